@@ -1,0 +1,115 @@
+//! Merging named authorization rules, whatever language they are written in.
+//!
+//! ```
+//! use occ_core::authorization::{PolicyRules, PolicyLayers};
+//!
+//! let policy = PolicyLayers::new()
+//!     .defaults(PolicyRules::from_iter([("read", "role:reader"), ("delete", "role:member")]))
+//!     .config_map("team-policy", PolicyRules::from_iter([("delete", "role:manager")]))
+//!     .inline(PolicyRules::from_iter([("delete", "role:admin")]))
+//!     .merge()?;
+//!
+//! assert_eq!(policy.effective()["read"], "role:reader");
+//! assert_eq!(policy.overrides(), PolicyRules::from_iter([("delete", "role:admin")]));
+//! # Ok::<(), occ_core::Findings>(())
+//! ```
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Findings,
+    merge::{Layers, Merged, Origin},
+    model::Pointer,
+};
+
+/// Rules by name, each as text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct PolicyRules(BTreeMap<String, String>);
+
+impl std::ops::Deref for PolicyRules {
+    type Target = BTreeMap<String, String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<N: Into<String>, R: Into<String>> FromIterator<(N, R)> for PolicyRules {
+    fn from_iter<I: IntoIterator<Item = (N, R)>>(rules: I) -> Self {
+        Self(rules.into_iter().map(|(name, rule)| (name.into(), rule.into())).collect())
+    }
+}
+
+const DEFAULTS: &str = "defaults";
+
+/// The sources of a policy. Inline rules beat a ConfigMap's, which beat the defaults, in whatever order
+/// they are given.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PolicyLayers {
+    defaults: PolicyRules,
+    config_maps: Vec<(String, PolicyRules)>,
+    inline: PolicyRules,
+}
+
+impl PolicyLayers {
+    /// No rules yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The rules in the program's own code.
+    pub fn defaults(self, defaults: PolicyRules) -> Self {
+        Self { defaults, ..self }
+    }
+
+    /// The rules of a ConfigMap. Of several, the last wins.
+    pub fn config_map(mut self, name: &str, rules: PolicyRules) -> Self {
+        self.config_maps.push((format!("ConfigMap {name}"), rules));
+        self
+    }
+
+    /// The rules in the spec.
+    pub fn inline(self, inline: PolicyRules) -> Self {
+        Self { inline, ..self }
+    }
+
+    /// Merges the rules by name.
+    pub fn merge(self) -> Result<MergedPolicy, Findings> {
+        let layers = Layers::new().layer(DEFAULTS, &self.defaults);
+        let layers = self.config_maps.iter().fold(layers, |layers, (name, rules)| layers.layer(name, rules));
+        layers.layer("inline rules", &self.inline).merge().map(MergedPolicy)
+    }
+}
+
+/// A policy in which every rule knows its source.
+#[derive(Clone, Debug)]
+pub struct MergedPolicy(Merged);
+
+impl MergedPolicy {
+    /// Every rule that is in force.
+    pub fn effective(&self) -> PolicyRules {
+        self.rules(|_| true)
+    }
+
+    /// The rules that do not come from the defaults: what belongs in a policy file.
+    pub fn overrides(&self) -> PolicyRules {
+        self.rules(|origin| origin.layer() != DEFAULTS)
+    }
+
+    /// Where a rule came from, and what it replaced.
+    pub fn origin(&self, rule: &str) -> Option<Origin<'_>> {
+        self.0.origin(Pointer::root().join(rule).as_str())
+    }
+
+    fn rules(&self, keep: impl Fn(&Origin<'_>) -> bool) -> PolicyRules {
+        let origins = self.0.explain().into_iter().filter(keep);
+        origins
+            .filter_map(|origin| Some((origin.place().keys().next()?.into_owned(), origin.value().as_str()?)))
+            .collect()
+    }
+}

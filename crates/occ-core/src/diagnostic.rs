@@ -1,0 +1,263 @@
+//! Findings: what is wrong with an input, where, and how to mend it.
+
+use std::fmt::{self, Write as _};
+
+use serde::Serialize;
+
+/// Whether a [`Finding`] stops the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The input is used, but may not do what its author meant.
+    Warning,
+    /// The input is refused.
+    Error,
+}
+
+/// One thing that is wrong with an input. It names keys but never quotes a configuration value,
+/// which may be a password.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct Finding(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+struct Details {
+    severity: Severity,
+    code: &'static str,
+    message: String,
+    remedy: String,
+    layer: Option<String>,
+    file: Option<String>,
+    place: Option<String>,
+    line: Option<usize>,
+}
+
+impl Finding {
+    /// A finding that refuses the input. `code` is stable, so programs can match on it.
+    pub fn error(code: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            severity: Severity::Error,
+            code,
+            message: message.into(),
+            remedy: remedy.into(),
+            layer: None,
+            file: None,
+            place: None,
+            line: None,
+        }))
+    }
+
+    /// A finding that lets the input through.
+    pub fn warning(code: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        let mut finding = Self::error(code, message, remedy);
+        finding.0.severity = Severity::Warning;
+        finding
+    }
+
+    /// Names the layer at fault, unless one is named already.
+    #[must_use]
+    pub fn in_layer(mut self, layer: impl fmt::Display) -> Self {
+        self.0.layer.get_or_insert_with(|| layer.to_string());
+        self
+    }
+
+    /// Names the file at fault, unless one is named already.
+    #[must_use]
+    pub fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    /// Names the key, spec field or rule at fault. An empty place, such as a document's root, is left out.
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.place = Some(place.to_string()).filter(|place| !place.is_empty());
+        self
+    }
+
+    /// Names the line at fault, counted from 1.
+    #[must_use]
+    pub fn on_line(mut self, line: impl Into<Option<usize>>) -> Self {
+        self.0.line = line.into().or(self.0.line);
+        self
+    }
+
+    /// Whether this finding stops the work.
+    pub fn severity(&self) -> Severity {
+        self.0.severity
+    }
+
+    /// The stable name of this kind of finding, such as `protected-key`.
+    pub fn code(&self) -> &str {
+        self.0.code
+    }
+
+    /// The cause.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What to do about it.
+    pub fn remedy(&self) -> &str {
+        &self.0.remedy
+    }
+
+    /// The layer at fault.
+    pub fn layer(&self) -> Option<&str> {
+        self.0.layer.as_deref()
+    }
+
+    /// The file at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The key, spec field or rule at fault.
+    pub fn place(&self) -> Option<&str> {
+        self.0.place.as_deref()
+    }
+
+    /// The line at fault, counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.0.line
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let severity = match self.severity() {
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        };
+        write!(f, "{severity}[{}]: ", self.code())?;
+        let line = self.line().map(|line| format!("line {line}"));
+        for part in [self.layer(), self.file(), line.as_deref(), self.place()].into_iter().flatten() {
+            write!(f, "{}: ", OneLine(part))?;
+        }
+        write!(f, "{}; {}", OneLine(self.message()), OneLine(self.remedy()))
+    }
+}
+
+impl std::error::Error for Finding {}
+
+/// Shows users' text with its control characters escaped, so that it cannot forge a log line.
+pub(crate) struct OneLine<'a>(pub(crate) &'a str);
+
+impl fmt::Display for OneLine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => f.write_char(c),
+        })
+    }
+}
+
+/// Everything that is wrong with an input. It displays one finding a line.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// No findings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a finding.
+    pub fn push(&mut self, finding: Finding) {
+        self.0.push(finding);
+    }
+
+    /// Gives the value of a step that succeeded, or collects the findings of one that failed.
+    pub fn keep<T>(&mut self, step: Result<T, impl Into<Findings>>) -> Option<T> {
+        step.map_err(|findings| self.extend(findings.into())).ok()
+    }
+
+    /// Changes every finding, usually to say where it arose.
+    #[must_use]
+    pub fn map(self, change: impl FnMut(Finding) -> Finding) -> Self {
+        self.into_iter().map(change).collect()
+    }
+
+    /// The warnings if nothing is an error; otherwise all findings as the error.
+    pub fn into_warnings(self) -> Result<Self, Self> {
+        if self.has_errors() { Err(self) } else { Ok(self) }
+    }
+
+    /// Whether any finding refuses the input.
+    pub fn has_errors(&self) -> bool {
+        self.iter().any(|finding| finding.severity() == Severity::Error)
+    }
+}
+
+impl std::ops::Deref for Findings {
+    type Target = [Finding];
+
+    fn deref(&self) -> &[Finding] {
+        &self.0
+    }
+}
+
+impl From<Finding> for Findings {
+    fn from(finding: Finding) -> Self {
+        Self(vec![finding])
+    }
+}
+
+impl Extend<Finding> for Findings {
+    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
+        self.0.extend(findings);
+    }
+}
+
+impl FromIterator<Finding> for Findings {
+    fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
+        Self(findings.into_iter().collect())
+    }
+}
+
+impl IntoIterator for Findings {
+    type IntoIter = std::vec::IntoIter<Finding>;
+    type Item = Finding;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Findings {
+    type IntoIter = std::slice::Iter<'a, Finding>;
+    type Item = &'a Finding;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter()
+            .enumerate()
+            .try_for_each(|(index, finding)| write!(f, "{}{finding}", if index == 0 { "" } else { "\n" }))
+    }
+}
+
+impl std::error::Error for Findings {}
+
+/// The known name that `name` is most likely a misspelling of.
+pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Edit distance is quadratic, and nothing this long is a typo.
+    let name = Some(name).filter(|name| name.len() <= 256)?;
+    let scored = known.into_iter().map(|known| (strsim::normalized_damerau_levenshtein(name, known), known));
+    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
+}
+
+/// The remedy for a name that is not among the known ones.
+pub(crate) fn suggest(name: &str, known: &[&str]) -> String {
+    match closest_name(name, known.iter().copied()) {
+        Some(close) => format!("did you mean `{close}`?"),
+        None if known.is_empty() => "remove it".to_owned(),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,31 @@
+//! Finding drift: where a live document differs from the desired one, without false alarms.
+//!
+//! ```
+//! use occ_core::{drift::{Differ, Rule}, format::Formats};
+//! use serde_json::json;
+//!
+//! let differ = Differ::new([Rule::quantity("/cpu"), Rule::ignore("/replicas")], &Formats::new())?;
+//! let desired = json!({"cpu": 0.5, "replicas": 2, "image": "app:2"});
+//! let live = json!({"cpu": "500m", "replicas": 7, "image": "app:1"});
+//!
+//! let diff = differ.diff(&desired, &live);
+//! assert_eq!(diff.report().to_string(), r#"/image: desired "app:2", live "app:1""#);
+//! assert_eq!(diff.corrected()?, json!({"cpu": 0.5, "replicas": 7, "image": "app:2"}));
+//! # Ok::<(), occ_core::Findings>(())
+//! ```
+
+mod conceal;
+mod correction;
+mod differ;
+mod in_force;
+mod lists;
+mod pairing;
+mod report;
+mod rule;
+mod units;
+mod walk;
+
+pub use differ::{Diff, Differ};
+pub(crate) use report::describe;
+pub use report::{Change, ChangedBy, Difference, Owners, Report};
+pub use rule::Rule;

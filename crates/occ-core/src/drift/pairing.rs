@@ -1,0 +1,114 @@
+//! Which item of one list stands for which item of another.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::{in_force::InForce, rule::Effect, walk::agree};
+use crate::model::value::Identity;
+
+/// The items of a list that are compared, each after its index.
+pub(super) type Items<'a> = Vec<(usize, &'a Value)>;
+
+pub(super) struct Pairing {
+    /// For each of our items, the position of its partner among theirs.
+    pub(super) partners: Vec<Option<usize>>,
+    pub(super) order_counts: bool,
+}
+
+/// Leaves out the items that are ignored wherever they stand, so that they shift no other item.
+pub(super) fn compared<'a>(list: &'a [Value], rules: &InForce<'_>) -> Items<'a> {
+    list.iter().enumerate().filter(|(_, item)| rules.is_bare() || !rules.item(None, item).ignores()).collect()
+}
+
+pub(super) fn pair(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Pairing {
+    let paired = match rules
+        .find(|effect| matches!(effect, Effect::Keyed { .. } | Effect::Unordered).then_some(effect))
+    {
+        Some(Effect::Keyed { by, ordered }) => {
+            by_key(ours, theirs, by, rules).map(|partners| (partners, *ordered))
+        }
+        Some(_) => Some((as_multiset(ours, theirs, rules), false)),
+        None => None,
+    };
+    let by_position = || ((0..ours.len()).map(|at| (at < theirs.len()).then_some(at)).collect(), true);
+    let (partners, order_counts) = paired.unwrap_or_else(by_position);
+    Pairing { partners, order_counts }
+}
+
+/// `None` if a key repeats, is missing or is masked.
+fn by_key(
+    ours: &Items<'_>,
+    theirs: &Items<'_>,
+    by: &[String],
+    rules: &InForce<'_>,
+) -> Option<Vec<Option<usize>>> {
+    let may_mask = rules.may_mask();
+    let mut positions = HashMap::with_capacity_and_hasher(theirs.len(), Default::default());
+    for (position, (_, item)) in theirs.iter().enumerate() {
+        let is_masked = |field: &String| rules.item(None, item).key(field).is_mask(&item[field]);
+        let key = Identity::by(by, item).filter(|_| !may_mask || !by.iter().any(is_masked))?;
+        positions.insert(key, Some(position)).is_none().then_some(())?;
+    }
+    // A key that we have used maps to `None`, which reveals a repeat on our side.
+    let partner = |&(_, item): &(usize, _)| match positions.insert(Identity::by(by, item)?, None) {
+        Some(None) => None,
+        partner => Some(partner.flatten()),
+    };
+    ours.iter().map(partner).collect()
+}
+
+fn as_multiset(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Vec<Option<usize>> {
+    let mut free: HashMap<Identity<'_>, VecDeque<usize>> = HashMap::default();
+    for (position, (_, item)) in theirs.iter().enumerate() {
+        free.entry(Identity::whole(item)).or_default().push_back(position);
+    }
+    let twin = |&(_, item): &(usize, _)| free.get_mut(&Identity::whole(item))?.pop_front();
+    let mut partners: Vec<_> = ours.iter().map(twin).collect();
+    let is_lenient = |(_, item): &(usize, &Value)| !rules.item(None, item).is_strict_for(item);
+    if partners.contains(&None) && ours.iter().any(is_lenient) {
+        pair_leniently(&mut partners, theirs.len(), |our, their| {
+            agree(ours[our].1, theirs[their].1, &rules.item(None, ours[our].1))
+        });
+    }
+    partners
+}
+
+/// Under rules such as `subset` an item can fit several others, so the first fit may take another item's
+/// only partner. This searches for augmenting paths, breadth first, until no more items can be paired.
+fn pair_leniently(partners: &mut [Option<usize>], their_count: usize, fits: impl Fn(usize, usize) -> bool) {
+    let mut holders = vec![None; their_count];
+    for (our, their) in partners.iter().enumerate() {
+        their.inspect(|their| holders[*their] = Some(our));
+    }
+    let mut free: Vec<usize> = (0..their_count).filter(|their| holders[*their].is_none()).collect();
+    // What a failed search reached leads to no free item, now or later, so its marks stay.
+    let mut reached_from: Vec<Option<usize>> = vec![None; their_count];
+    for start in 0..partners.len() {
+        if partners[start].is_some() || free.is_empty() {
+            continue;
+        }
+        let (mut queue, mut marked) = (VecDeque::from([start]), Vec::new());
+        while let Some(our) = queue.pop_front() {
+            if let Some(at) = free.iter().position(|their| fits(our, *their)) {
+                let mut link = Some((our, free.remove(at)));
+                while let Some((our, their)) = link {
+                    holders[their] = Some(our);
+                    link = partners[our]
+                        .replace(their)
+                        .and_then(|released| Some((reached_from[released]?, released)));
+                }
+                marked.into_iter().for_each(|their: usize| reached_from[their] = None);
+                break;
+            }
+            for (their, holder) in holders.iter().enumerate() {
+                if let Some(holder) = holder.filter(|_| reached_from[their].is_none() && fits(our, their)) {
+                    reached_from[their] = Some(our);
+                    marked.push(their);
+                    queue.push_back(holder);
+                }
+            }
+        }
+    }
+}

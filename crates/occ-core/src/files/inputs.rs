@@ -1,0 +1,197 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, model::SecretValue};
+
+/// One key of a Secret in the same namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SecretKeyRef {
+    /// The Secret's name.
+    pub name: String,
+    /// The key in its data.
+    pub key: String,
+}
+
+impl SecretKeyRef {
+    /// Refers to `key` in the Secret `name`.
+    pub fn new(name: impl Into<String>, key: impl Into<String>) -> Self {
+        Self { name: name.into(), key: key.into() }
+    }
+}
+
+/// One key of a ConfigMap in the same namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ConfigMapKeyRef {
+    /// The ConfigMap's name.
+    pub name: String,
+    /// The key in its data.
+    pub key: String,
+}
+
+impl ConfigMapKeyRef {
+    /// Refers to `key` in the ConfigMap `name`.
+    pub fn new(name: impl Into<String>, key: impl Into<String>) -> Self {
+        Self { name: name.into(), key: key.into() }
+    }
+}
+
+/// The Secrets and ConfigMaps that a spec needs, so that an operator can fetch and watch them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct References {
+    secrets: BTreeSet<String>,
+    config_maps: BTreeSet<String>,
+    labels: BTreeSet<(String, String)>,
+}
+
+impl References {
+    /// Nothing is needed.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Needs a Secret.
+    pub fn secret(mut self, name: impl Into<String>) -> Self {
+        self.secrets.insert(name.into());
+        self
+    }
+
+    /// Needs a ConfigMap.
+    pub fn config_map(mut self, name: impl Into<String>) -> Self {
+        self.config_maps.insert(name.into());
+        self
+    }
+
+    /// Needs every ConfigMap that has this label.
+    pub fn config_maps_labelled(mut self, label: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert((label.into(), value.into()));
+        self
+    }
+
+    /// The names of the Secrets.
+    pub fn secrets(&self) -> &BTreeSet<String> {
+        &self.secrets
+    }
+
+    /// The names of the ConfigMaps.
+    pub fn config_maps(&self) -> &BTreeSet<String> {
+        &self.config_maps
+    }
+
+    /// The labels, each with its value, that select more ConfigMaps.
+    pub fn labels(&self) -> &BTreeSet<(String, String)> {
+        &self.labels
+    }
+}
+
+impl From<&SecretKeyRef> for References {
+    fn from(reference: &SecretKeyRef) -> Self {
+        Self::new().secret(&reference.name)
+    }
+}
+
+impl From<&ConfigMapKeyRef> for References {
+    fn from(reference: &ConfigMapKeyRef) -> Self {
+        Self::new().config_map(&reference.name)
+    }
+}
+
+/// The content of the Secrets and ConfigMaps that were fetched. Asking for one that is missing gives a
+/// finding, which rendering reports with the others.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Inputs {
+    secrets: BTreeMap<String, BTreeMap<String, SecretValue>>,
+    config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    labels: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl Inputs {
+    /// Nothing was fetched.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a Secret.
+    pub fn with_secret(
+        mut self,
+        name: impl Into<String>,
+        data: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
+    ) -> Self {
+        let data = data.into_iter().map(|(key, value)| (key.into(), SecretValue::new(value)));
+        self.secrets.insert(name.into(), data.collect());
+        self
+    }
+
+    /// Adds a ConfigMap.
+    pub fn with_config_map(
+        mut self,
+        name: impl Into<String>,
+        data: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.config_maps
+            .insert(name.into(), data.into_iter().map(|(key, text)| (key.into(), text.into())).collect());
+        self
+    }
+
+    /// Labels a ConfigMap.
+    pub fn with_label(
+        mut self,
+        config_map: impl Into<String>,
+        label: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Self {
+        self.labels.entry(config_map.into()).or_default().insert(label.into(), value.into());
+        self
+    }
+
+    /// The value of a Secret's key.
+    pub fn secret(&self, reference: &SecretKeyRef) -> Result<SecretValue, Finding> {
+        look_up("Secret", &self.secrets, &reference.name, &reference.key).cloned()
+    }
+
+    /// The text of a ConfigMap's key.
+    pub fn config_map(&self, reference: &ConfigMapKeyRef) -> Result<&str, Finding> {
+        look_up("ConfigMap", &self.config_maps, &reference.name, &reference.key).map(String::as_str)
+    }
+
+    /// The name and data of each ConfigMap that has this label, in the order of their names.
+    pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<(&str, &BTreeMap<String, String>)> {
+        let has_label =
+            |name: &str| self.labels.get(name).and_then(|all| all.get(label)).is_some_and(|has| has == value);
+        self.config_maps
+            .iter()
+            .map(|(name, data)| (name.as_str(), data))
+            .filter(|(name, _)| has_label(name))
+            .collect()
+    }
+}
+
+fn look_up<'a, T>(
+    kind: &str,
+    objects: &'a BTreeMap<String, BTreeMap<String, T>>,
+    name: &str,
+    key: &str,
+) -> Result<&'a T, Finding> {
+    let missing = |message: String, remedy: String| Finding::error("missing-reference", message, remedy);
+    let data = objects.get(name).ok_or_else(|| {
+        missing(
+            format!("the {kind} `{name}` does not exist"),
+            "create it in the same namespace, or correct the name".into(),
+        )
+    })?;
+    data.get(key).ok_or_else(|| {
+        let keys: Vec<&str> = data.keys().map(String::as_str).collect();
+        missing(
+            format!("the {kind} `{name}` has no key `{key}`"),
+            format!("add it; the keys are [{}]", keys.join(", ")),
+        )
+    })
+}

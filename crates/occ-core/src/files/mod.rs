@@ -1,0 +1,30 @@
+//! A program's files: layered, overridden by users, protected, and rendered. All of it is pure, so it can
+//! be tested without a cluster.
+//!
+//! ```
+//! use occ_core::{files::{ConfigOverrides, File, Files}, format::Json, model::SecretValue};
+//! use serde_json::json;
+//!
+//! let overrides: ConfigOverrides = serde_json::from_value(json!({"app.json": {"set": {"port": 9090}}}))?;
+//! let rendered = Files::new()
+//!     .file(File::new("app.json", Json).layer("defaults", &json!({"port": 80, "data": "/data"})).protect(["/data"]))
+//!     .secret("token", Ok(SecretValue::new("s3cr3t")))
+//!     .overrides("configOverrides", &overrides)
+//!     .render()?;
+//!
+//! assert_eq!(rendered.get::<u16>("app.json", "/port")?, 9090);
+//! assert_eq!(rendered.files().public()["app.json"], "{\n  \"data\": \"/data\",\n  \"port\": 9090\n}\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod builder;
+mod file;
+mod inputs;
+mod overrides;
+mod rendered;
+
+pub use builder::Files;
+pub use file::File;
+pub use inputs::{ConfigMapKeyRef, Inputs, References, SecretKeyRef};
+pub use overrides::{ConfigOverrides, FileOverride};
+pub use rendered::Rendered;

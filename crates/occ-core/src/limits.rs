@@ -1,0 +1,79 @@
+//! Bounds on the size of inputs.
+
+use serde_json::Value;
+
+use crate::Finding;
+
+const MIB: usize = 1 << 20;
+
+/// How much input is accepted. Past a limit comes a quick error that names it.
+///
+/// ```
+/// use occ_core::{Limits, format::{FormatExt, Json}};
+///
+/// let mut limits = Limits::default();
+/// limits.nesting = 1;
+/// assert!(Json.parse_within("[[]]", &limits).is_err());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The most bytes in a stored document, or in the files of one object. One less than 1 MiB by default.
+    pub stored_bytes: usize,
+    /// The most bytes of text given to a parser. 16 MiB by default.
+    pub text_bytes: usize,
+    /// The deepest nesting of documents and of policy expressions. 64 by default.
+    pub nesting: usize,
+    /// The most bytes of YAML once aliases are expanded, where a value counts as its text plus 32.
+    /// 64 MiB by default.
+    pub expanded_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { stored_bytes: MIB - 1, text_bytes: 16 * MIB, nesting: 64, expanded_bytes: 64 * MIB }
+    }
+}
+
+impl Limits {
+    /// Refuses text that is too long to parse.
+    pub fn check_text(&self, bytes: usize) -> Result<(), Finding> {
+        check_size(bytes, self.text_bytes, "text_bytes")
+    }
+
+    /// Refuses content that is too large to store.
+    pub fn check_stored(&self, bytes: usize) -> Result<(), Finding> {
+        check_size(bytes, self.stored_bytes, "stored_bytes")
+    }
+
+    /// Refuses a level of nesting that is too deep. The outermost level is 1.
+    pub fn check_level(&self, level: usize) -> Result<(), Finding> {
+        if level <= self.nesting {
+            return Ok(());
+        }
+        let message = format!("nesting is deeper than the limit of {} levels", self.nesting);
+        Err(Finding::error("too-deep", message, "flatten it, or raise `Limits::nesting`"))
+    }
+
+    /// Refuses a document that is nested too deeply.
+    pub fn check_nesting(&self, document: &Value) -> Result<(), Finding> {
+        self.check_below(document, 1)
+    }
+
+    fn check_below(&self, value: &Value, level: usize) -> Result<(), Finding> {
+        let check = |child| self.check_below(child, level + 1);
+        match value {
+            Value::Array(items) => self.check_level(level).and_then(|()| items.iter().try_for_each(check)),
+            Value::Object(map) => self.check_level(level).and_then(|()| map.values().try_for_each(check)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_size(bytes: usize, limit: usize, field: &str) -> Result<(), Finding> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let message = format!("{bytes} bytes are more than the limit of {limit}");
+    Err(Finding::error("too-large", message, format!("make it smaller, or raise `Limits::{field}`")))
+}

@@ -1,0 +1,88 @@
+use std::{collections::BTreeMap, fmt};
+
+use serde_json::Value;
+
+use crate::{
+    Findings,
+    drift::{Differ, Owners},
+    files::Rendered,
+    model::SecretValue,
+};
+
+/// What a target should hold: a document and how to compare it, and for targets that have them, secrets
+/// and switches. The result of [`Files::render`](crate::files::Files::render) converts into one.
+#[derive(Clone)]
+#[must_use]
+pub struct Desired {
+    pub(super) document: Result<Value, Findings>,
+    pub(super) differ: Differ,
+    pub(super) owners: Owners,
+    pub(super) warnings: Findings,
+    pub(super) secrets: BTreeMap<String, SecretValue>,
+    pub(super) switches: BTreeMap<String, Option<bool>>,
+}
+
+impl Desired {
+    /// A document that is compared strictly.
+    pub fn new(document: Value) -> Self {
+        Self::of(Ok(document))
+    }
+
+    /// No document could be made. The target is left alone, but still watched.
+    pub fn invalid(findings: impl Into<Findings>) -> Self {
+        Self::of(Err(findings.into()))
+    }
+
+    fn of(document: Result<Value, Findings>) -> Self {
+        let (differ, owners, warnings, secrets, switches) = Default::default();
+        Self { document, differ, owners, warnings, secrets, switches }
+    }
+
+    /// Compares the document under these rules.
+    pub fn compared_by(self, differ: Differ) -> Self {
+        Self { differ, ..self }
+    }
+
+    /// Says which object rendered which part, so that each gets an `Applied` condition of its own.
+    pub fn owned_by(self, owners: Owners) -> Self {
+        Self { owners, ..self }
+    }
+
+    /// A value for the target's secret store. The document refers to it by name only.
+    pub fn secret(mut self, name: impl Into<String>, value: SecretValue) -> Self {
+        self.secrets.insert(name.into(), value);
+        self
+    }
+
+    /// A switch beside the document, such as a pause. With `None` it is only reported.
+    pub fn switch(mut self, name: impl Into<String>, wanted: Option<bool>) -> Self {
+        self.switches.insert(name.into(), wanted);
+        self
+    }
+
+    /// The document, or why there is none.
+    pub fn document(&self) -> Result<&Value, &Findings> {
+        self.document.as_ref()
+    }
+}
+
+impl From<&Rendered> for Desired {
+    /// The public files, compared inside each file. Secret files never enter a target.
+    fn from(rendered: &Rendered) -> Self {
+        let desired = Self::new(rendered.files().to_document()).compared_by(rendered.differ().clone());
+        Self { warnings: rendered.warnings().clone(), ..desired }
+    }
+}
+
+impl From<&Result<Rendered, Findings>> for Desired {
+    fn from(rendered: &Result<Rendered, Findings>) -> Self {
+        rendered.as_ref().map_or_else(|findings| Self::invalid(findings.clone()), Self::from)
+    }
+}
+
+/// Shows no document, which may hold secrets.
+impl fmt::Debug for Desired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Desired").field("invalid", &self.document.as_ref().err()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,279 @@
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use super::{Record, Revision};
+use crate::{drift::Report, model::Digest};
+
+/// What a [`Condition`] is about. It displays as the condition's `type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum ConditionKind {
+    /// The target holds what the policy asks for.
+    ConfigApplied,
+    /// The target's secret store holds the desired secrets.
+    SecretsSynced,
+    /// The target refuses other writers.
+    WriterLocked,
+    /// The target holds the part that one object rendered.
+    Applied,
+    /// One switch is on.
+    SwitchedOn,
+}
+
+/// Why a condition or event is what it is. It displays as its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Our revision is in the target.
+    Applied,
+    /// Our revision is in the target, and it replaced someone else's edit.
+    DriftCorrected,
+    /// Under Observe, the target matches.
+    InSync,
+    /// The target differs.
+    Drifted,
+    /// The target has its document, and Seed leaves it alone.
+    Seeded,
+    /// The target was seeded, and has been emptied since.
+    Wiped,
+    /// The desired document could not be made, or the target rejects it.
+    Invalid,
+    /// The input was accepted, with warnings.
+    Questionable,
+    /// The target changes what we write, so writing again would not help soon.
+    NotConverging,
+    /// Another writer keeps undoing our writes.
+    Contested,
+    /// The target belongs to someone else.
+    NotOwned,
+    /// The target cannot be reached or used just now.
+    Unavailable,
+    /// An edit of the target breaks protection, so it does not reach the pod.
+    EditRefused,
+    /// This object's part is in the target.
+    InRevision,
+    /// This object's part waits for a problem elsewhere.
+    Blocked,
+    /// The policy leaves this to others.
+    NotManaged,
+    /// Secrets or a switch are as desired.
+    Synced,
+    /// Someone else had changed a secret, and it was written back.
+    SecretOverwritten,
+    /// The writer lock is in force.
+    Locked,
+    /// The writer lock is wanted, but the target does not enforce it.
+    LockInactive,
+}
+
+impl fmt::Display for ConditionKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+/// A state to report, in the shape of a Kubernetes condition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Condition {
+    /// What it is about.
+    pub kind: ConditionKind,
+    /// Whether it holds. `None` is unknown.
+    pub status: Option<bool>,
+    /// Why.
+    pub reason: Reason,
+    /// For people. It names places, never values.
+    pub message: String,
+}
+
+impl Condition {
+    /// A condition with these parts.
+    pub fn new(
+        kind: ConditionKind,
+        status: impl Into<Option<bool>>,
+        reason: Reason,
+        message: impl Into<String>,
+    ) -> Self {
+        Self { kind, status: status.into(), reason, message: message.into() }
+    }
+
+    /// The status as Kubernetes spells it: `True`, `False` or `Unknown`.
+    pub fn status_text(&self) -> &'static str {
+        self.status.map_or("Unknown", |holds| if holds { "True" } else { "False" })
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={} {}: {}", self.kind, self.status_text(), self.reason, self.message)
+    }
+}
+
+/// Something that happened, in the shape of a Kubernetes event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// Whether it needs attention.
+    pub is_warning: bool,
+    /// What happened.
+    pub reason: Reason,
+    /// For people. It names places, never values.
+    pub message: String,
+}
+
+impl Event {
+    /// An event of normal work.
+    pub fn normal(reason: Reason, message: impl Into<String>) -> Self {
+        Self { is_warning: false, reason, message: message.into() }
+    }
+
+    /// An event that needs attention.
+    pub fn warning(reason: Reason, message: impl Into<String>) -> Self {
+        Self { is_warning: true, reason, message: message.into() }
+    }
+}
+
+/// Whether a target refuses other writers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LockState {
+    /// Others may write.
+    Open,
+    /// Others are refused.
+    Active,
+    /// The lock is set, but nothing enforces it, as when its admission policy is not installed.
+    Inactive,
+}
+
+/// The result of one pass over one target.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(super) applied: Condition,
+    pub(super) secrets: Option<Condition>,
+    pub(super) lock: Option<Condition>,
+    pub(super) parts: BTreeMap<String, Condition>,
+    pub(super) switches: BTreeMap<String, Condition>,
+    pub(super) events: Vec<Event>,
+    pub(super) record: Record,
+    pub(super) next_look: Duration,
+    pub(super) report: Option<Report>,
+    pub(super) settled: Option<Revision>,
+    pub(super) wrote: bool,
+    /// The warnings that the previous pass sent.
+    pub(super) already_announced: Vec<String>,
+}
+
+/// How soon to try again after an outage.
+pub(super) const RETRY: Duration = Duration::from_secs(10);
+
+impl Outcome {
+    /// The `ConfigApplied` condition.
+    pub fn applied(&self) -> &Condition {
+        &self.applied
+    }
+
+    /// The conditions for the owner: `ConfigApplied`, and `SecretsSynced` and `WriterLocked` where known.
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        std::iter::once(&self.applied).chain(&self.secrets).chain(&self.lock)
+    }
+
+    /// The `Applied` condition of each object that rendered a part. It is empty while the target cannot
+    /// be read: leave those objects as they are.
+    pub fn parts(&self) -> &BTreeMap<String, Condition> {
+        &self.parts
+    }
+
+    /// The `SwitchedOn` condition of each switch.
+    pub fn switches(&self) -> &BTreeMap<String, Condition> {
+        &self.switches
+    }
+
+    /// What is new since the last pass.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// What to store, and to give to the next pass.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// When to look again, if nothing changes before.
+    pub fn next_look(&self) -> Duration {
+        self.next_look
+    }
+
+    /// How the target differed when it was compared, before any write.
+    pub fn report(&self) -> Option<&Report> {
+        self.report.as_ref()
+    }
+
+    /// The target's revision if the policy stands behind it: ours under Enforce, any under Seed, and none
+    /// under Observe.
+    pub fn settled(&self) -> Option<&Revision> {
+        self.settled.as_ref()
+    }
+
+    /// Whether this pass wrote the document.
+    pub fn wrote(&self) -> bool {
+        self.wrote
+    }
+
+    /// Whether the target is known to refuse other writers.
+    pub fn is_locked(&self) -> bool {
+        self.lock.as_ref().is_some_and(|lock| lock.status == Some(true))
+    }
+
+    /// Adds the state of the target's writer lock, or why it is not known.
+    pub fn report_lock(&mut self, state: Result<LockState, String>) {
+        let (status, reason, message) = match state {
+            Ok(LockState::Active) => (Some(true), Reason::Locked, "the target refuses other writers".into()),
+            Ok(LockState::Open) => (Some(false), Reason::NotManaged, "others may write the target".into()),
+            Ok(LockState::Inactive) => (
+                Some(false),
+                Reason::LockInactive,
+                "the lock is set, but nothing enforces it; install its policy".into(),
+            ),
+            Err(problem) => {
+                self.look_within(RETRY);
+                (None, Reason::Unavailable, problem)
+            }
+        };
+        self.lock = Some(Condition::new(ConditionKind::WriterLocked, status, reason, message));
+    }
+
+    /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.
+    pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
+        let message = message.into();
+        if reason == Reason::Unavailable {
+            self.look_within(RETRY);
+        }
+        self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);
+        self.settled = None;
+        self.announce(Event::warning(reason, message));
+    }
+
+    /// Sends a warning about a lasting state, unless the previous pass sent the same.
+    pub(super) fn announce(&mut self, event: Event) {
+        let key = announcement_key(&event);
+        if !self.already_announced.contains(&key) {
+            self.events.push(event);
+        }
+        if !self.record.announced.contains(&key) {
+            self.record.announced.push(key);
+        }
+    }
+
+    pub(super) fn look_within(&mut self, wait: Duration) {
+        self.next_look = self.next_look.min(wait);
+    }
+}
+
+pub(super) fn announcement_key(event: &Event) -> String {
+    Digest::of_bytes(format!("{}: {}", event.reason, event.message)).short(12)
+}

@@ -1,0 +1,188 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::record::Applied;
+use crate::model::{Digest, WriterId, value::same};
+
+/// A target's own name for one revision, such as a resourceVersion or an ETag. It is only ever a
+/// precondition: it says nothing about who wrote.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct Version(String);
+
+impl Version {
+    /// Wraps the target's text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// The target's text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Who wrote a document, in which operation, and the digest of what they wrote. A target stores it
+/// atomically with the document, through serde or as [text](Self::encode).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    writer: WriterId,
+    operation: String,
+    digest: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) applied: Option<Applied>,
+}
+
+impl Stamp {
+    /// A stamp for one write. `operation` must be unique to it, so that a lost reply can be settled.
+    pub fn new(writer: WriterId, operation: impl Into<String>, digest: Digest) -> Self {
+        Self { writer, operation: operation.into(), digest, applied: None }
+    }
+
+    /// Who wrote.
+    pub fn writer(&self) -> &WriterId {
+        &self.writer
+    }
+
+    /// The write's unique id.
+    pub fn operation(&self) -> &str {
+        &self.operation
+    }
+
+    /// The digest of what was written.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The stamp as one line of ASCII, for an annotation or a header.
+    pub fn encode(&self) -> String {
+        // Strings and integers always serialise.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// Reads [`encode`](Self::encode)'s text. A damaged stamp is no stamp: it vouches for nothing.
+    pub fn decode(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+}
+
+/// What a target holds at one moment.
+#[derive(Clone, PartialEq)]
+pub struct Revision {
+    document: Value,
+    version: Version,
+    stamp: Option<Stamp>,
+    pub(super) stamp_is_proof: bool,
+    pub(super) claim: Option<String>,
+}
+
+impl Revision {
+    /// A revision without a stamp.
+    pub fn new(document: Value, version: Version) -> Self {
+        Self { document, version, stamp: None, stamp_is_proof: false, claim: None }
+    }
+
+    /// Adds the stamp that this very revision was written with. Use it where an edit drops the stamp; the
+    /// document may then be served redacted.
+    #[must_use]
+    pub fn written_with(self, stamp: Option<Stamp>) -> Self {
+        Self { stamp, stamp_is_proof: true, ..self }
+    }
+
+    /// Adds a stamp that survives edits, as an annotation does. It counts only while its digest matches
+    /// the document.
+    #[must_use]
+    pub fn last_stamped(self, stamp: Option<Stamp>) -> Self {
+        Self { stamp, stamp_is_proof: false, ..self }
+    }
+
+    /// Says that the target is not ours to write or use, and why. It can still be observed.
+    #[must_use]
+    pub fn not_ours(self, reason: impl Into<String>) -> Self {
+        Self { claim: Some(reason.into()), ..self }
+    }
+
+    /// The document.
+    pub fn document(&self) -> &Value {
+        &self.document
+    }
+
+    /// The precondition for replacing this revision.
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// The stamp that is stored with the document.
+    pub fn stamp(&self) -> Option<&Stamp> {
+        self.stamp.as_ref()
+    }
+
+    /// Whether this is what `write` left, unedited since.
+    pub fn is_result_of(&self, write: &Write) -> bool {
+        self.stamp() == Some(write.stamp()) && (self.stamp_is_proof || same(&self.document, write.document()))
+    }
+
+    /// Why the target is not ours, if it is not.
+    pub fn why_not_ours(&self) -> Option<&str> {
+        self.claim.as_deref()
+    }
+}
+
+/// Shows no document, which may hold secrets.
+impl fmt::Debug for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Revision")
+            .field("version", &self.version)
+            .field("stamp", &self.stamp)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One conditional write of a whole document.
+#[derive(Clone)]
+pub struct Write {
+    document: Value,
+    replaces: Option<Version>,
+    stamp: Stamp,
+}
+
+impl Write {
+    /// A write that succeeds only if the target is at the version `replaces`, or with `None` is empty.
+    pub fn new(document: Value, replaces: Option<Version>, stamp: Stamp) -> Self {
+        Self { document, replaces, stamp }
+    }
+
+    /// The document to store.
+    pub fn document(&self) -> &Value {
+        &self.document
+    }
+
+    /// The version that the target must be at. `None` means that it must be empty.
+    pub fn replaces(&self) -> Option<&Version> {
+        self.replaces.as_ref()
+    }
+
+    /// The stamp to store with the document.
+    pub fn stamp(&self) -> &Stamp {
+        &self.stamp
+    }
+}
+
+/// Shows no document, which may hold secrets.
+impl fmt::Debug for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Write")
+            .field("replaces", &self.replaces)
+            .field("stamp", &self.stamp)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,15 @@
+//! The values that everything else works on: names, paths, digests, secrets and sets of files.
+
+mod digest;
+mod file_set;
+mod name;
+pub(crate) mod pattern;
+mod pointer;
+mod secret;
+pub(crate) mod value;
+
+pub use digest::{Digest, DigestKey};
+pub use file_set::FileSet;
+pub use name::{FileName, NamespaceName, ObjectName, WriterId};
+pub use pointer::Pointer;
+pub use secret::SecretValue;

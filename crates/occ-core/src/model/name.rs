@@ -1,0 +1,133 @@
+//! Names that are validated when they are made.
+
+/// Declares a string type whose every value has passed `$valid`.
+macro_rules! validated_name {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $remedy:literal, $valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            /// Validates `text`.
+            pub fn new(text: impl Into<String>) -> Result<Self, $crate::Finding> {
+                let text = text.into();
+                let valid: fn(&str) -> bool = $valid;
+                if valid(&text) {
+                    return Ok(Self(text));
+                }
+                let message = format!(concat!("{:?} is not a valid ", $what), text);
+                Err($crate::Finding::error("invalid-name", message, $remedy))
+            }
+
+            /// The name as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::Finding;
+
+            fn try_from(text: String) -> Result<Self, $crate::Finding> {
+                Self::new(text)
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Finding;
+
+            fn from_str(text: &str) -> Result<Self, $crate::Finding> {
+                Self::new(text)
+            }
+        }
+
+        impl std::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        #[cfg(feature = "schemars")]
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                String::json_schema(generator)
+            }
+        }
+    };
+}
+
+validated_name!(
+    /// The name of a Kubernetes namespace: a DNS label.
+    NamespaceName,
+    "namespace name",
+    "use 1 to 63 lower-case letters, digits and inner hyphens",
+    |text| text.len() <= 63 && is_dns_part(text)
+);
+
+validated_name!(
+    /// The name of a Kubernetes object, such as a ConfigMap or a Secret: a DNS subdomain.
+    ObjectName,
+    "object name",
+    "use 1 to 253 lower-case letters, digits, and inner hyphens and dots",
+    |text| text.len() <= 253 && text.split('.').all(is_dns_part)
+);
+
+validated_name!(
+    /// Who writes a target. Replicas of one operator share an id; each owner of a target has its own.
+    WriterId,
+    "writer id",
+    "use 1 to 253 printable ASCII characters without spaces",
+    |text| (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+);
+
+validated_name!(
+    /// The path of a file below its mount point, such as `app.yaml` or `conf.d/10-tuning.conf`.
+    FileName,
+    "file name",
+    "use a relative path of letters, digits, `-`, `_` and single dots, of at most 253 characters",
+    |text| {
+        let is_segment = |segment: &str| {
+            !segment.is_empty()
+                && !segment.ends_with('.')
+                && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        };
+        text.len() + text.matches('/').count() <= 253 && !text.contains("..") && text.split('/').all(is_segment)
+    }
+);
+
+impl FileName {
+    /// The file's key in a ConfigMap or Secret. Keys cannot hold `/`, so it becomes `..`, which no name holds.
+    pub fn to_key(&self) -> String {
+        self.0.replace('/', "..")
+    }
+
+    /// The file's place in a target's document.
+    pub fn pointer(&self) -> super::Pointer {
+        super::Pointer::root().join(&self.0)
+    }
+
+    /// The reverse of [`to_key`](Self::to_key).
+    pub fn from_key(key: &str) -> Result<Self, crate::Finding> {
+        Self::new(key.replace("..", "/"))
+    }
+}
+
+fn is_dns_part(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !text.is_empty() && !text.starts_with('-') && !text.ends_with('-') && text.bytes().all(allowed)
+}

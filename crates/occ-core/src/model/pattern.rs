@@ -1,0 +1,195 @@
+//! Path patterns, compiled into one trie so that a walk of a document matches them all at once.
+//!
+//! A pattern is a JSON Pointer in which `*` is any one key or index, `**` is any depth including none,
+//! and `[name=api]` is the list item whose `name` is `api`.
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::{Pointer, pointer::unescape, value::scalar_text};
+use crate::Finding;
+
+/// Patterns, each with a payload.
+#[derive(Clone, Debug)]
+pub(crate) struct Patterns<T> {
+    nodes: Vec<Node<T>>,
+}
+
+#[derive(Clone, Debug)]
+struct Node<T> {
+    payloads: Vec<T>,
+    keys: HashMap<String, usize>,
+    selectors: Vec<(Selector, usize)>,
+    any_one: Option<usize>,
+    any_depth: Option<usize>,
+    /// Reached by `**`, so it stays active all the way down.
+    repeats: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Selector {
+    field: String,
+    value: String,
+}
+
+impl<T> Node<T> {
+    fn new(repeats: bool) -> Self {
+        let (payloads, keys, selectors) = Default::default();
+        Self { payloads, keys, selectors, any_one: None, any_depth: None, repeats }
+    }
+}
+
+impl<T> Default for Patterns<T> {
+    fn default() -> Self {
+        Self { nodes: vec![Node::new(false)] }
+    }
+}
+
+impl<T> Patterns<T> {
+    pub(crate) fn insert(&mut self, pattern: &str, payload: T) -> Result<(), Finding> {
+        pattern.parse::<Pointer>()?;
+        let mut at = 0;
+        for token in pattern.split('/').skip(1) {
+            let fresh = self.nodes.len();
+            let node = &mut self.nodes[at];
+            at = match (token, Selector::parse(token).map_err(|finding| finding.at(pattern))?) {
+                ("*", _) => *node.any_one.get_or_insert(fresh),
+                ("**", _) if node.repeats => at,
+                ("**", _) => *node.any_depth.get_or_insert(fresh),
+                (_, Some(selector)) => match node.selectors.iter().find(|(known, _)| *known == selector) {
+                    Some((_, next)) => *next,
+                    None => {
+                        node.selectors.push((selector, fresh));
+                        fresh
+                    }
+                },
+                (_, None) => *node.keys.entry(unescape(token).into_owned()).or_insert(fresh),
+            };
+            if at == fresh {
+                self.nodes.push(Node::new(token == "**"));
+            }
+        }
+        self.nodes[at].payloads.push(payload);
+        Ok(())
+    }
+
+    /// Adds one exact place, whose keys may look like wildcards.
+    pub(crate) fn insert_exact(&mut self, place: &Pointer, payload: T) {
+        let mut at = 0;
+        for key in place.keys() {
+            let fresh = self.nodes.len();
+            at = *self.nodes[at].keys.entry(key.into_owned()).or_insert(fresh);
+            if at == fresh {
+                self.nodes.push(Node::new(false));
+            }
+        }
+        self.nodes[at].payloads.push(payload);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.nodes.iter().all(|node| node.payloads.is_empty())
+    }
+
+    /// The cursor at a document's root.
+    pub(crate) fn root(&self) -> Cursor<'_, T> {
+        let mut cursor = Cursor { patterns: self, active: Vec::new() };
+        if self.nodes.len() > 1 || !self.nodes[0].payloads.is_empty() {
+            cursor.enter(0);
+        }
+        cursor
+    }
+}
+
+impl Selector {
+    fn parse(token: &str) -> Result<Option<Self>, Finding> {
+        let Some(inner) = token.strip_prefix('[') else { return Ok(None) };
+        match inner.strip_suffix(']').and_then(|inner| inner.split_once('=')) {
+            Some((field, value)) if !field.is_empty() => {
+                Ok(Some(Self { field: unescape(field).into(), value: unescape(value).into() }))
+            }
+            _ => Err(Finding::error(
+                "invalid-path",
+                "a list selector is malformed",
+                "write it as `[field=value]`",
+            )),
+        }
+    }
+
+    fn matches(&self, item: &Value) -> bool {
+        item.get(&self.field).and_then(scalar_text).is_some_and(|text| text == self.value)
+    }
+}
+
+/// The patterns that can still match at or below one place in a document.
+#[derive(Debug)]
+pub(crate) struct Cursor<'a, T> {
+    patterns: &'a Patterns<T>,
+    active: Vec<usize>,
+}
+
+impl<T> Clone for Cursor<'_, T> {
+    fn clone(&self) -> Self {
+        Self { patterns: self.patterns, active: self.active.clone() }
+    }
+}
+
+impl<'a, T> Cursor<'a, T> {
+    /// No pattern matches here or below.
+    pub(crate) fn is_dead(&self) -> bool {
+        self.active.is_empty()
+    }
+
+    /// The payloads of the patterns that match exactly here.
+    pub(crate) fn matches(&self) -> impl Iterator<Item = &'a T> {
+        let nodes = &self.patterns.nodes;
+        self.active.iter().flat_map(|node| &nodes[*node].payloads)
+    }
+
+    pub(crate) fn is_match(&self) -> bool {
+        self.matches().next().is_some()
+    }
+
+    /// Whether some pattern that is still active has a payload that passes `test`.
+    pub(crate) fn can_reach(&self, test: impl Fn(&T) -> bool) -> bool {
+        let mut pending = self.active.clone();
+        while let Some(node) = pending.pop().map(|node| &self.patterns.nodes[node]) {
+            if node.payloads.iter().any(&test) {
+                return true;
+            }
+            pending.extend(node.keys.values().chain(node.selectors.iter().map(|(_, next)| next)));
+            pending.extend(node.any_one.iter().chain(&node.any_depth));
+        }
+        false
+    }
+
+    pub(crate) fn key(&self, key: &str) -> Self {
+        self.step(|node, next| node.keys.get(key).into_iter().for_each(|node| next.enter(*node)))
+    }
+
+    /// Steps into a list item. Without an index, only wildcards and selectors match.
+    pub(crate) fn item(&self, index: Option<usize>, item: &Value) -> Self {
+        self.step(|node, next| {
+            let by_index =
+                index.filter(|_| !node.keys.is_empty()).and_then(|at| node.keys.get(&at.to_string()));
+            let selected = node.selectors.iter().filter(|(selector, _)| selector.matches(item));
+            by_index.into_iter().chain(selected.map(|(_, node)| node)).for_each(|node| next.enter(*node));
+        })
+    }
+
+    fn step(&self, follow: impl Fn(&Node<T>, &mut Self)) -> Self {
+        let mut next = Self { patterns: self.patterns, active: Vec::new() };
+        for &index in &self.active {
+            let node = &self.patterns.nodes[index];
+            follow(node, &mut next);
+            node.any_one.into_iter().chain(node.repeats.then_some(index)).for_each(|node| next.enter(node));
+        }
+        next
+    }
+
+    fn enter(&mut self, node: usize) {
+        if !self.active.contains(&node) {
+            self.active.push(node);
+            self.patterns.nodes[node].any_depth.into_iter().for_each(|below| self.enter(below));
+        }
+    }
+}

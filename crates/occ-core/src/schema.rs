@@ -1,0 +1,11 @@
+//! Schemas under which a Kubernetes API server stores free-form values unchanged.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+
+pub(crate) fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true, "nullable": true})
+}
+
+pub(crate) fn any_map(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
