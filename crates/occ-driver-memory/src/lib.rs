@@ -1,0 +1,26 @@
+//! Every occ driver trait in memory, with fault injection: the embedded default, and what operator authors
+//! unit-test against.
+//!
+//! ```
+//! use occ_driver_memory::{MemoryTarget, occ_core::{management::*, model::WriterId, serde_json::json}, occ_driver::Reconciler};
+//!
+//! # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+//! let target = MemoryTarget::new();
+//! target.edit(|document| *document = json!({"workers": 9}))?;
+//!
+//! let (reconciler, desired) = (Reconciler::new(WriterId::new("my-operator")?), Desired::new(json!({"workers": 4})));
+//! let outcome = reconciler.reconcile(&target, ManagementPolicy::Enforce, &desired, &Record::default()).await;
+//!
+//! assert_eq!(outcome.applied().reason, Reason::DriftCorrected);
+//! assert_eq!(target.document(), Some(json!({"workers": 4})));
+//! # Ok::<(), occ_driver_memory::occ_driver::Error>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod faults;
+mod target;
+
+pub use faults::{Fault, Faults};
+pub use occ_core;
+pub use occ_driver;
+pub use target::MemoryTarget;

@@ -1,0 +1,31 @@
+//! Where occ's documents live, as traits, and the [`Reconciler`] that keeps a [`Target`] under a
+//! management policy. The backends are in `occ-driver-memory` and `occ-driver-k8s`, which re-export this crate.
+//!
+//! ```
+//! use occ_driver::{Reconciler, Target, occ_core::{management::*, model::WriterId, serde_json::json}};
+//!
+//! async fn keep(target: &dyn Target, record: &Record) -> Result<Record, occ_driver::Error> {
+//!     let reconciler = Reconciler::new(WriterId::new("my-operator")?);
+//!     let desired = Desired::new(json!({"workers": 4}));
+//!     let outcome = reconciler.reconcile(target, ManagementPolicy::Enforce, &desired, record).await;
+//!     println!("{}", outcome.applied());
+//!     Ok(outcome.record().clone())
+//! }
+//! ```
+//!
+//! Calls have deadlines, so they need a Tokio runtime with its timer enabled. The `conformance` feature adds
+//! the test suites that a driver must pass.
+
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod deadline;
+mod error;
+mod reconciler;
+mod target;
+
+pub use async_trait::async_trait;
+pub use deadline::Deadline;
+pub use error::{Error, ErrorKind};
+pub use occ_core;
+pub use reconciler::Reconciler;
+pub use target::{History, SecretStore, Switches, Target, WriterLock};

@@ -1,0 +1,98 @@
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use occ_core::{
+    management::{LockState, Revision, Version, Write},
+    model::SecretValue,
+};
+use serde_json::Value;
+
+use crate::Error;
+
+/// The one mutable copy of a document, which people may also edit: a ConfigMap, or a service with an API.
+///
+/// Only [`read`](Self::read) and [`write`](Self::write) are required. The other methods offer optional abilities.
+#[async_trait]
+pub trait Target: Send + Sync {
+    /// The current revision, or `None` if the target has no document.
+    async fn read(&self) -> Result<Option<Revision>, Error>;
+
+    /// Stores the document and its stamp in one step, and returns the revision as a read would.
+    ///
+    /// If the target is not at [`Write::replaces`], nothing is stored and the error is a
+    /// [`Conflict`](crate::ErrorKind::Conflict). A document that it does not accept is
+    /// [`Invalid`](crate::ErrorKind::Invalid).
+    async fn write(&self, write: &Write) -> Result<Revision, Error>;
+
+    /// Says whether the document would be accepted, and changes nothing. Any error other than
+    /// [`Invalid`](crate::ErrorKind::Invalid) means that it could not be tried.
+    async fn dry_run(&self, _write: &Write) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The target's history, if it keeps one.
+    fn history(&self) -> Option<&dyn History> {
+        None
+    }
+
+    /// The target's writer lock, if it has one.
+    fn writer_lock(&self) -> Option<&dyn WriterLock> {
+        None
+    }
+
+    /// The target's secret store, if it has one.
+    fn secret_store(&self) -> Option<&dyn SecretStore> {
+        None
+    }
+
+    /// The target's switches, if it has any.
+    fn switches(&self) -> Option<&dyn Switches> {
+        None
+    }
+}
+
+/// Keeps what a write would otherwise lose. With it, each difference is known to be ours or theirs.
+#[async_trait]
+pub trait History: Send + Sync {
+    /// The document that was last given to [`keep_applied`](Self::keep_applied).
+    async fn applied(&self) -> Result<Option<Value>, Error>;
+
+    /// Keeps the desired document that was just applied, in place of the previous one.
+    async fn keep_applied(&self, document: &Value) -> Result<(), Error>;
+
+    /// The revisions of other writers that were overwritten, latest first. Old ones may have been dropped.
+    async fn overwritten(&self) -> Result<Vec<Revision>, Error>;
+
+    /// Keeps a revision that is about to be overwritten. Keeping the latest one again changes nothing.
+    async fn keep_overwritten(&self, revision: &Revision) -> Result<(), Error>;
+}
+
+/// Makes a target refuse other writers while Enforce owns it.
+#[async_trait]
+pub trait WriterLock: Send + Sync {
+    /// Engages or releases the lock, and says what is in force. It writes only if that changes something.
+    async fn set_locked(&self, locked: bool) -> Result<LockState, Error>;
+}
+
+/// Holds the secret values that a document refers to by name. They are never read back.
+#[async_trait]
+pub trait SecretStore: Send + Sync {
+    /// The version of each entry. It must change whenever anyone writes the entry.
+    async fn versions(&self) -> Result<BTreeMap<String, Version>, Error>;
+
+    /// Stores a value, and returns the entry's new version.
+    async fn put(&self, name: &str, value: &SecretValue) -> Result<Version, Error>;
+
+    /// Deletes an entry. One that is already gone is no error.
+    async fn delete(&self, name: &str) -> Result<(), Error>;
+}
+
+/// On/off state that lives beside the document, such as pauses.
+#[async_trait]
+pub trait Switches: Send + Sync {
+    /// The state of each switch. One that is not listed is off.
+    async fn states(&self) -> Result<BTreeMap<String, bool>, Error>;
+
+    /// Sets one switch.
+    async fn set(&self, name: &str, on: bool) -> Result<(), Error>;
+}
