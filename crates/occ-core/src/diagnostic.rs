@@ -1,8 +1,13 @@
 //! Findings: what is wrong with an input, where, and how to mend it.
 
-use std::fmt::{self, Write as _};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Write as _},
+};
 
 use serde::Serialize;
+
+use crate::model::Pointer;
 
 /// Whether a [`Finding`] stops the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -180,6 +185,15 @@ impl Findings {
         self.into_iter().map(change).collect()
     }
 
+    /// Gives each finding the line of its place, from [`Format::lines`](crate::format::Format::lines).
+    #[must_use]
+    pub fn on_lines(self, lines: &BTreeMap<Pointer, usize>) -> Self {
+        self.map(|finding| {
+            let line = finding.place().and_then(|place| lines.get(place)).copied();
+            finding.on_line(line)
+        })
+    }
+
     /// The warnings if nothing is an error; otherwise all findings as the error.
     pub fn into_warnings(self) -> Result<Self, Self> {
         if self.has_errors() { Err(self) } else { Ok(self) }
@@ -254,7 +268,7 @@ pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// The remedy for a name that is not among the known ones.
-pub(crate) fn suggest(name: &str, known: &[&str]) -> String {
+pub fn suggest(name: &str, known: &[&str]) -> String {
     match closest_name(name, known.iter().copied()) {
         Some(close) => format!("did you mean `{close}`?"),
         None if known.is_empty() => "remove it".to_owned(),

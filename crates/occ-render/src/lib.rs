@@ -1,1 +1,45 @@
-//! x
+//! File formats for occ, and its OpenStack profile. Like `occ-core`, it has no I/O and no async.
+//!
+//! ```
+//! use occ_render::{Toml, Yaml, occ_core::{files::{File, Files}, serde_json::json}};
+//!
+//! let values = json!({"server": {"port": 8080, "tls": "off"}});
+//! let rendered = Files::new()
+//!     .file(File::new("app.yaml", Yaml).layer("defaults", &values))
+//!     .file(File::new("app.toml", Toml).layer("defaults", &values))
+//!     .render()?;
+//!
+//! assert_eq!(rendered.files().public()["app.yaml"], "server:\n  port: 8080\n  tls: \"off\"\n");
+//! assert_eq!(rendered.files().public()["app.toml"], "[server]\nport = 8080\ntls = \"off\"\n");
+//! # Ok::<(), occ_render::occ_core::Findings>(())
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `oslo` | The oslo.config dialect and its protection, and oslo.policy |
+//! | `openstack` | Typed specs of OpenStack services |
+//! | `schemars` | JSON schemas for the types that belong in a CRD |
+
+mod ini;
+#[cfg(feature = "openstack")]
+pub mod openstack;
+#[cfg(feature = "oslo")]
+pub mod oslo;
+mod properties;
+mod sections;
+mod text;
+mod toml;
+mod yaml;
+
+pub use occ_core;
+use occ_core::format::Formats;
+
+pub use self::{ini::Ini, properties::Properties, toml::Toml, yaml::Yaml};
+
+/// Every format of this build, for the `embedded` drift rule.
+pub fn formats() -> Formats {
+    let formats = Formats::new().with(Yaml).with(Ini).with(Toml).with(Properties);
+    #[cfg(feature = "oslo")]
+    let formats = formats.with(oslo::OsloConfig).with(oslo::OsloPolicy);
+    formats
+}

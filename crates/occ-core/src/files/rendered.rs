@@ -155,11 +155,7 @@ impl Structured {
         let changes = protected(self.merged.document()).changes(&protected(&edited));
         let findings: Findings = changes.iter().map(violation).chain(self.defences.check(&edited)).collect();
         if findings.has_errors() {
-            let lines = self.format.lines(without_bom(text));
-            return Err(findings.map(|finding| {
-                let line = finding.place().and_then(|place| lines.get(place)).copied();
-                finding.on_line(line)
-            }));
+            return Err(findings.on_lines(&self.format.lines(without_bom(text))));
         }
         let text = self.format.write(&edited)?;
         self.merged.replace_all(LIVE, edited);

@@ -52,6 +52,17 @@ impl Layer {
         Self { name: name.into(), content, removals, replaces_all: false, is_override: false }
     }
 
+    /// The name that findings and explanations use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same layer under another name.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// Deletes the map key at a JSON Pointer, before this layer's values are merged.
     #[must_use]
     pub fn remove(mut self, pointer: impl Into<String>) -> Self {

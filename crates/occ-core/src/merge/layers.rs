@@ -161,10 +161,7 @@ impl Layers {
         {
             let found = self.apply(&mut layer, &mut merged, ordinary);
             let lines = if found.is_empty() { Default::default() } else { layer.lines(&*self.format) };
-            findings.extend(found.map(|finding| {
-                let line = finding.place().and_then(|place| lines.get(place)).copied();
-                finding.in_layer(&layer.name).on_line(line)
-            }));
+            findings.extend(found.on_lines(&lines).map(|finding| finding.in_layer(&layer.name)));
             merged.layers.push(layer.name);
         }
         merged.warnings = findings.into_warnings()?;

@@ -1,0 +1,213 @@
+use std::collections::BTreeMap;
+
+use occ_core::{
+    Finding, Findings,
+    files::{Inputs, References, SecretKeyRef},
+    format::Format,
+    model::{NamespaceName, SecretValue},
+};
+use serde_json::Value;
+
+use super::{Keyring, Logging, OptionMap, PolicyOverrides, Renderer};
+use crate::oslo::{OsloConfig, Protection};
+
+/// An OpenStack service's spec. Implement it for a service that this crate lacks.
+///
+/// ```
+/// use occ_render::{occ_core::serde_json::json, openstack::{Blueprint, Database, Service}};
+///
+/// struct Barbican {
+///     database: Database,
+/// }
+///
+/// impl Service for Barbican {
+///     fn name(&self) -> &str {
+///         "barbican"
+///     }
+///
+///     fn configure(&self, blueprint: &mut Blueprint<'_>) {
+///         blueprint.defaults(json!({"secretstore": {"enabled_secretstore_plugins": "store_crypto"}}));
+///         blueprint.database("database", "database", &self.database);
+///     }
+/// }
+/// ```
+pub trait Service: Send + Sync {
+    /// The name in lower case. The files go to `/etc/NAME`, and overlays are labelled with it.
+    fn name(&self) -> &str;
+
+    /// The main file.
+    fn main_file(&self) -> String {
+        format!("{}.conf", self.name())
+    }
+
+    /// Says which options the spec sets. It also runs without inputs, to learn which ones are needed.
+    fn configure(&self, blueprint: &mut Blueprint<'_>);
+}
+
+/// Collects what a [`Service`] sets. Values are maps of sections in which null sets nothing; all text is
+/// literal. A `field` is the path below `spec` that findings and explanations name.
+#[derive(Debug)]
+pub struct Blueprint<'a> {
+    pub(super) renderer: &'a Renderer,
+    pub(super) namespace: &'a str,
+    pub(super) inputs: &'a Inputs,
+    pub(super) service: String,
+    pub(super) main: String,
+    /// Each file's layers, by name.
+    pub(super) layers: BTreeMap<String, Vec<(String, Value)>>,
+    pub(super) secret_options: BTreeMap<(String, String), SecretValue>,
+    pub(super) secret_files: BTreeMap<String, SecretValue>,
+    pub(super) keyrings: Vec<Keyring>,
+    pub(super) protection: Protection,
+    pub(super) logging: Logging,
+    pub(super) config_overrides: OptionMap,
+    pub(super) custom_config: Option<String>,
+    pub(super) policy: Option<PolicyOverrides>,
+    pub(super) references: References,
+    pub(super) findings: Findings,
+}
+
+pub(super) const DEFAULTS: &str = "defaults";
+
+impl<'a> Blueprint<'a> {
+    pub(super) fn of(
+        service: &dyn Service,
+        renderer: &'a Renderer,
+        namespace: Option<&'a NamespaceName>,
+        inputs: &'a Inputs,
+    ) -> Self {
+        let (layers, secret_options, secret_files, keyrings, logging) = Default::default();
+        let (config_overrides, custom_config, policy, findings) = Default::default();
+        let mut blueprint = Self {
+            namespace: namespace.map_or("default", NamespaceName::as_str),
+            service: service.name().to_owned(),
+            main: service.main_file(),
+            protection: renderer.protection.clone(),
+            references: References::new().config_maps_labelled(&renderer.overlay_label, service.name()),
+            renderer,
+            inputs,
+            layers,
+            secret_options,
+            secret_files,
+            keyrings,
+            logging,
+            config_overrides,
+            custom_config,
+            policy,
+            findings,
+        };
+        blueprint.defaults(
+            serde_json::json!({"DEFAULT": {"log_config_append": blueprint.path(super::logging::FILE)}}),
+        );
+        service.configure(&mut blueprint);
+        blueprint
+    }
+
+    /// Where a file of this service is in the pod.
+    pub fn path(&self, file: &str) -> String {
+        format!("/etc/{}/{file}", self.service)
+    }
+
+    /// Sets options of the main file that do not depend on the spec.
+    pub fn defaults(&mut self, sections: Value) {
+        self.defaults_in(&self.main.clone(), sections);
+    }
+
+    /// Like [`defaults`](Self::defaults), in another file. It loads before the main one.
+    pub fn defaults_in(&mut self, file: &str, sections: Value) {
+        self.layers.entry(file.to_owned()).or_default().insert(0, (DEFAULTS.into(), literal(sections)));
+    }
+
+    /// Sets options of the main file from a spec field.
+    pub fn set(&mut self, field: &str, sections: Value) {
+        self.set_in(&self.main.clone(), field, sections);
+    }
+
+    /// Like [`set`](Self::set), in another file. It loads before the main one.
+    pub fn set_in(&mut self, file: &str, field: &str, sections: Value) {
+        self.layers.entry(file.to_owned()).or_default().push((format!("spec.{field}"), literal(sections)));
+    }
+
+    /// Sets an option in the secret file, and protects it. With `None`, as after a failed
+    /// [`read_secret`](Self::read_secret), it is only protected.
+    pub fn set_secret(&mut self, section: &str, key: &str, value: Option<SecretValue>) {
+        self.protect([format!("{section}.{key}")]);
+        self.secret_options.extend(value.map(|value| ((section.to_owned(), key.to_owned()), value)));
+    }
+
+    /// Adds a secret file that oslo.config does not load.
+    pub fn add_secret_file(&mut self, name: &str, content: Option<SecretValue>) {
+        self.secret_files.extend(content.map(|content| (name.to_owned(), content)));
+    }
+
+    /// Reads one line of text from a Secret. If that fails, it is reported and the result is `None`.
+    pub fn read_secret(&mut self, field: &str, reference: &SecretKeyRef) -> Option<SecretValue> {
+        let value = self.read_secret_bytes(field, reference)?;
+        let which = format!("the key `{}` of the Secret `{}`", reference.key, reference.name);
+        let problem = match value.expose_text() {
+            Some(text) if !text.contains(['\n', '\r']) => return Some(value),
+            Some(_) => Finding::error(
+                "line-break",
+                which + " holds a line break",
+                "store it without; `echo -n` adds none",
+            ),
+            None => Finding::error("not-utf8", which + " is not UTF-8 text", "store it as text"),
+        };
+        self.report(field, problem);
+        None
+    }
+
+    pub(super) fn read_secret_bytes(&mut self, field: &str, reference: &SecretKeyRef) -> Option<SecretValue> {
+        self.references = std::mem::take(&mut self.references).secret(&reference.name);
+        self.inputs.secret(reference).map_err(|missing| self.report(field, missing)).ok()
+    }
+
+    /// Protects more options. See [`Protection::options`].
+    pub fn protect(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.protection = std::mem::take(&mut self.protection).options(names);
+    }
+
+    /// Reports a finding about a spec field.
+    pub fn report(&mut self, field: &str, finding: Finding) {
+        let finding = finding.at(format!("spec.{field}"));
+        if !self.findings.iter().rev().take(16).any(|recent| *recent == finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    /// Refuses a spec field unless `holds`.
+    pub fn require(&mut self, holds: bool, field: &str, problem: impl Into<String>, remedy: &str) {
+        if !holds {
+            self.report(field, Finding::error("invalid-field", problem, remedy));
+        }
+    }
+
+    /// The value of a list option, or `None` for no items. oslo.config cannot quote a comma, so an item with
+    /// one is refused.
+    pub fn comma_list(&mut self, field: &str, items: &[String]) -> Option<String> {
+        let is_plain = |item: &String| !item.is_empty() && !item.contains(',') && item.trim() == item;
+        self.require(
+            items.iter().all(is_plain),
+            field,
+            "an item is empty, padded or holds a comma",
+            "give one name per item",
+        );
+        (!items.is_empty()).then(|| items.join(","))
+    }
+}
+
+fn literal(value: Value) -> Value {
+    match value {
+        Value::String(text) => OsloConfig.literal(&text).into(),
+        Value::Array(items) => items.into_iter().map(literal).collect(),
+        Value::Object(map) => {
+            let is_set =
+                |value: &Value| !value.is_null() && value.as_object().is_none_or(|map| !map.is_empty());
+            map.into_iter()
+                .map(|(key, value)| (key, literal(value)))
+                .filter(|(_, value)| is_set(value))
+                .collect()
+        }
+        other => other,
+    }
+}

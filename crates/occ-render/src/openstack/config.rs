@@ -1,0 +1,110 @@
+use occ_core::{Finding, Findings, files::Rendered, merge::Origin, model::FileName};
+
+use super::effective::EffectiveOptions;
+use crate::oslo::Protection;
+
+/// A service's finished files, and how to start it on them.
+#[derive(Clone, Debug)]
+pub struct ServiceConfig {
+    pub(super) rendered: Rendered,
+    pub(super) service: String,
+    pub(super) main: String,
+    pub(super) loaded: Vec<String>,
+    pub(super) secrets_name: String,
+    pub(super) keyrings: Vec<Keyring>,
+    pub(super) effective: EffectiveOptions,
+    pub(super) protection: Protection,
+}
+
+/// A Ceph keyring among the secret files. Mount it at its [`path`](Self::path), where Ceph looks for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keyring {
+    file: String,
+    path: String,
+}
+
+impl Keyring {
+    pub(super) fn of(user: &str) -> Self {
+        let file = format!("ceph/ceph.client.{user}.keyring");
+        Self { path: format!("/etc/{file}"), file }
+    }
+
+    /// Its name among the files.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// Its path in the pod.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+impl ServiceConfig {
+    /// The files, with their warnings.
+    pub fn rendered(&self) -> &Rendered {
+        &self.rendered
+    }
+
+    /// The folder to mount the files at: `/etc/SERVICE`.
+    pub fn mount_path(&self) -> String {
+        format!("/etc/{}", self.service)
+    }
+
+    /// Where a file belongs in the pod.
+    pub fn path_of(&self, file: &str) -> String {
+        let keyring = self.keyrings.iter().find(|keyring| keyring.file == file);
+        keyring.map_or_else(|| format!("{}/{file}", self.mount_path()), |keyring| keyring.path.clone())
+    }
+
+    /// The keyrings, which need mounts of their own.
+    pub fn keyrings(&self) -> &[Keyring] {
+        &self.keyrings
+    }
+
+    /// The arguments that make oslo.config load the files in the right order.
+    pub fn args(&self) -> Vec<String> {
+        let files = self.rendered.files();
+        self.args_for(files.public().keys().chain(files.secret().keys()))
+    }
+
+    /// The arguments for a snapshot that may hold other files than today's, as under Seed.
+    pub fn args_for<'a>(&self, files: impl IntoIterator<Item = &'a FileName>) -> Vec<String> {
+        let files: Vec<&str> = files.into_iter().map(FileName::as_str).collect();
+        let file = |name: &String| {
+            files.contains(&name.as_str()).then(|| ["--config-file".to_owned(), self.path_of(name)])
+        };
+        // A missing folder is fatal, so it is named only when it holds something.
+        let folder = format!("{}.d", self.main);
+        let has_overlays = files.iter().any(|name| name.starts_with(&format!("{folder}/")));
+        let overlays = has_overlays.then(|| ["--config-dir".to_owned(), self.path_of(&folder)]);
+        self.loaded
+            .iter()
+            .filter_map(file)
+            .chain(overlays)
+            .chain(file(&self.secrets_name))
+            .flatten()
+            .collect()
+    }
+
+    /// Every option as the service will read it across all files, with the layer that set it and what it
+    /// replaced. Secrets are hidden.
+    pub fn explain(&self) -> Vec<Origin<'_>> {
+        self.effective.origins()
+    }
+
+    /// Judges the names of a container's environment variables: `OS_SECTION__KEY` beats every file.
+    pub fn check_environment<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Findings {
+        let is_protected = |name: &&str| {
+            let option = name.strip_prefix("OS_").unwrap_or_default();
+            let mut splits = (0..option.len())
+                .filter_map(|at| Some((option.get(..at)?, option.get(at..)?.strip_prefix("__")?)));
+            splits.any(|(section, key)| self.protection.covers(section, key))
+        };
+        let refuse = |name| {
+            Finding::error("protected-key", "this variable would replace a protected option", "remove it")
+                .at(name)
+        };
+        names.into_iter().filter(is_protected).map(refuse).collect()
+    }
+}

@@ -1,0 +1,184 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use occ_core::{Finding, Findings, files::File, format::sorted_entries, model::Pointer};
+use serde_json::Value;
+
+use super::{config::check_name, reader::DEFAULT, substitution::references};
+use crate::sections::values;
+
+/// Protected in every section: where the service connects, how it authenticates, and what it trusts.
+const EVERYWHERE: &str = "
+    connection slave_connection asyncio_connection asyncio_slave_connection connection_parameters
+    sql_connection transport_url backend_url
+    auth_type auth_plugin auth_section auth_strategy auth_url token_auth_url auth_endpoint endpoint_override
+    username user_name user_id password token trust_id system_scope
+    application_credential_id application_credential_name application_credential_secret
+    project_id project_name tenant_id tenant_name project_domain_id project_domain_name
+    user_domain_id user_domain_name domain_id domain_name default_domain_name
+    insecure keyfile certfile key_repository
+    api_paste_config rootwrap_config root_helper root_helper_daemon helper_command
+    policy_file policy_dirs policy_default_rule";
+
+const OPTIONS: &str = "
+    DEFAULT.config_source DEFAULT.config_dir DEFAULT.config_file DEFAULT.log_config_append DEFAULT.log_config
+    DEFAULT.admin_token database.backend glance.api_servers
+    cache.backend_argument cache.config_prefix cache.proxies cache.memcache_servers
+    cache.memcache_username cache.memcache_password cache.redis_server cache.redis_sentinels
+    cache.redis_username cache.redis_password cache.valkey_server cache.valkey_sentinels";
+
+/// Sections in which an unknown option is more likely dangerous than not, each with what may be tuned.
+const SECTIONS: [(&str, &str); 4] = [
+    (
+        "keystone_authtoken",
+        "token_cache_time http_connect_timeout http_request_max_retries include_service_catalog interface
+         service_type service_token_roles service_token_roles_required memcache_use_advanced_pool
+         memcache_pool_conn_get_timeout memcache_pool_dead_retry memcache_pool_maxsize
+         memcache_pool_socket_timeout memcache_pool_unused_timeout",
+    ),
+    ("service_user", "timeout collect_timing split_loggers"),
+    ("oslo_policy", "enforce_new_defaults enforce_scope"),
+    ("paste_deploy", ""),
+];
+
+/// The oslo.config options that users may neither set nor refer to with `$`.
+///
+/// Options are named `section.key`, where either part may be `*`. Case and `-` for `_` make no difference.
+///
+/// ```
+/// use occ_render::oslo::Protection;
+///
+/// let protection = Protection::standard().options(["libvirt.rbd_user"]);
+/// assert!(protection.covers("API_DATABASE", "connection") && protection.covers("libvirt", "rbd_user"));
+/// assert!(!protection.covers("database", "max_pool_size"));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Protection {
+    options: Names,
+    /// Each with the keys that stay open.
+    sections: BTreeMap<String, BTreeSet<String>>,
+    allowed: Option<Names>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Names(BTreeSet<String>);
+
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace('-', "_")
+}
+
+impl Names {
+    fn add(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        let qualified = |name: String| if name.contains('.') { name } else { format!("default.{name}") };
+        self.0.extend(names.into_iter().map(|name| qualified(folded(name.as_ref()))));
+    }
+
+    fn hold(&self, section: &str, key: &str) -> bool {
+        let spellings = [(section, key), ("*", key), (section, "*"), ("*", "*")];
+        spellings.iter().any(|(section, key)| self.0.contains(&folded(&format!("{section}.{key}"))))
+    }
+}
+
+impl Protection {
+    /// Protects connection strings, authentication, secret paths, and whatever loads other files or code.
+    pub fn standard() -> Self {
+        let everywhere = EVERYWHERE.split_whitespace().map(|key| format!("*.{key}"));
+        let options = Self::default().options(everywhere).options(OPTIONS.split_whitespace());
+        SECTIONS.iter().fold(options, |all, (name, open)| all.section_except(name, open.split_whitespace()))
+    }
+
+    /// Protects more options. A name without a dot is in `DEFAULT`.
+    pub fn options(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.options.add(names);
+        self
+    }
+
+    /// Protects every option of a section but these keys.
+    pub fn section_except(mut self, section: &str, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.sections.insert(folded(section), keys.into_iter().map(|key| folded(key.as_ref())).collect());
+        self
+    }
+
+    /// Lets users set only these options. Calls add up, and what is protected stays so.
+    pub fn allow_only(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.allowed.get_or_insert_default().add(names);
+        self
+    }
+
+    /// Whether users are kept from setting this option.
+    pub fn covers(&self, section: &str, key: &str) -> bool {
+        self.denies(section, key) || self.allowed.as_ref().is_some_and(|allowed| !allowed.hold(section, key))
+    }
+
+    fn denies(&self, section: &str, key: &str) -> bool {
+        self.options.hold(section, key)
+            || self.sections.get(&folded(section)).is_some_and(|open| !open.contains(&folded(key)))
+    }
+
+    /// Guards a file in the [`OsloConfig`](super::OsloConfig) format against overrides and edits of the target.
+    /// `generated` is what the file's own layers set.
+    pub fn guard(&self, file: File, generated: &Value) -> File {
+        let covered = options(generated).filter(|(section, key, _)| self.covers(section, key));
+        let file =
+            file.protect(covered.map(|(section, key, _)| Pointer::from_keys([section, key]).to_string()));
+        let (protection, generated) = (Arc::new(self.clone()), generated.clone());
+        file.check(move |values, is_guarded| {
+            let is_new = |(section, key, value): &(&str, &str, &Value)| {
+                generated[section].get(key) != Some(value) && !is_guarded(&Pointer::from_keys([section, key]))
+            };
+            let judge = |(section, key, value)| {
+                protection
+                    .judge(section, key, value)
+                    .map(|finding| finding.at(Pointer::from_keys([section, key])))
+            };
+            options(values).filter(is_new).filter_map(judge).collect::<Findings>()
+        })
+    }
+
+    fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
+        if let Err(invalid) = check_name(section).and(check_name(key)) {
+            return Some(invalid);
+        }
+        if self.covers(section, key) {
+            let message = "the operator manages this option, so it cannot be set here";
+            return Some(Finding::error(
+                "protected-key",
+                message,
+                "remove it, or use the spec field that controls it",
+            ));
+        }
+        let texts = values(value).unwrap_or_default();
+        let mut referred = texts.iter().flat_map(|text| references(section, text));
+        if let Some((section, key)) = referred.find(|(section, key)| self.denies(section, key)) {
+            let message = format!("it refers to the protected option {section}.{key}");
+            return Some(Finding::error("protected-reference", message, "write `\\$` for a literal `$`"));
+        }
+        ignored_spelling(section, key)
+    }
+}
+
+fn ignored_spelling(section: &str, key: &str) -> Option<Finding> {
+    let (message, remedy) = if section.eq_ignore_ascii_case(DEFAULT) && section != DEFAULT {
+        ("oslo.config never reads the section `[default]`", "write `[DEFAULT]`".to_owned())
+    } else if folded(key) != key {
+        (
+            "oslo.config matches keys exactly, so this one is likely ignored",
+            format!("write `{}`", folded(key)),
+        )
+    } else {
+        return None;
+    };
+    Some(Finding::warning("ignored-option", message, remedy))
+}
+
+/// Each section, key and value of a document, in order.
+pub(crate) fn options(document: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
+    fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        value.as_object().into_iter().flat_map(sorted_entries)
+    }
+    entries(document)
+        .flat_map(|(section, keys)| entries(keys).map(|(key, value)| (section.as_str(), key.as_str(), value)))
+}
