@@ -1,0 +1,104 @@
+"""Answers questions with the real libraries: `judges.py QUESTION INPUTS.json` prints one answer per input."""
+
+import configparser
+import json
+import logging
+import sys
+import tempfile
+import tomllib
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from oslo_config import cfg, generator
+from oslo_policy import policy
+
+
+def store(folder: Path, name: str, text: str) -> str:
+    path = folder / name.lstrip("/")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return str(path)
+
+
+def parse_oslo(text: str, folder: Path) -> Any:
+    """Sections as oslo.config's parser holds them."""
+    sections: dict[str, dict[str, list[str]]] = {}
+    parser = cfg.ConfigParser(store(folder, "given.conf", text), {})
+    parser._add_normalized(sections)
+    parser.parse()
+    return sections
+
+
+def read_options(given: dict[str, Any], folder: Path) -> Any:
+    """The values that a service started with `args` on `files` reads for each `[section, key]` in `options`."""
+    for name, text in given["files"].items():
+        store(folder, name, text)
+    conf = cfg.ConfigOpts()
+    for section, key, *former in given["options"]:
+        aliases = [cfg.DeprecatedOpt(old_key, old_section) for old_section, old_key in former]
+        conf.register_opt(cfg.StrOpt(key, deprecated_opts=aliases), None if section == "DEFAULT" else section)
+    args = [f"{folder}{arg}" if arg.startswith("/") else arg for arg in given["args"]]
+    conf(args, default_config_files=[], default_config_dirs=[], use_env=False)
+
+    def read(section: str, key: str) -> Any:
+        try:
+            return (conf if section == "DEFAULT" else conf[section])[key]
+        except (cfg.Error, RecursionError) as error:
+            return {"raised": type(error).__name__}
+
+    return [read(section, key) for section, key, *_ in given["options"]]
+
+
+def enforce(given: dict[str, Any], folder: Path) -> Any:
+    """Whether the policy `file` allows `action`."""
+    conf = cfg.ConfigOpts()
+    conf([], default_config_files=[], default_config_dirs=[], use_env=False)
+    enforcer = policy.Enforcer(conf, use_conf=False)
+    enforcer.set_rules(policy.Rules.load(given["file"], "default"), use_conf=False)
+    return bool(enforcer.enforce(given["action"], given["target"], given["credentials"]))
+
+
+def generate_catalogue(namespaces: list[str], folder: Path) -> Any:
+    """What `oslo-config-generator --format json` prints."""
+    output = folder / "catalogue.json"
+    generator.main(["--format=json", f"--output-file={output}", *(f"--namespace={name}" for name in namespaces)])
+    return output.read_text()
+
+
+def load_ini(text: str, folder: Path) -> Any:
+    parser = configparser.RawConfigParser()
+    parser.read_string(text)
+    return {section: dict(parser[section]) for section in parser.sections()}
+
+
+QUESTIONS: dict[str, Callable[[Any, Path], Any]] = {
+    "parse-oslo": parse_oslo,
+    "read-options": read_options,
+    "enforce": enforce,
+    "generate-catalogue": generate_catalogue,
+    "load-ini": load_ini,
+    "load-yaml": lambda text, _: yaml.safe_load(text),
+    "load-toml": lambda text, _: tomllib.loads(text),
+}
+
+
+def answer(question: Callable[[Any, Path], Any], given: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            return question(given, Path(folder))
+        except Exception as error:
+            return {"raised": type(error).__name__}
+
+
+def main() -> None:
+    logging.disable(logging.CRITICAL)
+    warnings.simplefilter("ignore")
+    question, inputs = QUESTIONS[sys.argv[1]], json.loads(Path(sys.argv[2]).read_text())
+    json.dump([answer(question, given) for given in inputs], sys.stdout, default=lambda value: {"retyped": repr(value)})
+
+
+if __name__ == "__main__":
+    main()
