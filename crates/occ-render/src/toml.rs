@@ -22,6 +22,8 @@ impl Format for Toml {
     }
 
     fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+        // The parser would keep CRLF within multi-line strings.
+        let text = &text.replace("\r\n", "\n");
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             // What follows a backtick may be the value.
             let cause = error.message().split('`').next().unwrap_or_default().trim_end_matches(", expected ");

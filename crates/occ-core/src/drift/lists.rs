@@ -9,7 +9,7 @@ use super::{
     conceal::shown_pair,
     correction::Kept,
     in_force::InForce,
-    pairing::{Items, compared, pair},
+    pairing::{Items, Pairing, compared, pair},
     walk::{Place, Trail, Walk, agree},
 };
 use crate::model::{Pointer, value::same};
@@ -21,13 +21,15 @@ struct Aligned<'a> {
     /// For each compared desired item, the position of its partner in `live`.
     partners: Vec<Option<usize>>,
     order_counts: bool,
+    /// Otherwise an index in a rule's path names a desired item, and none that only live has.
+    by_position: bool,
 }
 
 impl<'a> Aligned<'a> {
     fn new(desired: &'a [Value], live: &'a [Value], rules: &InForce<'_>) -> Self {
         let (desired, live) = (compared(desired, rules), compared(live, rules));
-        let pairing = pair(&desired, &live, rules);
-        Self { desired, live, partners: pairing.partners, order_counts: pairing.order_counts }
+        let Pairing { partners, order_counts, by_position } = pair(&desired, &live, rules);
+        Self { desired, live, partners, order_counts, by_position }
     }
 
     fn partner(&self, position: usize) -> Option<(usize, &'a Value)> {
@@ -104,7 +106,7 @@ impl Walk {
             if holder.is_some() {
                 continue;
             }
-            let rules = at.rules.item(Some(index), item);
+            let rules = at.rules.item(aligned.by_position.then_some(index), item);
             if rules.ignores() && edits.remove.is_empty() {
                 continue;
             }

@@ -15,6 +15,7 @@ pub(super) struct Pairing {
     /// For each of our items, the position of its partner among theirs.
     pub(super) partners: Vec<Option<usize>>,
     pub(super) order_counts: bool,
+    pub(super) by_position: bool,
 }
 
 /// Leaves out the items that are ignored wherever they stand, so that they shift no other item.
@@ -32,9 +33,10 @@ pub(super) fn pair(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) ->
         Some(_) => Some((as_multiset(ours, theirs, rules), false)),
         None => None,
     };
-    let by_position = || ((0..ours.len()).map(|at| (at < theirs.len()).then_some(at)).collect(), true);
-    let (partners, order_counts) = paired.unwrap_or_else(by_position);
-    Pairing { partners, order_counts }
+    let by_position = paired.is_none();
+    let (partners, order_counts) = paired
+        .unwrap_or_else(|| ((0..ours.len()).map(|at| (at < theirs.len()).then_some(at)).collect(), true));
+    Pairing { partners, order_counts, by_position }
 }
 
 /// `None` if a key repeats, is missing or is masked.

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, model::SecretValue};
+use crate::{Finding, format::utf8, model::SecretValue};
 
 /// One key of a Secret in the same namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl From<&ConfigMapKeyRef> for References {
 #[must_use]
 pub struct Inputs {
     secrets: BTreeMap<String, BTreeMap<String, SecretValue>>,
-    config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    config_maps: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
     labels: BTreeMap<String, BTreeMap<String, String>>,
 }
 
@@ -134,7 +134,7 @@ impl Inputs {
     pub fn with_config_map(
         mut self,
         name: impl Into<String>,
-        data: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+        data: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
     ) -> Self {
         self.config_maps
             .insert(name.into(), data.into_iter().map(|(key, text)| (key.into(), text.into())).collect());
@@ -159,17 +159,18 @@ impl Inputs {
 
     /// The text of a ConfigMap's key.
     pub fn config_map(&self, reference: &ConfigMapKeyRef) -> Result<&str, Finding> {
-        look_up("ConfigMap", &self.config_maps, &reference.name, &reference.key).map(String::as_str)
+        let ConfigMapKeyRef { name, key } = reference;
+        let bytes = look_up("ConfigMap", &self.config_maps, name, key)?;
+        utf8(bytes).map_err(|finding| finding.in_layer(format!("ConfigMap {name}")).in_file(key))
     }
 
-    /// The name and data of each ConfigMap that has this label, in the order of their names.
-    pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<(&str, &BTreeMap<String, String>)> {
+    /// Each key of each ConfigMap that has this label, in the order of their names.
+    pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<ConfigMapKeyRef> {
         let has_label =
             |name: &str| self.labels.get(name).and_then(|all| all.get(label)).is_some_and(|has| has == value);
-        self.config_maps
-            .iter()
-            .map(|(name, data)| (name.as_str(), data))
-            .filter(|(name, _)| has_label(name))
+        let labelled = self.config_maps.iter().filter(|(name, _)| has_label(name));
+        labelled
+            .flat_map(|(name, data)| data.keys().map(move |key| ConfigMapKeyRef::new(name, key)))
             .collect()
     }
 }

@@ -60,6 +60,11 @@ impl Desired {
         self
     }
 
+    /// Whether the planner needs a [`DigestKey`](crate::model::DigestKey) for this.
+    pub fn needs_digest_key(&self) -> bool {
+        self.differ.has_secrets() || !self.secrets.is_empty()
+    }
+
     /// The document, or why there is none.
     pub fn document(&self) -> Result<&Value, &Findings> {
         self.document.as_ref()

@@ -250,7 +250,7 @@ impl Outcome {
     /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.
     pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
         let message = message.into();
-        if reason == Reason::Unavailable {
+        if matches!(reason, Reason::Unavailable | Reason::NotOwned) {
             self.look_within(RETRY);
         }
         self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);

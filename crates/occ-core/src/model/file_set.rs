@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Digest, DigestKey, FileName, SecretValue};
-use crate::Finding;
+use crate::{Finding, Limits};
 
 /// The finished files of one program. Public files are text that anyone may read; secret files never
 /// enter a ConfigMap, a log or an unkeyed digest.
@@ -54,9 +54,27 @@ impl FileSet {
         Digest::compute(None, |encoder| encoder.files(files))
     }
 
-    /// The keyed digest of the secret files' names and bytes.
-    pub fn secret_digest(&self, key: &DigestKey) -> Digest {
-        key.digest_secrets(self.secret.iter().map(|(name, content)| (name.as_str(), content)))
+    /// The keyed digest of the secret files' names and bytes. `None` if there are none, in which case no key is needed.
+    pub fn secret_digest(&self, key: Option<&DigestKey>) -> Result<Option<Digest>, Finding> {
+        let no_key =
+            || Finding::error("digest-key", "secret files need a keyed digest", "give a `DigestKey`");
+        let files = self.secret.iter().map(|(name, content)| (name.as_str(), content));
+        (!self.secret.is_empty()).then(|| Ok(key.ok_or_else(no_key)?.digest_secrets(files))).transpose()
+    }
+
+    /// Refuses files that do not fit in one ConfigMap and one Secret.
+    pub fn check_size(&self, limits: &Limits) -> Result<(), Finding> {
+        limits
+            .check_stored(self.public.values().map(String::len).sum())
+            .map_err(|large| large.at("the public files"))?;
+        let secret_bytes = self.secret.values().map(|content| content.expose().len()).sum();
+        limits.check_stored(secret_bytes).map_err(|large| large.at("the secret files"))?;
+        // An API server takes requests of three times the stored size, and JSON spends six bytes on a control character.
+        let escaped = |byte: u8| if byte < b' ' && !b"\n\r\t".contains(&byte) { 6 } else { 2 };
+        let wire_bytes: usize = self.public.values().flat_map(|text| text.bytes()).map(escaped).sum();
+        limits
+            .check_stored(wire_bytes * 2 / 5)
+            .map_err(|large| large.at("the public files, with control characters escaped"))
     }
 
     fn check_free(&self, name: &FileName) -> Result<(), Finding> {

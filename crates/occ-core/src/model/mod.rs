@@ -10,6 +10,6 @@ pub(crate) mod value;
 
 pub use digest::{Digest, DigestKey};
 pub use file_set::FileSet;
-pub use name::{FileName, NamespaceName, ObjectName, WriterId};
+pub use name::{FileName, NamespaceName, ObjectName, OperatorName, WriterId};
 pub use pointer::Pointer;
 pub use secret::SecretValue;

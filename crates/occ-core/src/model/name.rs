@@ -110,6 +110,35 @@ validated_name!(
     }
 );
 
+validated_name!(
+    /// The name of an operator, which marks what it stores: a DNS label.
+    OperatorName,
+    "operator name",
+    "use 1 to 63 lower-case letters, digits and inner hyphens",
+    |text| text.len() <= 63 && is_dns_part(text)
+);
+
+impl ObjectName {
+    /// `NAME-SUFFIX`. A name that is too long for that is cut, and keeps a digest of the whole.
+    pub fn with_suffix(&self, suffix: &str) -> Result<Self, crate::Finding> {
+        Self::new(format!("{}-{suffix}", self.fitted(252usize.saturating_sub(suffix.len()), &self.0)))
+    }
+
+    /// The name as a DNS label, for a label's value or a volume's name. One that is too long or has dots
+    /// keeps a digest of the whole.
+    pub fn to_label(&self) -> String {
+        self.fitted(63, &self.0.replace('.', "-"))
+    }
+
+    fn fitted(&self, length: usize, spelling: &str) -> String {
+        if spelling.len() <= length && spelling == self.0 {
+            return self.0.clone();
+        }
+        let start = &spelling[..spelling.len().min(length.saturating_sub(9))];
+        format!("{}-{}", start.trim_end_matches(['-', '.']), super::Digest::of_bytes(&self.0).short(8))
+    }
+}
+
 impl FileName {
     /// The file's key in a ConfigMap or Secret. Keys cannot hold `/`, so it becomes `..`, which no name holds.
     pub fn to_key(&self) -> String {

@@ -101,21 +101,17 @@ impl Blueprint<'_> {
     /// Each overlay's file and text, in the order in which oslo.config loads them.
     fn overlays(&mut self) -> Vec<(String, Layer)> {
         let mut overlays = Vec::new();
-        for (config_map, data) in
-            self.inputs.config_maps_labelled(&self.renderer.overlay_label, &self.service)
-        {
-            let layer = format!("ConfigMap {config_map}");
-            for (key, text) in data {
-                if key.ends_with(".conf") && !key.starts_with('.') && !key.contains('/') {
-                    overlays.push((format!("{}.d/{key}", self.main), Layer::text(&layer, text)));
-                } else {
-                    let message = "oslo.config loads only visible files named `*.conf`, so this is left out";
-                    self.findings.push(
-                        Finding::warning("ignored-overlay", message, "rename it")
-                            .in_layer(&layer)
-                            .in_file(key),
-                    );
-                }
+        for entry in self.inputs.config_maps_labelled(&self.renderer.overlay_label, &self.service) {
+            let (layer, key) = (format!("ConfigMap {}", entry.name), &entry.key);
+            if key.ends_with(".conf") && !key.starts_with('.') && !key.contains('/') {
+                let text = self.findings.keep(self.inputs.config_map(&entry));
+                overlays
+                    .extend(text.map(|text| (format!("{}.d/{key}", self.main), Layer::text(&layer, text))));
+            } else {
+                let message = "oslo.config loads only visible files named `*.conf`, so this is left out";
+                self.findings.push(
+                    Finding::warning("ignored-overlay", message, "rename it").in_layer(&layer).in_file(key),
+                );
             }
         }
         overlays.sort_by(|a, b| a.0.cmp(&b.0));

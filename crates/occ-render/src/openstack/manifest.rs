@@ -4,12 +4,7 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use occ_core::{
-    Finding, Findings, Limits,
-    files::Inputs,
-    format::{decode, utf8},
-    model::NamespaceName,
-};
+use occ_core::{Finding, Findings, Limits, files::Inputs, format::decode, model::NamespaceName};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -146,9 +141,6 @@ fn entries(kind: &str, object: &Value) -> Result<BTreeMap<String, Vec<u8>>, Find
     let decode_entry = |(key, text): (String, String)| {
         let not_base64 = |_| Finding::error("invalid-field", "the value is not base64", "encode it").at(&key);
         let bytes = STANDARD.decode(text.replace(['\n', '\r'], "")).map_err(not_base64)?;
-        if kind == "ConfigMap" && key.ends_with(".conf") {
-            utf8(&bytes).map_err(|finding| finding.in_file(&key))?;
-        }
         Ok((key, bytes))
     };
     let plain = plain.into_iter().flatten().map(|(key, text)| Ok((key, text.into_bytes())));
@@ -159,9 +151,8 @@ fn add(inputs: Inputs, kind: &str, metadata: &Metadata, data: BTreeMap<String, V
     if kind == "Secret" {
         return inputs.with_secret(&metadata.name, data);
     }
-    let texts = data.into_iter().filter_map(|(key, bytes)| Some((key, String::from_utf8(bytes).ok()?)));
     let labels = metadata.labels.iter().flatten();
-    labels.fold(inputs.with_config_map(&metadata.name, texts), |inputs, (label, value)| {
+    labels.fold(inputs.with_config_map(&metadata.name, data), |inputs, (label, value)| {
         inputs.with_label(&metadata.name, label, value)
     })
 }

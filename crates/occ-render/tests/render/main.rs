@@ -1,0 +1,6 @@
+//! The formats and the OpenStack profile, through the public API.
+#![cfg(test)]
+
+mod formats;
+mod formats_with_python;
+mod policy;
