@@ -18,9 +18,11 @@
 //! ```
 
 mod faults;
+mod snapshots;
 mod target;
 
 pub use faults::{Fault, Faults};
 pub use occ_core;
 pub use occ_driver;
+pub use snapshots::MemorySnapshots;
 pub use target::MemoryTarget;

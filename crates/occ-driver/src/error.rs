@@ -36,6 +36,11 @@ impl Error {
         Self { kind, message: message.into(), findings: Findings::new(), source: None }
     }
 
+    /// A failure of your own code that is worth another try, so that a reconcile function needs one error type.
+    pub fn other(error: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, error.to_string())
+    }
+
     /// Adds the backend's own error, which the message should not repeat.
     #[must_use]
     pub fn caused_by(self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -20,12 +20,15 @@
 pub mod conformance;
 mod deadline;
 mod error;
+mod marks;
 mod reconciler;
+pub mod snapshot;
 mod target;
 
 pub use async_trait::async_trait;
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind};
+pub use marks::{Marks, Owner};
 pub use occ_core;
 pub use reconciler::Reconciler;
 pub use target::{History, SecretStore, Switches, Target, WriterLock};

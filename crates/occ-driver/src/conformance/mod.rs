@@ -21,17 +21,22 @@ macro_rules! ensure {
 
 /// Runs each case on a fresh backend.
 macro_rules! run_cases {
-    ($fresh:expr, $($case:ident),+ $(,)?) => {{
+    (|$backend:pat_param| $arguments:tt in $fresh:expr, $($case:ident),+ $(,)?) => {{
         let mut failures = Vec::new();
-        $(if let Err(problem) = $case(&*$fresh.await).await {
-            failures.push(format!("{}: {problem}", stringify!($case)));
-        })+
+        $(
+            let $backend = &$fresh.await;
+            if let Err(problem) = $case $arguments.await {
+                failures.push(format!("{}: {problem}", stringify!($case)));
+            }
+        )+
         if failures.is_empty() { Ok(()) } else { Err($crate::conformance::Failures(failures)) }
     }};
 }
 
+mod snapshots;
 mod target;
 
+pub use snapshots::snapshots;
 pub use target::target;
 
 use crate::{Error, ErrorKind};

@@ -16,7 +16,7 @@ where
     T: Deref<Target = dyn Target + 't>,
 {
     run_cases!(
-        fresh(),
+        |target| (&**target) in fresh(),
         reads_back_what_was_written,
         creates_only_when_empty,
         replaces_only_the_given_version,

@@ -1,0 +1,42 @@
+//! The Secret that holds an operator's digest key.
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use occ_core::model::{DigestKey, OperatorName};
+use occ_driver::{Error, ErrorKind, Marks};
+
+use crate::{
+    api::Server,
+    marks::{MANAGER_LABEL, new_metadata},
+};
+
+const ENTRY: &str = "key";
+
+pub(crate) fn secret_name(manager: &OperatorName) -> String {
+    format!("{manager}-digest-key")
+}
+
+/// Of replicas that start together, one creates the Secret and all use that.
+pub(crate) async fn load(
+    server: &Server,
+    namespace: &str,
+    manager: &OperatorName,
+) -> Result<DigestKey, Error> {
+    let mut random = vec![0; 32];
+    getrandom::fill(&mut random)
+        .map_err(|error| Error::new(ErrorKind::Unavailable, format!("cannot make a digest key: {error}")))?;
+    let (secrets, name) = (server.objects::<Secret>(namespace), secret_name(manager));
+    let fresh = Secret {
+        metadata: new_metadata(namespace, &name, &Marks::new().label(MANAGER_LABEL, manager.as_str())),
+        data: Some([(ENTRY.to_owned(), ByteString(random))].into()),
+        immutable: Some(true),
+        ..Secret::default()
+    };
+    let stored = secrets.get_or_create(&fresh).await?.data.and_then(|mut data| data.remove(ENTRY));
+    DigestKey::new(stored.unwrap_or_default().0).map_err(|_| {
+        let message = format!(
+            "{} has no `{ENTRY}` of 32 bytes; delete it, which rolls pods once",
+            secrets.describe(&name)
+        );
+        Error::new(ErrorKind::Corrupt, message)
+    })
+}

@@ -1,0 +1,34 @@
+use occ_core::files::Rendered;
+use occ_driver::snapshot::SnapshotRef;
+
+use crate::Mount;
+
+/// The snapshot that pods should mount.
+#[derive(Clone, Debug)]
+pub struct Active {
+    pub(super) snapshot: SnapshotRef,
+    pub(super) rendered: Option<Rendered>,
+}
+
+impl Active {
+    /// Its objects and files.
+    pub fn snapshot(&self) -> &SnapshotRef {
+        &self.snapshot
+    }
+
+    /// Its values, hand edits under Seed included. `None` if it is the last good snapshot of an earlier pass:
+    /// then leave alone whatever is derived from those values.
+    pub fn rendered(&self) -> Option<&Rendered> {
+        self.rendered.as_ref()
+    }
+
+    /// Mounts all files as a folder.
+    pub fn mount_at(&self, path: impl Into<String>) -> Mount {
+        Mount::folder(&self.snapshot, path)
+    }
+
+    /// Mounts one file through `subPath`.
+    pub fn mount_file(&self, file: impl Into<String>, path: impl Into<String>) -> Mount {
+        Mount::file(&self.snapshot, file, path)
+    }
+}

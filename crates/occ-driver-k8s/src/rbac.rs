@@ -1,0 +1,153 @@
+//! The RBAC rules that each part needs, as values. [`Occ::rules`](crate::Occ::rules) adds up those of a pass.
+//!
+//! ```
+//! use occ_driver_k8s::rbac;
+//!
+//! let rules = rbac::merge([rbac::publish_public_files(), rbac::read_target()]);
+//! assert_eq!(rules[0].verbs, ["create", "get"]);
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Secret},
+    events::v1::Event,
+    rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject},
+};
+use kube::{Resource, api::ObjectMeta};
+
+use crate::snapshots::mounting_kinds;
+
+pub(crate) fn rule(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![group.into()]),
+        resources: Some(vec![resource.into()]),
+        verbs: verbs.iter().map(|verb| (*verb).into()).collect(),
+        ..PolicyRule::default()
+    }
+}
+
+/// These verbs on one kind.
+pub fn allow<K: Resource<DynamicType = ()>>(verbs: &[&str]) -> Vec<PolicyRule> {
+    vec![rule(&K::group(&()), &K::plural(&()), verbs)]
+}
+
+/// `create`, which RBAC cannot limit by name, and the other verbs on the named objects alone.
+pub(crate) fn create_and<K: Resource<DynamicType = ()>>(
+    verbs: &[&str],
+    names: Option<Vec<String>>,
+) -> Vec<PolicyRule> {
+    // An empty list of names would allow every name.
+    let named =
+        allow::<K>(verbs).into_iter().filter(|_| names.as_ref().is_none_or(|names| !names.is_empty()));
+    allow::<K>(&["create"])
+        .into_iter()
+        .chain(named.map(|rule| PolicyRule { resource_names: names.clone(), ..rule }))
+        .collect()
+}
+
+/// For a controller's watch of one kind.
+pub fn watch<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
+    allow::<K>(&["list", "watch"])
+}
+
+/// For a ConfigMap target under Observe. Without `update`, the dry run is left out.
+pub fn read_target() -> Vec<PolicyRule> {
+    allow::<ConfigMap>(&["get"])
+}
+
+/// For a ConfigMap target under any policy, with its history and its lock.
+pub fn keep_target() -> Vec<PolicyRule> {
+    allow::<ConfigMap>(&["create", "get", "update"])
+}
+
+/// For snapshots of public files.
+pub fn publish_public_files() -> Vec<PolicyRule> {
+    allow::<ConfigMap>(&["create", "get"])
+}
+
+/// For snapshots of secret files.
+pub fn publish_secret_files() -> Vec<PolicyRule> {
+    allow::<Secret>(&["create", "get"])
+}
+
+/// For pruning snapshots of public files, which lists everything that may mount one.
+pub fn prune_public_files() -> Vec<PolicyRule> {
+    let lookups = mounting_kinds().map(|kind| rule(&kind.group, &kind.plural, &["list"]));
+    [allow::<ConfigMap>(&["delete", "list"]), lookups.into()].concat()
+}
+
+/// For pruning snapshots of secret files as well.
+pub fn prune_secret_files() -> Vec<PolicyRule> {
+    allow::<Secret>(&["delete", "list"])
+}
+
+/// For reading an object's status, and reporting conditions and events on it.
+pub fn report<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
+    let status = rule(&K::group(&()), &format!("{}/status", K::plural(&())), &["patch"]);
+    [allow::<K>(&["get"]), vec![status], allow::<Event>(&["create"])].concat()
+}
+
+/// The same rights, as one sorted rule for each resource and set of names.
+pub fn merge(lists: impl IntoIterator<Item = Vec<PolicyRule>>) -> Vec<PolicyRule> {
+    let (mut verbs, mut others) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
+    for rule in lists.into_iter().flatten() {
+        let Some((groups, resources)) = rule.api_groups.as_ref().zip(rule.resources.as_ref()) else {
+            others.push(rule);
+            continue;
+        };
+        for (group, resource) in
+            groups.iter().flat_map(|group| resources.iter().map(move |resource| (group, resource)))
+        {
+            verbs
+                .entry((group.clone(), resource.clone(), rule.resource_names.clone()))
+                .or_default()
+                .extend(rule.verbs.clone());
+        }
+    }
+    let merged = verbs.into_iter().map(|((group, resource, resource_names), verbs)| PolicyRule {
+        resource_names,
+        verbs: verbs.into_iter().collect(),
+        ..rule(&group, &resource, &[])
+    });
+    merged.chain(others).collect()
+}
+
+fn named(namespace: Option<&str>, name: &str) -> ObjectMeta {
+    ObjectMeta { name: Some(name.into()), namespace: namespace.map(str::to_owned), ..ObjectMeta::default() }
+}
+
+/// A Role with these rules.
+pub fn role(namespace: &str, name: &str, rules: Vec<PolicyRule>) -> Role {
+    Role { metadata: named(Some(namespace), name), rules: Some(rules) }
+}
+
+/// A ClusterRole with these rules.
+pub fn cluster_role(name: &str, rules: Vec<PolicyRule>) -> ClusterRole {
+    ClusterRole { metadata: named(None, name), rules: Some(rules), aggregation_rule: None }
+}
+
+/// Binds the Role of the same name to ServiceAccounts, each given as its namespace and name. One binding
+/// serves all shards.
+#[allow(clippy::useless_conversion, reason = "`api_group` is optional in later Kubernetes versions")]
+pub fn role_binding<'a>(
+    namespace: &str,
+    name: &str,
+    accounts: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> RoleBinding {
+    let subject = |(namespace, name): (&str, &str)| Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(namespace.into()),
+        name: name.into(),
+        api_group: None,
+    };
+    RoleBinding {
+        metadata: named(Some(namespace), name),
+        role_ref: RoleRef {
+            kind: "Role".into(),
+            name: name.into(),
+            api_group: "rbac.authorization.k8s.io".to_owned().into(),
+        },
+        subjects: Some(accounts.into_iter().map(subject).collect()),
+    }
+}

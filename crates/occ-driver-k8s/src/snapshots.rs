@@ -1,0 +1,214 @@
+//! Snapshots as immutable ConfigMaps and Secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use k8s_openapi::{
+    ByteString,
+    api::{
+        apps::v1::{ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet},
+        batch::v1::{CronJob, Job},
+        core::v1::{ConfigMap, Pod, ReplicationController, Secret},
+    },
+};
+use kube::{Client, ResourceExt, api::ApiResource, core::PartialObjectMeta};
+use occ_core::model::ObjectName;
+use occ_driver::{
+    Deadline, Error, ErrorKind,
+    snapshot::{Series, Snapshot, SnapshotDriver, SnapshotPart},
+};
+use serde_json::Value;
+
+use crate::{
+    api::{Server, absent_as_none},
+    marks::{marks_of, new_metadata},
+};
+
+/// A snapshot as plain objects, for authors who apply everything themselves.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SnapshotObjects {
+    /// The public files, if there are any.
+    pub config_map: Option<ConfigMap>,
+    /// The secret files, if there are any.
+    pub secret: Option<Secret>,
+}
+
+impl From<&Snapshot> for SnapshotObjects {
+    fn from(snapshot: &Snapshot) -> Self {
+        let (files, reference) = (snapshot.files(), snapshot.reference());
+        let metadata = |part: &SnapshotPart| {
+            new_metadata(snapshot.namespace().as_str(), part.name.as_str(), snapshot.marks())
+        };
+        let config_map = reference.public.as_ref().map(|part| ConfigMap {
+            metadata: metadata(part),
+            data: Some(files.public().iter().map(|(name, text)| (name.to_key(), text.clone())).collect()),
+            immutable: Some(true),
+            ..ConfigMap::default()
+        });
+        let secret = reference.secret.as_ref().map(|part| Secret {
+            metadata: metadata(part),
+            data: Some(
+                files
+                    .secret()
+                    .iter()
+                    .map(|(name, content)| (name.to_key(), ByteString(content.expose().into())))
+                    .collect(),
+            ),
+            immutable: Some(true),
+            ..Secret::default()
+        });
+        Self { config_map, secret }
+    }
+}
+
+/// Shows no secret file.
+impl std::fmt::Debug for SnapshotObjects {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let secret = self.secret.as_ref().map(ResourceExt::name_any);
+        f.debug_struct("SnapshotObjects")
+            .field("config_map", &self.config_map)
+            .field("secret", &secret)
+            .finish()
+    }
+}
+
+/// The [`SnapshotDriver`] for Kubernetes. The [`rbac`](crate::rbac) module has the rules for each of its jobs.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct KubeSnapshots {
+    pub(crate) server: Server,
+    pub(crate) prunes_secrets: bool,
+}
+
+impl KubeSnapshots {
+    /// A driver that uses this client.
+    pub fn new(client: Client) -> Self {
+        Self { server: Server::new(client), prunes_secrets: true }
+    }
+
+    /// How long each request may take.
+    pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
+        self.server.deadline = deadline.into();
+        self
+    }
+
+    /// Prunes ConfigMaps alone, for operators that have no secret files and no rights on Secrets.
+    pub fn without_secrets(self) -> Self {
+        Self { prunes_secrets: false, ..self }
+    }
+
+    /// Which of the names some pod, or something that can make one, holds anywhere.
+    async fn in_use<'a>(
+        &self,
+        namespace: &str,
+        names: &BTreeSet<&'a str>,
+    ) -> Result<BTreeSet<&'a str>, Error> {
+        let mut used = BTreeSet::new();
+        for kind in mounting_kinds() {
+            for object in self.server.dynamic(&kind, Some(namespace)).list("").await? {
+                let mut pending = vec![&object.data];
+                while let Some(value) = pending.pop() {
+                    match value {
+                        Value::Object(map) => pending.extend(map.values()),
+                        Value::Array(items) => pending.extend(items),
+                        scalar => used.extend(scalar.as_str().and_then(|text| names.get(text))),
+                    }
+                }
+            }
+        }
+        Ok(used)
+    }
+}
+
+/// Owners come before what they make, so a template that is handed down meanwhile is seen in one of them.
+pub(crate) fn mounting_kinds() -> [ApiResource; 9] {
+    [
+        ApiResource::erase::<CronJob>(&()),
+        ApiResource::erase::<Job>(&()),
+        ApiResource::erase::<Deployment>(&()),
+        ApiResource::erase::<StatefulSet>(&()),
+        ApiResource::erase::<DaemonSet>(&()),
+        ApiResource::erase::<ControllerRevision>(&()),
+        ApiResource::erase::<ReplicaSet>(&()),
+        ApiResource::erase::<ReplicationController>(&()),
+        ApiResource::erase::<Pod>(&()),
+    ]
+}
+
+fn check_stable(object: &impl ResourceExt, immutable: Option<bool>) -> Result<(), Error> {
+    let (kind, problem) = match object.meta().deletion_timestamp {
+        Some(_) => (ErrorKind::Unavailable, "is being deleted"),
+        None if immutable != Some(true) => (ErrorKind::Foreign, "exists, but is not immutable; delete it"),
+        None => return Ok(()),
+    };
+    Err(Error::new(kind, format!("the snapshot {} {problem}", object.name_any())))
+}
+
+fn bytes(data: Option<BTreeMap<String, ByteString>>) -> impl Iterator<Item = (String, Vec<u8>)> {
+    data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))
+}
+
+#[async_trait]
+impl SnapshotDriver for KubeSnapshots {
+    async fn publish(&self, snapshot: &Snapshot) -> Result<(), Error> {
+        let (objects, reference, namespace) =
+            (SnapshotObjects::from(snapshot), snapshot.reference(), snapshot.namespace().as_str());
+        if let Some((wanted, part)) = objects.config_map.zip(reference.public.as_ref()) {
+            let found = self.server.objects(namespace).get_or_create(&wanted).await?;
+            check_stable(&found, found.immutable)?;
+            let texts = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+            snapshot.accepts(
+                part,
+                &marks_of(&found.metadata),
+                &texts.chain(bytes(found.binary_data)).collect(),
+            )?;
+        }
+        if let Some((wanted, part)) = objects.secret.zip(reference.secret.as_ref()) {
+            let found = self.server.objects(namespace).get_or_create(&wanted).await?;
+            check_stable(&found, found.immutable)?;
+            snapshot.accepts(part, &marks_of(&found.metadata), &bytes(found.data).collect())?;
+        }
+        Ok(())
+    }
+
+    async fn prune(&self, series: &Series, keep: &[ObjectName]) -> Result<Vec<ObjectName>, Error> {
+        let namespace = series.namespace().as_str();
+        let selector: Vec<_> =
+            series.marks().labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let selector = selector.join(",");
+        let (config_maps, secrets) = (
+            self.server.objects::<PartialObjectMeta<ConfigMap>>(namespace),
+            self.server.objects::<PartialObjectMeta<Secret>>(namespace),
+        );
+        let is_old = |metadata: &kube::api::ObjectMeta| {
+            series.includes(&marks_of(metadata))
+                && !keep.iter().any(|name| Some(name.as_str()) == metadata.name.as_deref())
+        };
+        let mut old_public = config_maps.list(&selector).await?;
+        let mut old_secret = if self.prunes_secrets { secrets.list(&selector).await? } else { Vec::new() };
+        old_public.retain(|object| is_old(&object.metadata));
+        old_secret.retain(|object| is_old(&object.metadata));
+
+        let names: Vec<String> = old_public
+            .iter()
+            .map(ResourceExt::name_any)
+            .chain(old_secret.iter().map(ResourceExt::name_any))
+            .collect();
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let used = self.in_use(namespace, &names.iter().map(String::as_str).collect()).await?;
+        for object in old_public.iter().filter(|object| !used.contains(object.name_any().as_str())) {
+            absent_as_none(config_maps.delete(object).await)?;
+        }
+        for object in old_secret.iter().filter(|object| !used.contains(object.name_any().as_str())) {
+            absent_as_none(secrets.delete(object).await)?;
+        }
+        Ok(names
+            .iter()
+            .filter(|name| !used.contains(name.as_str()))
+            .map(ObjectName::new)
+            .collect::<Result<_, _>>()?)
+    }
+}

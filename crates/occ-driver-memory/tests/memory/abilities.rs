@@ -1,0 +1,69 @@
+use occ_core::{
+    management::{Desired, ManagementPolicy::*, Reason::*},
+    model::SecretValue,
+};
+use occ_driver::Switches;
+use serde_json::json;
+
+use crate::world::World;
+
+fn with_token(value: &str) -> Desired {
+    Desired::new(json!({"token": "${TOKEN}"})).secret("TOKEN", SecretValue::new(value))
+}
+
+fn token(world: &World) -> Option<String> {
+    world.target.secret("TOKEN").map(|value| value.expose_text().unwrap().to_owned())
+}
+
+#[tokio::test]
+async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
+    let mut world = World::new(json!({}));
+    world.target.edit_secret("THEIRS", SecretValue::new("x"));
+    world.desired = with_token("hunter2");
+    world.pass(Enforce).await;
+    assert_eq!(world.step(Enforce).await, (Applied, false, vec![]));
+    assert!(!json!(world.record).to_string().contains("hunter2"));
+
+    world.target.edit_secret("TOKEN", SecretValue::new("by hand"));
+    assert_eq!(
+        (world.step(Enforce).await.2, token(&world).unwrap()),
+        (vec![SecretOverwritten], "hunter2".into())
+    );
+    world.desired = with_token("rotated");
+    assert_eq!((world.step(Enforce).await.2, token(&world).unwrap()), (vec![Synced], "rotated".into()));
+
+    world.desired = Desired::new(json!({}));
+    world.pass(Enforce).await;
+    assert!(token(&world).is_none() && world.target.secret("THEIRS").is_some());
+}
+
+#[tokio::test]
+async fn seed_stores_secrets_once_and_observe_never() {
+    let mut world = World::new(json!({}));
+    for (policy, value, stored) in
+        [(Observe, "one", None), (Seed, "one", Some("one")), (Seed, "two", Some("one"))]
+    {
+        world.desired = with_token(value);
+        world.pass(policy).await;
+        assert_eq!(token(&world).as_deref(), stored);
+    }
+}
+
+#[tokio::test]
+async fn a_switch_is_owned_only_under_enforce_and_only_when_set() {
+    for (policy, wanted, on, reason) in [
+        (Enforce, Some(false), false, Synced),
+        (Enforce, None, true, NotManaged),
+        (Observe, Some(false), true, NotManaged),
+        (Seed, Some(false), true, NotManaged),
+    ] {
+        let mut world = World::new(json!({}));
+        world.desired = world.desired.switch("paused", wanted);
+        world.target.edit_switch("paused", true);
+        let reported = world.pass(policy).await.switches()["paused"].clone();
+        assert_eq!(
+            (reported.status, reported.reason, world.target.states().await.unwrap()["paused"]),
+            (Some(on), reason, on)
+        );
+    }
+}

@@ -1,0 +1,63 @@
+use occ_core::model::{DigestKey, FileSet, SecretValue};
+use occ_driver::{
+    ErrorKind, Owner,
+    snapshot::{Publisher, Series, SnapshotLog},
+};
+use occ_driver_memory::MemorySnapshots;
+
+fn series() -> Series {
+    Series::new("shop".parse().unwrap(), "web".parse().unwrap())
+}
+
+fn files(text: &str) -> FileSet {
+    let mut files = FileSet::new();
+    files.add_public("app.conf".parse().unwrap(), text).unwrap();
+    files
+}
+
+#[tokio::test]
+async fn snapshots_are_kept_unless_pruning_is_asked_for() {
+    let (store, mut log) = (MemorySnapshots::new(), SnapshotLog::default());
+    let publisher = Publisher::new(store.clone(), series());
+    for text in ["a", "b", "c"] {
+        publisher.publish(&files(text), &mut log).await.unwrap();
+    }
+    assert_eq!((publisher.prune(&log).await.unwrap().len(), store.names().len()), (0, 3));
+}
+
+#[tokio::test]
+async fn pruning_keeps_the_active_the_last_used_and_the_mounted() {
+    let (store, mut log, mut published) = (MemorySnapshots::new(), SnapshotLog::default(), Vec::new());
+    let publisher = Publisher::new(store.clone(), series()).keep_last(1);
+    // `a` is the oldest by creation, and the last but one by use.
+    for text in ["a", "b", "c", "a", "d", "d"] {
+        published.push(publisher.publish(&files(text), &mut log).await.unwrap());
+    }
+    store.set_mounted([&published[1]]);
+    publisher.prune(&log).await.unwrap();
+    let left: String =
+        published[..5].iter().filter_map(|snapshot| store.read(snapshot, "app.conf")).collect();
+    assert_eq!(left, "abad");
+}
+
+#[tokio::test]
+async fn another_owners_snapshot_is_neither_used_nor_pruned() {
+    let store = MemorySnapshots::new();
+    let [first, second] = ["1", "2"].map(|uid| {
+        Publisher::new(store.clone(), series().owned_by(Owner::new("v1", "App", "web", uid))).keep_last(0)
+    });
+    first.publish(&files("a"), &mut SnapshotLog::default()).await.unwrap();
+    let mut log = SnapshotLog::default();
+    assert_eq!(second.publish(&files("a"), &mut log).await.unwrap_err().kind(), ErrorKind::Foreign);
+    second.publish(&files("b"), &mut log).await.unwrap();
+    assert_eq!(second.prune(&log).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn files_that_are_too_large_are_refused_before_anything_is_written() {
+    let (store, mut files) = (MemorySnapshots::new(), files("small"));
+    files.add_secret("key".parse().unwrap(), SecretValue::new(vec![0; 1 << 20])).unwrap();
+    let publisher = Publisher::new(store.clone(), series()).digest_key(DigestKey::new([1; 32]).unwrap());
+    let refused = publisher.publish(&files, &mut SnapshotLog::default()).await.unwrap_err();
+    assert_eq!((refused.findings()[0].code(), store.names().len()), ("too-large", 0));
+}

@@ -1,0 +1,125 @@
+use std::{fmt, sync::Arc};
+
+use occ_core::{
+    files::Rendered,
+    management::{Outcome, Reason},
+    model::{DigestKey, FileSet, ObjectName},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Series, SnapshotDriver, SnapshotRef};
+use crate::{Error, ErrorKind};
+
+/// Which snapshots of a series were used, made for a resource's status.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct SnapshotLog {
+    /// The last good snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    active: Option<SnapshotRef>,
+    /// The objects of the snapshots before it that pruning keeps, latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<Vec<ObjectName>>,
+}
+
+impl SnapshotLog {
+    /// The last good snapshot: the one that pods should mount.
+    pub fn active(&self) -> Option<&SnapshotRef> {
+        self.active.as_ref()
+    }
+
+    /// Whether no snapshot was published yet.
+    pub fn is_empty(&self) -> bool {
+        self.active.is_none()
+    }
+
+    fn activate(&mut self, snapshot: SnapshotRef, earlier_kept: usize) {
+        let names = |snapshot: &SnapshotRef| snapshot.names().cloned().collect::<Vec<_>>();
+        let current = names(&snapshot);
+        self.earlier.splice(0..0, self.active.replace(snapshot).as_ref().map(names));
+        self.earlier.retain(|earlier| *earlier != current);
+        self.earlier.truncate(earlier_kept);
+    }
+}
+
+/// Cuts the snapshots of one series, and keeps its [`SnapshotLog`].
+#[derive(Clone)]
+#[must_use]
+pub struct Publisher {
+    driver: Arc<dyn SnapshotDriver>,
+    series: Series,
+    key: Option<DigestKey>,
+    earlier_kept: Option<usize>,
+}
+
+impl Publisher {
+    /// A publisher that keeps every snapshot.
+    pub fn new(driver: impl SnapshotDriver + 'static, series: Series) -> Self {
+        Self { driver: Arc::new(driver), series, key: None, earlier_kept: None }
+    }
+
+    /// The key that names snapshots of secret files.
+    pub fn digest_key(self, key: impl Into<Option<DigestKey>>) -> Self {
+        Self { key: key.into(), ..self }
+    }
+
+    /// Lets [`prune`](Self::prune) delete all but the active snapshot, this many that were used before it,
+    /// and those that something still mounts.
+    pub fn keep_last(self, earlier: impl Into<Option<usize>>) -> Self {
+        Self { earlier_kept: earlier.into(), ..self }
+    }
+
+    /// Publishes files, and makes them the active snapshot.
+    pub async fn publish(&self, files: &FileSet, log: &mut SnapshotLog) -> Result<SnapshotRef, Error> {
+        let snapshot = self.series.snapshot(files.clone(), self.key.as_ref())?;
+        self.driver.publish(&snapshot).await?;
+        log.activate(snapshot.reference().clone(), self.earlier_kept.unwrap_or_default());
+        Ok(snapshot.reference().clone())
+    }
+
+    /// Publishes what a target holds after a pass, with the secret files of `rendered`, and gives those files.
+    ///
+    /// It gives `None`, and the last good snapshot stays active, if the policy stands behind no revision, or if
+    /// that revision breaks protection or cannot be published. The outcome then says why.
+    pub async fn follow(
+        &self,
+        outcome: &mut Outcome,
+        rendered: &Rendered,
+        log: &mut SnapshotLog,
+    ) -> Option<Rendered> {
+        let (reason, problem) = match rendered.with_live(outcome.settled()?.document()) {
+            Err(findings) => (Reason::EditRefused, findings.to_string()),
+            Ok(live) => match self.publish(live.files(), log).await {
+                Ok(_) => return Some(live),
+                Err(error) => (error.reason(), error.to_string()),
+            },
+        };
+        outcome.report_unusable(reason, problem);
+        None
+    }
+
+    /// Deletes old snapshots if [`keep_last`](Self::keep_last) was set, and gives their names. Call it once
+    /// the workloads have been updated.
+    pub async fn prune(&self, log: &SnapshotLog) -> Result<Vec<ObjectName>, Error> {
+        let (Some(active), Some(_)) = (&log.active, self.earlier_kept) else { return Ok(Vec::new()) };
+        let keep: Vec<_> = active.names().chain(log.earlier.iter().flatten()).cloned().collect();
+        self.driver.prune(&self.series, &keep).await
+    }
+}
+
+impl Error {
+    /// The reason that a condition gives for this error.
+    pub fn reason(&self) -> Reason {
+        match self.kind() {
+            ErrorKind::Invalid => Reason::Invalid,
+            ErrorKind::Foreign => Reason::NotOwned,
+            _ => Reason::Unavailable,
+        }
+    }
+}
+
+impl fmt::Debug for Publisher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Publisher").field("series", &self.series).finish_non_exhaustive()
+    }
+}
