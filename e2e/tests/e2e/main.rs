@@ -1,1 +1,8 @@
-//! x
+//! occ against real services. A test's path names each service that it needs, as in `with_api_server`.
+#![cfg(test)]
+
+mod examples;
+mod inspect;
+mod mount;
+mod space;
+mod with_api_server;
