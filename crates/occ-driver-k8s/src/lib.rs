@@ -27,6 +27,7 @@
 //! | `schemars` | JSON schemas for the types that belong in a CRD |
 
 mod api;
+pub mod configuration;
 mod digest_key;
 mod marks;
 mod mount;

@@ -14,7 +14,10 @@ use occ_core::{
     diagnostic::suggest,
     model::{Digest, DigestKey, FileName, FileSet},
 };
-use occ_driver::snapshot::{SnapshotPart, SnapshotRef};
+use occ_driver::{
+    configuration::Layout,
+    snapshot::{SnapshotPart, SnapshotRef},
+};
 
 const DIGEST_ANNOTATION: &str = "occ.dev/config-digest";
 
@@ -88,6 +91,16 @@ impl Mount {
     /// Mounts one file through `subPath`, which leaves the rest of its folder as the image has it.
     pub fn file(snapshot: &SnapshotRef, file: impl Into<String>, path: impl Into<String>) -> Self {
         Self { only_file: Some(file.into()), ..Self::folder(snapshot, path) }
+    }
+
+    /// Mounts an admitted revision's snapshot where its layout says.
+    pub fn revision(snapshot: &SnapshotRef, layout: &Layout) -> Self {
+        let place = layout.mount();
+        let mount = Self::folder(snapshot, &place.folder).volume_name(&place.volume);
+        place
+            .path_variable
+            .iter()
+            .fold(mount, |mount, variable| mount.path_variable(variable, layout.file().as_str()))
     }
 
     /// Mounts in these containers and init containers only.

@@ -10,11 +10,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::{
-    core::v1::{ConfigMap, Secret},
+    core::v1::{ConfigMap, Namespace, Secret},
     events::v1::Event,
     rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject},
 };
 use kube::{Resource, api::ObjectMeta};
+use occ_core::model::ObjectName;
 
 use crate::snapshots::mounting_kinds;
 
@@ -80,6 +81,18 @@ pub fn prune_public_files() -> Vec<PolicyRule> {
 /// For pruning snapshots of secret files as well.
 pub fn prune_secret_files() -> Vec<PolicyRule> {
     allow::<Secret>(&["delete", "list"])
+}
+
+/// For the Configuration driver, in each tenant's namespace. Given the
+/// [names](occ_driver::configuration::Layout::object_name), all but `create` is limited to them.
+pub fn store_configurations(names: Option<&[ObjectName]>) -> Vec<PolicyRule> {
+    let names = names.map(|names| names.iter().map(ObjectName::to_string).collect());
+    create_and::<ConfigMap>(&["get", "update", "delete"], names)
+}
+
+/// For a placement that discovers tenants' namespaces. It belongs in a ClusterRole.
+pub fn discover_tenants() -> Vec<PolicyRule> {
+    allow::<Namespace>(&["get", "list"])
 }
 
 /// For reading an object's status, and reporting conditions and events on it.

@@ -17,11 +17,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod configurations;
 mod faults;
+mod metadata;
 mod snapshots;
 mod target;
 
+pub use configurations::MemoryConfigurations;
 pub use faults::{Fault, Faults};
+pub use metadata::MemoryMetadata;
 pub use occ_core;
 pub use occ_driver;
 pub use snapshots::MemorySnapshots;

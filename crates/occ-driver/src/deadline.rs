@@ -19,6 +19,12 @@ impl From<Duration> for Deadline {
 }
 
 impl Deadline {
+    /// What is left of this deadline for an operation that has taken `spent` so far.
+    #[must_use]
+    pub fn less(self, spent: Duration) -> Self {
+        Self(self.0.saturating_sub(spent))
+    }
+
     /// Runs a call that changes nothing. Past the deadline it is [`Unavailable`](ErrorKind::Unavailable).
     pub async fn read<T>(self, what: &str, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         self.run(ErrorKind::Unavailable, what, call).await
@@ -39,7 +45,7 @@ impl Deadline {
         what: &str,
         call: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        let late = |_| Err(Error::new(kind, format!("cannot {what}: no answer within {:?}", self.0)));
+        let late = |_| Err(Error::new(kind, format!("cannot {what}: no answer within {:.0?}", self.0)));
         tokio::time::timeout(self.0, call).await.unwrap_or_else(late)
     }
 }

@@ -16,6 +16,7 @@
 //! Calls have deadlines, so they need a Tokio runtime with its timer enabled. The `conformance` feature adds
 //! the test suites that a driver must pass.
 
+pub mod configuration;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod deadline;

@@ -190,6 +190,17 @@ impl Space {
         .await;
     }
 
+    /// Gives these rules everywhere to a ServiceAccount here.
+    pub(crate) fn bind_cluster_wide(&self, account: &str, rules: Vec<PolicyRule>) {
+        let name = format!("{}-{account}", self.name);
+        self.apply(rbac::cluster_role(&name, rules));
+        self.kubectl(&format!(
+            "create clusterrolebinding {name} --clusterrole {name} --serviceaccount {}:{account}",
+            self.name
+        ))
+        .unwrap();
+    }
+
     pub(crate) async fn client(&self, account: &str, rules: Vec<PolicyRule>) -> Client {
         client_of(&self.account(account, rules).await).await
     }

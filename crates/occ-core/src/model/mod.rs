@@ -2,6 +2,7 @@
 
 mod digest;
 mod file_set;
+mod generation;
 mod name;
 pub(crate) mod pattern;
 mod pointer;
@@ -10,6 +11,10 @@ pub(crate) mod value;
 
 pub use digest::{Digest, DigestKey};
 pub use file_set::FileSet;
-pub use name::{FileName, NamespaceName, ObjectName, OperatorName, WriterId};
+pub use generation::Generation;
+pub use name::{
+    ConfigurationId, ConsumerId, FileName, Kind, NamespaceName, ObjectName, OperatorName, RevisionId,
+    TenantId, WriterId,
+};
 pub use pointer::Pointer;
 pub use secret::SecretValue;

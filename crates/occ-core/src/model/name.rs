@@ -92,7 +92,47 @@ validated_name!(
     WriterId,
     "writer id",
     "use 1 to 253 printable ASCII characters without spaces",
-    |text| (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+    is_id
+);
+
+validated_name!(
+    /// The tenant that owns a Configuration.
+    TenantId,
+    "tenant id",
+    "use 1 to 63 letters and digits, with `-`, `_` and `.` inside",
+    is_label_value
+);
+
+validated_name!(
+    /// A Configuration's id within its tenant. A layout may demand more of it.
+    ConfigurationId,
+    "Configuration id",
+    "use 1 to 253 printable ASCII characters without spaces",
+    is_id
+);
+
+validated_name!(
+    /// What a Configuration is for. It never changes.
+    Kind,
+    "kind",
+    "use 1 to 63 letters and digits, with `-`, `_` and `.` inside",
+    is_label_value
+);
+
+validated_name!(
+    /// What runs on an admitted revision, such as an agent.
+    ConsumerId,
+    "consumer id",
+    "use 1 to 63 letters and digits, with `-`, `_` and `.` inside",
+    is_label_value
+);
+
+validated_name!(
+    /// The id of an admitted revision.
+    RevisionId,
+    "revision id",
+    "use 1 to 253 printable ASCII characters without spaces",
+    is_id
 );
 
 validated_name!(
@@ -154,6 +194,18 @@ impl FileName {
     pub fn from_key(key: &str) -> Result<Self, crate::Finding> {
         Self::new(key.replace("..", "/"))
     }
+}
+
+fn is_id(text: &str) -> bool {
+    (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn is_label_value(text: &str) -> bool {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= 63
+        && text.starts_with(is_edge)
+        && text.ends_with(is_edge)
+        && text.chars().all(|c| is_edge(c) || "-_.".contains(c))
 }
 
 fn is_dns_part(text: &str) -> bool {

@@ -33,9 +33,13 @@ macro_rules! run_cases {
     }};
 }
 
+mod configurations;
+mod metadata;
 mod snapshots;
 mod target;
 
+pub use configurations::configurations;
+pub use metadata::metadata_store;
 pub use snapshots::snapshots;
 pub use target::target;
 

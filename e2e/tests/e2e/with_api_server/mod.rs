@@ -1,7 +1,10 @@
+mod configurations;
 mod main_path;
 mod minimal_operator;
 mod pass;
+mod placement;
 mod snapshots;
 mod target;
 mod widget;
+mod with_postgres;
 mod writer_lock;

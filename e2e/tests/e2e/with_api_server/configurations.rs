@@ -1,0 +1,275 @@
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use occ_driver::{
+    ErrorKind,
+    configuration::{
+        Admission, AdmittedRevision, Authorship, Configuration, ConfigurationDriver, ConfigurationDriverExt,
+        Key, openclaw,
+    },
+    conformance,
+    occ_core::format::decode,
+    snapshot::SnapshotDriver,
+};
+use occ_driver_k8s::{
+    KubeSnapshots, Mount,
+    configuration::{ConnectionOptions, KubeConfigurations, Placement},
+    rbac,
+};
+use serde_json::{Value, json};
+
+use crate::space::Space;
+
+pub(super) const UUID: &str = "00000000-0000-4000-8000-000000000001";
+const NAME: &str = "cfg-00000000-0000-4000-8000-000000000001-20acec59e2ac";
+
+pub(super) fn sample(values: Value) -> Configuration {
+    Configuration::new(
+        Key::new(format!("ns_{UUID}").parse().unwrap(), format!("cfg_{UUID}").parse().unwrap()),
+        "agent".parse().unwrap(),
+        values,
+    )
+}
+
+pub(super) async fn driver_in(space: &Space) -> KubeConfigurations {
+    let client = space.client("api", rbac::store_configurations(None)).await;
+    KubeConfigurations::new(client, openclaw::layout().unwrap(), Placement::fixed(space.namespace()))
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn conforms_under_the_published_role_and_uses_no_other_verb() {
+    let space = Space::new().await;
+    let driver = driver_in(&space).await;
+    let fresh = async || {
+        (
+            Box::new(driver.clone()) as Box<dyn ConfigurationDriver>,
+            ["ns_a", "ns_b"].map(|tenant| tenant.parse().unwrap()),
+        )
+    };
+    conformance::configurations(fresh).await.unwrap();
+    let used: BTreeSet<_> = space
+        .requests("api")
+        .iter()
+        .map(|request| format!("{} {}", request.verb, request.resource))
+        .collect();
+    assert!(
+        used.iter().eq(["create configmaps", "delete configmaps", "get configmaps", "update configmaps"]),
+        "{used:?}"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn an_upstream_object_is_read_in_one_request_and_updated_in_two_and_stays_valid() {
+    let (space, layout, key) =
+        (Space::new().await, openclaw::layout().unwrap(), sample(json!({})).metadata.key);
+    let labels = json!({"app.kubernetes.io/managed-by": "openclaw-enterprise", "openclaw.dev/namespace": key.tenant, "openclaw.dev/configuration": key.id, "team": "a"});
+    let mut annotations = json!({
+        "openclaw.dev/namespace-id": key.tenant,
+        "openclaw.dev/configuration-id": key.id,
+        "openclaw.dev/configuration-kind": "agent",
+        "openclaw.dev/configuration-generation": "7",
+        "openclaw.dev/configuration-created-at": "2026-01-02T03:04:05.600Z",
+        "note": "theirs",
+    });
+    let metadata = json!({"labels": labels, "annotations": annotations, "finalizers": ["example.com/hold"]});
+    space
+        .create::<ConfigMap>(
+            NAME,
+            json!({"metadata": metadata, "data": {"openclaw.json": r#"{"z":1,"a":"é"}"#}}),
+        )
+        .await;
+    let client =
+        space.client("api", rbac::store_configurations(Some(&[layout.object_name(&key.id).unwrap()]))).await;
+    let driver = KubeConfigurations::new(client, layout, Placement::fixed(space.namespace()));
+
+    let stored = driver.read(&key).await.unwrap();
+    assert_eq!(
+        (stored.values(), stored.authorship(), space.requests("api").len()),
+        (&json!({"z": 1, "a": "é"}), Authorship::Unstamped, 1)
+    );
+    driver.update(stored.configuration().next(json!({"a": "è"})).unwrap(), stored.version()).await.unwrap();
+    assert_eq!(space.requests("api").len(), 3);
+
+    let mut object = json!(space.get::<ConfigMap>(NAME).await.unwrap());
+    object["metadata"]["annotations"].as_object_mut().unwrap().remove("occ.dev/stamp").unwrap();
+    annotations["openclaw.dev/configuration-generation"] = "8".into();
+    let found = ["/metadata/labels", "/metadata/annotations", "/metadata/finalizers", "/data"]
+        .map(|place| object.pointer(place).unwrap());
+    assert_eq!(
+        found,
+        [&labels, &annotations, &metadata["finalizers"], &json!({"openclaw.json": r#"{"a":"è"}"#})]
+    );
+
+    driver.delete(&key).await.unwrap();
+    assert!(driver.read(&key).await.unwrap_err().is_not_found());
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_new_object_has_upstreams_time_format_and_binary_data_corrupts_it() {
+    let (space, mut configuration) = (Space::new().await, sample(json!({})));
+    let driver = driver_in(&space).await;
+    configuration.metadata.created_at = "2026-01-02T03:04:05Z".parse().unwrap();
+    driver.create(configuration.clone()).await.unwrap();
+    let object = space.patch::<ConfigMap>(NAME, json!({"binaryData": {"extra": "AA=="}})).await.unwrap();
+    assert_eq!(
+        object.metadata.annotations.unwrap()["openclaw.dev/configuration-created-at"],
+        "2026-01-02T03:04:05.000Z"
+    );
+    assert_eq!(driver.read(&configuration.metadata.key).await.unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(driver.repair(configuration).await.unwrap().authorship(), Authorship::Ours);
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn sixteen_writers_lose_none_of_a_thousand_increments() {
+    let driver = driver_in(&Space::new().await).await;
+    let key = driver.create(sample(json!({"count": 0}))).await.unwrap().metadata().key.clone();
+    let writer = async |number: usize| {
+        for _ in (number..1000).step_by(16) {
+            loop {
+                let stored = driver.read(&key).await.unwrap();
+                let next = stored
+                    .configuration()
+                    .next(json!({"count": stored.values()["count"].as_u64().unwrap() + 1}))
+                    .unwrap();
+                match driver.update(next, stored.version()).await {
+                    Err(error) if error.is_conflict() => {
+                        tokio::time::sleep(Duration::from_millis(40 + 5 * number as u64)).await
+                    }
+                    result => break drop(result.unwrap()),
+                }
+            }
+        }
+    };
+    join_all((0..16).map(writer)).await;
+    let stored = driver.read(&key).await.unwrap();
+    assert_eq!((stored.values(), stored.metadata().generation.get()), (&json!({"count": 1000}), 1001));
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_missing_kubeconfig_binding_or_namespace_is_503_and_is_not_remembered() {
+    let space = Space::new().await;
+    let (path, kubeconfig) = (
+        space.cluster.folder().file(&format!("{}.late", space.name)),
+        space.account("api", Vec::new()).await,
+    );
+    let options =
+        decode(&json!({"authentication": {"mode": "kubeconfig", "kubeconfigPath": path, "context": "test"}}))
+            .unwrap();
+    let driver = KubeConfigurations::with_options(
+        options,
+        openclaw::layout().unwrap(),
+        Placement::fixed(space.namespace()),
+    );
+    let assert_503 = async |driver: &KubeConfigurations, cause: &str| {
+        let error = driver.create(sample(json!({}))).await.unwrap_err();
+        assert!(
+            error.http_status() == 503 && error.is_retryable() && error.to_string().contains(cause),
+            "{error}"
+        );
+    };
+    assert_503(&driver, "missing").await;
+    let text = std::fs::read_to_string(kubeconfig).unwrap();
+    std::fs::write(&path, text.replace("https://", "http://")).unwrap();
+    assert_503(&driver, "HTTPS").await;
+    std::fs::write(&path, text).unwrap();
+    assert_503(&driver, "forbidden").await;
+    space.grant(&space.name, "api", rbac::store_configurations(None)).await;
+    driver.create(sample(json!({}))).await.unwrap();
+
+    assert_503(
+        &KubeConfigurations::new(
+            space.admin.clone(),
+            openclaw::layout().unwrap(),
+            Placement::fixed("not-yet".parse().unwrap()),
+        ),
+        "not-yet",
+    )
+    .await;
+    for authentication in [
+        json!({"mode": "inCluster", "token": "x"}),
+        json!({"mode": "kubeconfig", "kubeconfigPath": "relative", "context": "c"}),
+    ] {
+        assert!(decode::<ConnectionOptions>(&json!({"authentication": authentication})).is_err());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_server_gives_an_error_at_the_deadline() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let client = kube::Config::new(format!("http://{}", silent.local_addr().unwrap()).parse().unwrap())
+        .try_into()
+        .unwrap();
+    let driver = KubeConfigurations::new(
+        client,
+        openclaw::layout().unwrap(),
+        Placement::fixed("tenants".parse().unwrap()),
+    );
+    let start = tokio::time::Instant::now();
+    assert_eq!(
+        driver.read(&sample(json!({})).metadata.key).await.unwrap_err().kind(),
+        ErrorKind::Unavailable
+    );
+    assert_eq!(driver.create(sample(json!({}))).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+    assert_eq!(start.elapsed().as_secs(), 20);
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstream_wrote() {
+    let (space, layout, name) =
+        (Space::new().await, openclaw::layout().unwrap(), "gateway-ae7ce1d120d7-rev-0564d7e3f77e");
+    let (configuration, agent) = (sample(json!({"a": 1.0, "z": "é"})), format!("agt_{UUID}"));
+    let key = configuration.metadata.key.clone();
+    let revision = AdmittedRevision::from_parts(
+        format!("rev_{UUID}").parse().unwrap(),
+        agent.parse().unwrap(),
+        configuration,
+    );
+    let snapshot = Admission::new(layout.clone()).snapshot(&revision, space.namespace()).unwrap();
+    let driver = KubeSnapshots::new(space.client("compute", rbac::publish_public_files()).await);
+    driver.publish(&snapshot).await.unwrap();
+
+    let ours = json!(space.get::<ConfigMap>(name).await.unwrap().metadata);
+    let metadata = json!({
+        "labels": {"app.kubernetes.io/managed-by": "openclaw-enterprise", "openclaw.dev/namespace": key.tenant, "openclaw.dev/agent": agent},
+        "annotations": {
+            "openclaw.dev/namespace-id": key.tenant,
+            "openclaw.dev/configuration-id": key.id,
+            "openclaw.dev/configuration-kind": "agent",
+            "openclaw.dev/configuration-generation": "1",
+            "openclaw.dev/agent-id": agent,
+        },
+    });
+    assert!(
+        ["labels", "annotations", "ownerReferences"].iter().all(|field| ours[field] == metadata[field]),
+        "{ours}"
+    );
+    space.kubectl(&format!("delete configmap {name}")).unwrap();
+    space
+        .create::<ConfigMap>(
+            name,
+            json!({"metadata": metadata, "immutable": true, "data": {"openclaw.json": r#"{"z":"é","a":1}"#}}),
+        )
+        .await;
+    driver.publish(&snapshot).await.unwrap();
+
+    let mut pod: Pod = decode(&json!({"spec": {"containers": [{"name": "gateway"}]}})).unwrap();
+    Mount::revision(snapshot.reference(), &layout).apply_to(&mut pod).unwrap();
+    let (items, volume) =
+        (json!([{"key": "openclaw.json", "path": "openclaw.json"}]), "openclaw-configuration");
+    let expected = json!({
+        "volumes": [{"name": volume, "configMap": {"name": name, "items": items, "optional": false}}],
+        "containers": [{
+            "name": "gateway",
+            "env": [{"name": "OPENCLAW_CONFIG_PATH", "value": "/etc/openclaw/openclaw.json"}],
+            "volumeMounts": [{"name": volume, "mountPath": "/etc/openclaw", "readOnly": true}],
+        }],
+    });
+    assert_eq!(json!(pod.spec), expected);
+}
