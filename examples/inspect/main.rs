@@ -2,6 +2,7 @@
 
 mod diff;
 mod input;
+mod olm;
 mod render;
 
 use std::{
@@ -30,6 +31,10 @@ enum Command {
     Policy { file: PathBuf },
     /// Compare two JSON or YAML documents
     Diff(diff::Arguments),
+    /// Print the install modes of each bundle in a CSV or in the output of `opm render`
+    Modes { file: PathBuf },
+    /// Print the namespaces that OLM v1 would have a bundle watch
+    Scope(olm::ScopeArguments),
     /// Write the files of an OpenStack service's manifest
     Render {
         #[command(flatten)]
@@ -66,6 +71,8 @@ fn main() -> ExitCode {
         Command::Ini { file } => input::read(&file, ini),
         Command::Policy { file } => input::read(&file, policy),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Modes { file } => olm::modes(&file),
+        Command::Scope(arguments) => olm::scope(&arguments),
         Command::Render { source, out } => render::write(&source, &out),
         Command::Explain { source, option } => render::explain(&source, option.as_deref()),
     };

@@ -1,22 +1,16 @@
 //! A whole operator: it renders an `AppConfig` to YAML, and runs a Deployment on it.
+//! `WATCH_NAMESPACE` and `WATCH_NAMESPACE_SELECTOR` set its scope.
 
 mod app;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
 use app::AppConfig;
-use futures::StreamExt;
-use k8s_openapi::api::{
-    apps::v1::Deployment,
-    core::v1::{ConfigMap, Secret},
-};
-use kube::{
-    Api, Client, CustomResourceExt, ResourceExt,
-    api::{Patch, PatchParams},
-    runtime::{Controller, controller::Action},
-};
-use occ_driver_k8s::{Error, Occ, Settings, rbac, referrers};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, CustomResourceExt, ResourceExt, runtime::controller::Action};
+use occ_driver_k8s::{Error, Occ, Settings, rbac, runtime::Manager};
 
 const NAME: &str = "minimal-operator";
 
@@ -28,34 +22,33 @@ async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> 
         let mut deployment = app.deployment()?;
         active.mount_at("/etc/app").path_variable("APP_CONFIG", "app.yaml").apply_to(&mut deployment)?;
         let api = Api::<Deployment>::namespaced(occ.client().clone(), &app.namespace().unwrap_or_default());
-        let applied =
-            api.patch(&app.name_any(), &PatchParams::apply(NAME).force(), &Patch::Apply(deployment)).await;
-        applied.map_err(Error::other)?;
+        let (params, patch) = (PatchParams::apply(NAME).force(), Patch::Apply(deployment));
+        api.patch(&app.name_any(), &params, &patch).await.map_err(Error::other)?;
     }
     pass.finish().await
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+async fn main() -> anyhow::Result<()> {
     let settings = Settings::new(NAME)?.prune_snapshots(1);
+    let rules = rbac::merge([settings.rules::<AppConfig>(), rbac::allow::<Deployment>(&["create", "patch"])]);
     if std::env::args().any(|argument| argument == "--print-manifests") {
-        let rules = [settings.rules::<AppConfig>(), rbac::allow::<Deployment>(&["create", "patch"])];
-        let items = (AppConfig::crd(), rbac::cluster_role(NAME, rbac::merge(rules)));
+        let discovery = rbac::cluster_role("minimal-operator-discovery", rbac::discover_namespaces());
+        let items = (AppConfig::crd(), rbac::cluster_role(NAME, rules), discovery);
         println!("{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
         return Ok(());
     }
+
+    tracing_subscriber::fmt().init();
     let client = Client::try_default().await?;
-    let controller = Controller::new(Api::<AppConfig>::all(client.clone()), Default::default());
-    let users_of_secret = referrers(controller.store(), |app| (&app.spec.token).into());
+    let mut manager = Manager::from_env(client.clone())?.require(rules);
     let retry = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
-    controller
-        .owns(Api::<ConfigMap>::all(client.clone()), Default::default())
-        .watches(Api::<Secret>::all(client.clone()), Default::default(), users_of_secret)
-        .shutdown_on_signal()
-        .run(reconcile, retry, Arc::new(Occ::new(client, settings)))
-        .for_each(async |result| result.err().into_iter().for_each(|error| eprintln!("{error:?}")))
-        .await;
-    Ok(())
+    manager
+        .controller::<AppConfig>()
+        .owns::<ConfigMap>()
+        .refers_to::<Secret>(|app| (&app.spec.token).into())
+        .run(reconcile, retry, Arc::new(Occ::new(client, settings)));
+    Ok(manager.run_until_signal().await?)
 }
 
 #[cfg(test)]

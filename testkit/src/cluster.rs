@@ -1,6 +1,7 @@
 use std::{
     fs,
     process::{Command, Output},
+    sync::{Mutex, PoisonError},
 };
 
 use anyhow::{Result, ensure};
@@ -15,7 +16,7 @@ const CONTROLLERS: &str = "garbage-collector-controller,namespace-controller,dep
 #[derive(Debug)]
 pub struct Cluster {
     controllers: Option<Process>,
-    api_server: Option<Process>,
+    api_server: Mutex<Option<Process>>,
     _etcd: Process,
     etcd_url: String,
     port: u16,
@@ -41,7 +42,8 @@ impl Cluster {
         let token = uuid::Uuid::new_v4().to_string();
         folder.write("tokens.csv", format!("{token},admin,admin,system:masters\n"))?;
         folder.write("audit-policy.json", audit::policy().to_string())?;
-        let mut cluster = Self { controllers: None, api_server: None, _etcd: etcd, etcd_url, port, folder };
+        let cluster =
+            Self { controllers: None, api_server: Mutex::default(), _etcd: etcd, etcd_url, port, folder };
         cluster.write_kubeconfig("admin", &token, "default", port)?;
         cluster.start_api_server()?;
         Ok(cluster)
@@ -63,12 +65,12 @@ impl Cluster {
     }
 
     /// Kills the API server. The data stays.
-    pub fn stop_api_server(&mut self) {
-        self.api_server = None;
+    pub fn stop_api_server(&self) {
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// Starts the API server on its old port, and waits until it is ready.
-    pub fn start_api_server(&mut self) -> Result<()> {
+    pub fn start_api_server(&self) -> Result<()> {
         let file = |name| self.folder.file(name);
         let flags = [
             &format!("--etcd-servers={}", self.etcd_url),
@@ -94,7 +96,7 @@ impl Cluster {
         let mut server = Process::start(&program("kube-apiserver")?, flags, file("apiserver.log"), |_| {})?;
         program("kubectl")?;
         server.wait_until(|| self.kubectl(&["get", "--raw=/readyz"]).is_ok())?;
-        self.api_server = Some(server);
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(server);
         Ok(())
     }
 

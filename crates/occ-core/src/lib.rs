@@ -27,6 +27,7 @@ pub mod merge;
 pub mod model;
 #[cfg(feature = "schemars")]
 mod schema;
+pub mod scope;
 
 pub use diagnostic::{Finding, Findings};
 pub use jiff;

@@ -22,6 +22,8 @@ pub struct Limits {
     pub stored_bytes: usize,
     /// The most bytes of text given to a parser. 16 MiB by default.
     pub text_bytes: usize,
+    /// The most bytes in an OLM catalog, whose documents are read one at a time. 512 MiB by default.
+    pub catalog_bytes: usize,
     /// The deepest nesting of documents and of policy expressions. 64 by default.
     pub nesting: usize,
     /// The most bytes of YAML once aliases are expanded, where a value counts as its text plus 32.
@@ -31,7 +33,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { stored_bytes: MIB - 1, text_bytes: 16 * MIB, nesting: 64, expanded_bytes: 64 * MIB }
+        Self {
+            stored_bytes: MIB - 1,
+            text_bytes: 16 * MIB,
+            catalog_bytes: 512 * MIB,
+            nesting: 64,
+            expanded_bytes: 64 * MIB,
+        }
     }
 }
 

@@ -24,6 +24,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `runtime` | Scoped controllers, namespace discovery and leader election |
 //! | `schemars` | JSON schemas for the types that belong in a CRD |
 
 mod api;
@@ -35,6 +36,8 @@ mod occ;
 mod pass;
 pub mod rbac;
 mod references;
+#[cfg(feature = "runtime")]
+pub mod runtime;
 mod settings;
 mod snapshots;
 pub mod status;

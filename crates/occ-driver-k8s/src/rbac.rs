@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::{
+    coordination::v1::Lease,
     core::v1::{ConfigMap, Namespace, Secret},
     events::v1::Event,
     rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject},
@@ -93,6 +94,31 @@ pub fn store_configurations(names: Option<&[ObjectName]>) -> Vec<PolicyRule> {
 /// For a placement that discovers tenants' namespaces. It belongs in a ClusterRole.
 pub fn discover_tenants() -> Vec<PolicyRule> {
     allow::<Namespace>(&["get", "list"])
+}
+
+/// For a namespace selector. It belongs in a ClusterRole, and only reads Namespaces.
+pub fn discover_namespaces() -> Vec<PolicyRule> {
+    watch::<Namespace>()
+}
+
+/// For the ConfigMap that lists namespaces, in the operator's own namespace.
+pub fn read_namespace_list(config_map: &ObjectName) -> Vec<PolicyRule> {
+    watch::<ConfigMap>()
+        .into_iter()
+        .map(|rule| PolicyRule { resource_names: Some(vec![config_map.to_string()]), ..rule })
+        .collect()
+}
+
+/// For leader election, in the operator's own namespace. Under OLM's SingleNamespace mode a CSV's `permissions`
+/// reach only the watched namespace, so the bundle must bring this as a Role of its own.
+pub fn elect_leader() -> Vec<PolicyRule> {
+    allow::<Lease>(&["create", "get", "update"])
+}
+
+/// For an operator that puts finalizers on objects of kind `K`. It belongs in a ClusterRole: a namespace that is
+/// being deleted loses its RoleBindings before those finalizers can run.
+pub fn finalize<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
+    allow::<K>(&["list", "patch", "watch"])
 }
 
 /// For reading an object's status, and reporting conditions and events on it.

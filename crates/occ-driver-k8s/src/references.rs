@@ -73,9 +73,9 @@ where
     Changed: Resource<DynamicType = ()>,
 {
     move |changed| {
-        let neighbours =
-            store.state().into_iter().filter(|object| object.meta().namespace == changed.meta().namespace);
+        let neighbours = store.state_filter(|object| object.meta().namespace == changed.meta().namespace);
         neighbours
+            .into_iter()
             .filter(|object| concerns(&references(object), &changed))
             .map(|object| ObjectRef::from_obj(&*object))
             .collect()

@@ -18,9 +18,12 @@
 //! |---|---|
 //! | `oslo` | The oslo.config dialect and its protection, and oslo.policy |
 //! | `openstack` | Typed specs of OpenStack services |
+//! | `olm` | Reading OLM bundles and catalogs |
 //! | `schemars` | JSON schemas for the types that belong in a CRD |
 
 mod ini;
+#[cfg(feature = "olm")]
+pub mod olm;
 #[cfg(feature = "openstack")]
 pub mod openstack;
 #[cfg(feature = "oslo")]

@@ -4,5 +4,6 @@
 mod examples;
 mod inspect;
 mod mount;
+mod proxy;
 mod space;
 mod with_api_server;

@@ -90,6 +90,11 @@ impl Space {
         space
     }
 
+    /// The old client's connections died with the API server.
+    pub(crate) async fn reconnected(self) -> Self {
+        Self { admin: client_of(&self.cluster.kubeconfig()).await, ..self }
+    }
+
     pub(crate) fn namespace(&self) -> NamespaceName {
         self.name.parse().unwrap()
     }
@@ -193,12 +198,11 @@ impl Space {
     /// Gives these rules everywhere to a ServiceAccount here.
     pub(crate) fn bind_cluster_wide(&self, account: &str, rules: Vec<PolicyRule>) {
         let name = format!("{}-{account}", self.name);
-        self.apply(rbac::cluster_role(&name, rules));
-        self.kubectl(&format!(
-            "create clusterrolebinding {name} --clusterrole {name} --serviceaccount {}:{account}",
-            self.name
-        ))
-        .unwrap();
+        let subjects = json!([{"kind": "ServiceAccount", "namespace": self.name, "name": account}]);
+        let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects});
+        self.apply(
+            json!({"apiVersion": "v1", "kind": "List", "items": (rbac::cluster_role(&name, rules), binding)}),
+        );
     }
 
     pub(crate) async fn client(&self, account: &str, rules: Vec<PolicyRule>) -> Client {

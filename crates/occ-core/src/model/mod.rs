@@ -12,6 +12,7 @@ pub(crate) mod value;
 pub use digest::{Digest, DigestKey};
 pub use file_set::FileSet;
 pub use generation::Generation;
+pub(crate) use name::is_label_value;
 pub use name::{
     ConfigurationId, ConsumerId, FileName, Kind, NamespaceName, ObjectName, OperatorName, RevisionId,
     TenantId, WriterId,

@@ -200,7 +200,7 @@ fn is_id(text: &str) -> bool {
     (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-fn is_label_value(text: &str) -> bool {
+pub(crate) fn is_label_value(text: &str) -> bool {
     let is_edge = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 63
         && text.starts_with(is_edge)

@@ -6,6 +6,7 @@ mod drift_properties;
 mod files;
 mod merge;
 mod model;
+mod scope;
 
 use occ_core::{Findings, diagnostic::Severity};
 

@@ -41,7 +41,9 @@ impl Subject {
         let (owner, reference, generation) =
             (owner_of(cached)?, cached.object_ref(&()), cached.meta().generation);
         let mut subject = Self { owner, reference, generation, objects, fresh: None };
-        subject.refresh().await?;
+        if cached.meta().deletion_timestamp.is_none() {
+            subject.refresh().await?;
+        }
         Ok(subject)
     }
 

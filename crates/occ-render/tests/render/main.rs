@@ -3,4 +3,5 @@
 
 mod formats;
 mod formats_with_python;
+mod olm;
 mod policy;

@@ -1,6 +1,6 @@
 //! The example as a process, under a ServiceAccount with the rules that it prints.
 
-use std::{process::Command, sync::Arc};
+use std::process::Command;
 
 use k8s_openapi::api::{
     apps::v1::{Deployment, ReplicaSet},
@@ -12,7 +12,7 @@ use testkit::Process;
 
 use crate::{
     examples::{example, project_file, run},
-    space::{Space, eventually, new_cluster, until},
+    space::{Space, eventually, until},
 };
 
 struct Shop {
@@ -23,26 +23,31 @@ struct Shop {
 
 impl Shop {
     async fn open() -> Self {
-        let space = Space::on(Arc::new(new_cluster())).await;
+        let space = Space::new().await;
         space
             .cluster
             .apply(&run(Command::new(example("minimal-operator")).arg("--print-manifests")).1)
             .unwrap();
         let kubeconfig = space.account("operator", Vec::new()).await;
-        space.kubectl(&format!("create clusterrolebinding operator --clusterrole minimal-operator --serviceaccount {}:operator", space.name)).unwrap();
+        space
+            .kubectl(&format!(
+                "create rolebinding operator --clusterrole minimal-operator --serviceaccount {}:operator",
+                space.name
+            ))
+            .unwrap();
         space.kubectl("wait --for condition=established crd/appconfigs.example.occ.dev").unwrap();
         space.apply_file(&project_file("examples/minimal-operator/sample.yaml"));
         let mut shop = Self { space, kubeconfig, operator: None };
-        shop.start_operator();
+        shop.start_operator("WATCH_NAMESPACE", &shop.space.name.clone());
         shop.pod_gets("workers: 8", "example-token").await;
         shop
     }
 
-    fn start_operator(&mut self) {
-        let log = self.space.cluster.folder().file("operator.log");
+    fn start_operator(&mut self, variable: &str, value: &str) {
+        let log = self.space.cluster.folder().file(&format!("{}.log", self.space.name));
         self.operator = Some(
             Process::start(example("minimal-operator"), [""; 0], log, |command| {
-                _ = command.env("KUBECONFIG", &self.kubeconfig)
+                _ = command.env("KUBECONFIG", &self.kubeconfig).env(variable, value)
             })
             .unwrap(),
         );
@@ -144,7 +149,9 @@ async fn with_controllers_only_real_changes_roll_and_each_policy_treats_edits_it
     assert_eq!(shop.rollouts().await, 2);
 
     assert!(shop.operator.take().unwrap().terminate().unwrap().success());
-    shop.start_operator();
+    let name = shop.space.name.clone();
+    shop.space.kubectl(&format!("create clusterrolebinding {name} --clusterrole minimal-operator-discovery --serviceaccount {name}:operator")).unwrap();
+    shop.start_operator("WATCH_NAMESPACE_SELECTOR", &format!("kubernetes.io/metadata.name={name}"));
     shop.change(json!({"configOverrides": {"app.yaml": {"set": {"server": {"port": 8080}}}}}), "Applied")
         .await;
     shop.edit_target(1).await;
@@ -172,6 +179,14 @@ async fn with_controllers_only_real_changes_roll_and_each_policy_treats_edits_it
     shop.rotate("third").await;
     shop.pod_gets("workers: 3", "third").await;
     assert!(!shop.operator.unwrap().log().contains("forbidden"));
+
+    let (status, _, errors) = run(Command::new(example("minimal-operator"))
+        .env("KUBECONFIG", shop.kubeconfig)
+        .env("WATCH_NAMESPACE", "a,B"));
+    assert!(
+        status == 1 && errors.contains(r#"WATCH_NAMESPACE: "B" is not a valid namespace name"#),
+        "{errors}"
+    );
 }
 
 #[tokio::test]

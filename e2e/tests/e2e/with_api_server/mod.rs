@@ -1,8 +1,11 @@
 mod configurations;
+mod leaders;
 mod main_path;
 mod minimal_operator;
 mod pass;
 mod placement;
+mod scope;
+mod scoped;
 mod snapshots;
 mod target;
 mod widget;

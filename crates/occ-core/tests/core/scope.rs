@@ -1,0 +1,153 @@
+use std::collections::BTreeMap;
+
+use occ_core::{
+    Findings,
+    scope::{InstallMode::*, InstallModes, LabelSelector, Need, Scope, ScopeSpec, Shard, Variables},
+};
+use serde_json::json;
+
+use crate::errors;
+
+fn spec(variables: &[(&str, &str)]) -> Result<ScopeSpec, Findings> {
+    let get = |name: &str| {
+        variables
+            .iter()
+            .find(|(suffix, _)| format!("WATCH_NAMESPACE{suffix}") == name)
+            .map(|(_, value)| value.to_string())
+    };
+    ScopeSpec::from_variables(&Variables::default(), &"home".parse().unwrap(), get)
+}
+
+#[test]
+fn the_environment_gives_all_one_or_a_list_with_the_operators_own() {
+    for (variables, fixed) in [
+        (&[][..], "all namespaces"),
+        (&[("", " "), ("_SELECTOR", "")], "all namespaces"),
+        (&[("", " a\n")], "a"),
+        (&[("", "a, b,,a")], "a,b,home"),
+        (&[("", ",")], "home"),
+        (&[("_SELECTOR", "team")], "home"),
+        (&[("", "a"), ("_CONFIG_MAP", "scope")], "a,home"),
+    ] {
+        assert_eq!(spec(variables).unwrap().fixed().to_string(), fixed);
+    }
+    assert!(!Scope::Only(Default::default()).contains("a"));
+}
+
+#[test]
+fn every_bad_variable_is_named() {
+    let refused = spec(&[("", "a b,ok"), ("_SELECTOR", "a=b=c"), ("_ALLOW", ",")]).unwrap_err();
+    assert_eq!(
+        errors(&refused),
+        [
+            "invalid-name WATCH_NAMESPACE",
+            "invalid-selector WATCH_NAMESPACE_SELECTOR",
+            "invalid-name WATCH_NAMESPACE_ALLOW"
+        ]
+    );
+}
+
+#[test]
+fn variables_can_be_renamed() {
+    let mut names = Variables::default();
+    names.namespaces = "MY_SCOPE".into();
+    let spec = ScopeSpec::from_variables(&names, &"home".parse().unwrap(), |name| {
+        (name == "MY_SCOPE").then(|| "a".into())
+    });
+    assert_eq!(spec.unwrap().fixed().to_string(), "a");
+}
+
+#[test]
+fn selectors_follow_the_kubernetes_grammar() {
+    for valid in ["a", "!a", "example.com/a = b", "a==b,c!=", "a in (b, c),d notin(e)", "a>1"] {
+        assert!(valid.parse::<LabelSelector>().is_ok(), "{valid}");
+    }
+    for invalid in ["", ",", "a,", "a b", "a in b", "a in (b", "!a=b", "a=b c", "a>b", "A_/b", "a=&watch=1"] {
+        assert!(invalid.parse::<LabelSelector>().is_err(), "{invalid}");
+    }
+}
+
+#[test]
+fn deny_beats_allow() {
+    let spec = spec(&[("_ALLOW", "team-*,shared,a*b*a"), ("_DENY", "*-prod")]).unwrap();
+    let names = ["team-a", "team-a-prod", "shared", "shared-2", "aba", "a", "kube-system"];
+    assert_eq!(
+        names.into_iter().filter(|name| spec.admits(&name.parse().unwrap())).collect::<Vec<_>>(),
+        ["team-a", "shared", "aba"]
+    );
+}
+
+#[test]
+fn every_object_has_exactly_one_shard() {
+    let shards = ["", "a", "b"].map(|id| Shard::new(id).unwrap().annotation("example.com/id").unwrap());
+    for (annotation, owner) in
+        [(None, "default"), (Some(""), "default"), (Some("default"), "default"), (Some("a"), "a")]
+    {
+        let annotations: BTreeMap<_, _> =
+            annotation.map(|id| ("example.com/id".into(), id.into())).into_iter().collect();
+        assert_eq!(
+            shards.iter().filter(|shard| shard.owns(&annotations)).map(Shard::id).collect::<Vec<_>>(),
+            [owner]
+        );
+    }
+}
+
+#[test]
+fn install_modes_give_olms_verdicts() {
+    let (all, own, single, required, invalid) = (
+        "all namespaces",
+        "own-namespace-only",
+        "single-namespace-only",
+        "watch-namespace-required",
+        "invalid-configuration",
+    );
+    // Omitted, null, the install namespace, another, empty, and not a string.
+    let table = [
+        (&[AllNamespaces][..], [all, invalid, invalid, invalid, invalid, invalid]),
+        (&[OwnNamespace], [required, required, "home", own, invalid, invalid]),
+        (&[SingleNamespace], [required, required, single, "away", invalid, invalid]),
+        (&[OwnNamespace, SingleNamespace], [required, required, "home", "away", invalid, invalid]),
+        (&[AllNamespaces, OwnNamespace], [all, all, "home", own, invalid, invalid]),
+        (&[AllNamespaces, SingleNamespace], [all, all, single, "away", invalid, invalid]),
+        (&[AllNamespaces, OwnNamespace, SingleNamespace], [all, all, "home", "away", invalid, invalid]),
+        (&[], ["unsupported-install-modes"; 6]),
+    ];
+    let values =
+        [None, Some(json!(null)), Some(json!("home")), Some(json!("away")), Some(json!("")), Some(json!(7))];
+    for (modes, verdicts) in table {
+        let modes: InstallModes = modes.iter().copied().chain([MultiNamespace]).collect();
+        let found = values.clone().map(|value| {
+            let config =
+                value.map(|value| json!({"configType": "Inline", "inline": {"watchNamespace": value}}));
+            modes
+                .scope(&"home".parse().unwrap(), config.as_ref())
+                .map_or_else(|refused| refused[0].code().to_owned(), |scope| scope.to_string())
+        });
+        assert_eq!(found, verdicts, "{modes:?}");
+    }
+}
+
+#[test]
+fn a_config_is_made_only_for_a_scope_that_the_bundle_supports() {
+    let (modes, home) = (InstallModes::from_iter([AllNamespaces, SingleNamespace]), "home".parse().unwrap());
+    let config_for = |list| modes.config_for(&home, &Scope::Only(Scope::parse_list(list).unwrap()));
+    assert_eq!(
+        (modes.requirement().unwrap().need, modes.config_for(&home, &Scope::All).unwrap()),
+        (Need::Optional, None)
+    );
+    assert_eq!(
+        config_for("away").unwrap().unwrap(),
+        json!({"configType": "Inline", "inline": {"watchNamespace": "away"}})
+    );
+    assert!(["home", "a,b", ""].into_iter().all(|list| config_for(list).is_err()));
+    for malformed in [
+        json!({"configType": "Inline", "inline": {}}),
+        json!({"inline": {"watchNamespace": "away"}}),
+        json!([]),
+    ] {
+        assert_eq!(
+            errors(&modes.scope(&home, Some(&malformed)).unwrap_err()),
+            ["invalid-configuration spec.config"]
+        );
+    }
+}

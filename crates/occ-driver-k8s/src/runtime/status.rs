@@ -1,0 +1,82 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use tokio::sync::watch;
+
+use super::Partition;
+
+/// How a wanted namespace is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NamespaceState {
+    /// Its objects are being listed.
+    Syncing,
+    /// It is watched and reconciled.
+    Ready,
+    /// It is skipped until this right is granted.
+    Forbidden(String),
+    /// A watch fails for this reason, and is being retried.
+    Failing(String),
+}
+
+impl NamespaceState {
+    /// One word for a metric's label: `syncing`, `ready`, `forbidden` or `failing`.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Syncing => "syncing",
+            Self::Ready => "ready",
+            Self::Forbidden(_) => "forbidden",
+            Self::Failing(_) => "failing",
+        }
+    }
+}
+
+/// What a [`Manager`](super::Manager) is doing, for health checks and metrics.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RuntimeStatus {
+    /// Whether this replica discovers and reconciles.
+    pub is_leader: bool,
+    /// Each wanted namespace. Cluster-wide watches are under `*`.
+    pub namespaces: BTreeMap<String, NamespaceState>,
+    /// The objects that cannot be read as their Rust type, as `Kind NAMESPACE/NAME`.
+    pub malformed: BTreeSet<String>,
+    /// By namespace, the objects that had finalizers when it left the scope. Nothing removes those now.
+    pub finalizers_left_behind: BTreeMap<String, Vec<String>>,
+}
+
+/// Reads a manager's [`RuntimeStatus`] from anywhere. Cloning is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Monitor(watch::Sender<RuntimeStatus>);
+
+impl Monitor {
+    /// The status now.
+    pub fn status(&self) -> RuntimeStatus {
+        self.0.borrow().clone()
+    }
+
+    pub(super) fn update(&self, change: impl FnOnce(&mut RuntimeStatus)) {
+        self.0.send_modify(change);
+    }
+
+    pub(super) fn set(&self, partition: &Partition, state: Option<NamespaceState>) {
+        let namespace = name_of(partition);
+        self.update(|status| match state {
+            Some(state)
+                if status.namespaces.insert(namespace.into(), state.clone()).as_ref() == Some(&state) => {}
+            Some(NamespaceState::Forbidden(problem) | NamespaceState::Failing(problem)) => {
+                tracing::warn!(namespace, problem, "not watched for now")
+            }
+            Some(state) => tracing::info!(namespace, state = state.as_str(), "in scope"),
+            None => {
+                _ = status
+                    .namespaces
+                    .remove(namespace)
+                    .inspect(|_| tracing::info!(namespace, "left the scope"))
+            }
+        });
+    }
+}
+
+pub(super) fn name_of(partition: &Partition) -> &str {
+    partition.as_ref().map_or("*", |name| name.as_str())
+}
