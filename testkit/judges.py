@@ -3,6 +3,7 @@
 import configparser
 import json
 import logging
+import logging.config
 import sys
 import tempfile
 import tomllib
@@ -10,9 +11,11 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import yaml
 from oslo_config import cfg, generator
+from oslo_policy import generator as policy_generator
 from oslo_policy import policy
 
 
@@ -61,11 +64,29 @@ def enforce(given: dict[str, Any], folder: Path) -> Any:
     return bool(enforcer.enforce(given["action"], given["target"], given["credentials"]))
 
 
-def generate_catalogue(namespaces: list[str], folder: Path) -> Any:
-    """What `oslo-config-generator --format json` prints."""
-    output = folder / "catalogue.json"
-    generator.main(["--format=json", f"--output-file={output}", *(f"--namespace={name}" for name in namespaces)])
-    return output.read_text()
+def generate_catalogues(_: None, folder: Path) -> Any:
+    """What the two generators print for a small service."""
+    quota = [
+        cfg.IntOpt("ram", min=-1, deprecated_group="DEFAULT", deprecated_name="quota_ram"),
+        cfg.BoolOpt("recheck"),
+        cfg.StrOpt("mode", choices=["soft", "hard"]),
+        cfg.StrOpt("shared_key", secret=True),
+        cfg.StrOpt("key_repository", default="$key_home/keys", deprecated_group="DEFAULT", deprecated_name="old_store"),
+    ]
+    former = policy.DeprecatedRule("servers:make", "@", deprecated_reason="Renamed.", deprecated_since="1")
+    rules = [policy.RuleDefault("os_compute_api:servers:create", "role:member", "Create one.", deprecated_rule=former)]
+    options, sample = folder / "options.json", folder / "policy.yaml"
+    with mock.patch.object(generator, "_list_opts", return_value=[("service", [("quota", quota)])]):
+        generator.main(["--format=json", f"--output-file={options}", "--namespace=service"])
+    with mock.patch.object(policy_generator, "get_policies_dict", return_value={"service": rules}):
+        policy_generator._generate_sample(["service"], str(sample))
+    return [options.read_text(), sample.read_text()]
+
+
+def load_logging(given: dict[str, Any], folder: Path) -> Any:
+    """The level of each of `loggers` once `file` is loaded."""
+    logging.config.fileConfig(store(folder, "logging.conf", given["file"]))
+    return [logging.getLevelName(logging.getLogger(name).getEffectiveLevel()) for name in given["loggers"]]
 
 
 def load_ini(text: str, folder: Path) -> Any:
@@ -78,7 +99,8 @@ QUESTIONS: dict[str, Callable[[Any, Path], Any]] = {
     "parse-oslo": parse_oslo,
     "read-options": read_options,
     "enforce": enforce,
-    "generate-catalogue": generate_catalogue,
+    "generate-catalogues": generate_catalogues,
+    "load-logging": load_logging,
     "load-ini": load_ini,
     "load-yaml": lambda text, _: yaml.safe_load(text),
     "load-toml": lambda text, _: tomllib.loads(text),

@@ -9,6 +9,7 @@ use std::{
 use occ_render::{
     occ_core::{Finding, Findings, merge::Origin},
     openstack::{Manifest, Renderer, ServiceConfig},
+    oslo::Catalogue,
 };
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -19,11 +20,18 @@ use crate::{Answer, input};
 pub(crate) struct Source {
     /// One service object, and the ConfigMaps and Secrets that it uses
     manifest: PathBuf,
+    /// The output of `oslo-config-generator --format json` or `oslopolicy-sample-generator`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    catalogue: Vec<PathBuf>,
 }
 
 impl Source {
     fn render(&self) -> Result<ServiceConfig, Findings> {
-        input::read(&self.manifest, Manifest::parse)?.render(&Renderer::new())
+        let catalogue = self
+            .catalogue
+            .iter()
+            .try_fold(Catalogue::new(), |all, path| input::read(path, |text| all.with(text)))?;
+        input::read(&self.manifest, Manifest::parse)?.render(&Renderer::new().catalogue(catalogue))
     }
 }
 

@@ -6,6 +6,7 @@
 pub mod arbitrary;
 mod audit;
 mod cluster;
+pub mod openstack;
 mod postgres;
 mod process;
 mod python;

@@ -9,7 +9,7 @@ use occ_core::{
 use serde_json::Value;
 
 use super::{Keyring, Logging, OptionMap, PolicyOverrides, Renderer};
-use crate::oslo::{OsloConfig, Protection};
+use crate::oslo::{OsloConfig, Protection, section_name};
 
 /// An OpenStack service's spec. Implement it for a service that this crate lacks.
 ///
@@ -132,7 +132,8 @@ impl<'a> Blueprint<'a> {
     /// [`read_secret`](Self::read_secret), it is only protected.
     pub fn set_secret(&mut self, section: &str, key: &str, value: Option<SecretValue>) {
         self.protect([format!("{section}.{key}")]);
-        self.secret_options.extend(value.map(|value| ((section.to_owned(), key.to_owned()), value)));
+        self.secret_options
+            .extend(value.map(|value| ((section_name(section).into_owned(), key.to_owned()), value)));
     }
 
     /// Adds a secret file that oslo.config does not load.

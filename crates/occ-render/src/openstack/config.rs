@@ -46,6 +46,11 @@ impl ServiceConfig {
         &self.rendered
     }
 
+    /// The files alone.
+    pub fn into_rendered(self) -> Rendered {
+        self.rendered
+    }
+
     /// The folder to mount the files at: `/etc/SERVICE`.
     pub fn mount_path(&self) -> String {
         format!("/etc/{}", self.service)
@@ -53,8 +58,11 @@ impl ServiceConfig {
 
     /// Where a file belongs in the pod.
     pub fn path_of(&self, file: &str) -> String {
-        let keyring = self.keyrings.iter().find(|keyring| keyring.file == file);
-        keyring.map_or_else(|| format!("{}/{file}", self.mount_path()), |keyring| keyring.path.clone())
+        if file.starts_with("ceph/") {
+            format!("/etc/{file}")
+        } else {
+            format!("{}/{file}", self.mount_path())
+        }
     }
 
     /// The keyrings, which need mounts of their own.

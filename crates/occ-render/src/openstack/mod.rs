@@ -45,7 +45,7 @@ pub use config::{Keyring, ServiceConfig};
 pub use connections::{Cache, ClusterKind, Database, KeystoneAuth, LocalRef, Messaging, UnifiedLimits};
 pub use logging::{LogLevel, Logging};
 pub use manifest::Manifest;
-pub use overrides::{OptionMap, PolicyOverrides};
+pub use overrides::{OptionMap, PolicyOverrides, SecretOptions};
 pub use renderer::Renderer;
 pub use services::*;
 pub use storage::{RbdStorage, StorageKind};

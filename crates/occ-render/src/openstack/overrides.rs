@@ -1,19 +1,24 @@
 //! What users may add to a typed spec.
 
+use std::collections::BTreeMap;
+
 use occ_core::{
-    Findings,
+    Finding, Findings,
     authorization::{PolicyLayers, PolicyRules},
-    files::{ConfigMapKeyRef, File},
+    files::{ConfigMapKeyRef, File, SecretKeyRef},
     format::{Format, decode, without_bom},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Blueprint, LocalRef};
-use crate::oslo::OsloPolicy;
+use crate::oslo::{OsloPolicy, check_name};
 
 const POLICY_FILE: &str = "policy.yaml";
 const INLINE: &str = "policyOverrides.rules";
+
+/// Where the values of options are, by section and key.
+pub type SecretOptions = BTreeMap<String, BTreeMap<String, SecretKeyRef>>;
 
 /// Free-form values by name, which an API server stores unchanged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +73,28 @@ impl Blueprint<'_> {
     pub fn overrides(&mut self, config_overrides: &OptionMap, custom_config: Option<&str>) {
         (self.config_overrides, self.custom_config) =
             (config_overrides.clone(), custom_config.map(str::to_owned));
+    }
+
+    /// Puts `spec.secretOptions` in the secret file. Call it last: what is protected by then is refused.
+    pub fn secret_options(&mut self, options: &SecretOptions) {
+        for (section, (key, reference)) in
+            options.iter().flat_map(|(section, keys)| keys.iter().map(move |entry| (section, entry)))
+        {
+            let field = format!("secretOptions.{section}.{key}");
+            match check_name(section).and(check_name(key)) {
+                Err(invalid) => self.report(&field, invalid),
+                Ok(()) if !self.protection.admits_secret(section, key) => {
+                    self.report(
+                        &field,
+                        Finding::error("protected-key", "the operator manages this option", "remove it"),
+                    );
+                }
+                Ok(()) => {
+                    let value = self.read_secret(&field, reference);
+                    self.set_secret(section, key, value);
+                }
+            }
+        }
     }
 
     /// Renders `spec.policyOverrides` as `policy.yaml`, and points the service to it.

@@ -7,7 +7,7 @@ use occ_core::{
 };
 
 use super::{Blueprint, ClusterKind, Service, ServiceConfig};
-use crate::oslo::{Protection, policy::PolicyChecker};
+use crate::oslo::{Catalogue, Protection, policy::PolicyChecker};
 
 type Resolver = dyn Fn(ClusterKind, &ObjectName, &str) -> Result<Vec<String>, Finding> + Send + Sync;
 
@@ -46,6 +46,16 @@ impl Renderer {
     /// Changes how policy rules are judged.
     pub fn policy_checker(self, policy_checker: PolicyChecker) -> Self {
         Self { policy_checker, ..self }
+    }
+
+    /// Judges overrides and policy rules by a release's catalogue. Call it after [`protection`](Self::protection)
+    /// and [`policy_checker`](Self::policy_checker), which replace what it sets.
+    pub fn catalogue(self, catalogue: Catalogue) -> Self {
+        Self {
+            policy_checker: self.policy_checker.catalogue(&catalogue),
+            protection: self.protection.catalogue(catalogue),
+            ..self
+        }
     }
 
     /// Changes the label that marks a ConfigMap as an overlay, from `c5c3.io/config-overlay`.

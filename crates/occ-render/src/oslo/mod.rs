@@ -9,14 +9,16 @@
 //! # Ok::<(), occ_render::occ_core::Findings>(())
 //! ```
 
+mod catalogue;
 mod config;
 pub mod policy;
 mod protection;
 mod reader;
 mod substitution;
 
+pub use catalogue::Catalogue;
 pub use config::OsloConfig;
 pub use policy::OsloPolicy;
 pub use protection::Protection;
 #[cfg(feature = "openstack")]
-pub(crate) use {config::check_name, protection::options};
+pub(crate) use {config::check_name, protection::options, reader::section_name};

@@ -6,7 +6,7 @@ use std::{
 use occ_core::{Finding, Findings, files::File, format::sorted_entries, model::Pointer};
 use serde_json::Value;
 
-use super::{config::check_name, reader::DEFAULT, substitution::references};
+use super::{Catalogue, config::check_name, reader::DEFAULT, substitution::references};
 use crate::sections::values;
 
 /// Protected in every section: where the service connects, how it authenticates, and what it trusts.
@@ -61,6 +61,7 @@ pub struct Protection {
     /// Each with the keys that stay open.
     sections: BTreeMap<String, BTreeSet<String>>,
     allowed: Option<Names>,
+    catalogue: Arc<Catalogue>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -108,12 +109,25 @@ impl Protection {
         self
     }
 
+    /// Also protects the options that a catalogue marks as secret, the former names of protected options and
+    /// those that their defaults refer to; and judges the names and values of all others.
+    pub fn catalogue(self, catalogue: impl Into<Arc<Catalogue>>) -> Self {
+        Self { catalogue: catalogue.into(), ..self }
+    }
+
     /// Whether users are kept from setting this option.
     pub fn covers(&self, section: &str, key: &str) -> bool {
         self.denies(section, key) || self.allowed.as_ref().is_some_and(|allowed| !allowed.hold(section, key))
     }
 
     fn denies(&self, section: &str, key: &str) -> bool {
+        let is_guarded =
+            |section: &str, key: &str| self.names(section, key) || self.catalogue.is_secret(section, key);
+        is_guarded(section, key)
+            || self.catalogue.reached_from(section, key).any(|(section, key)| is_guarded(section, key))
+    }
+
+    fn names(&self, section: &str, key: &str) -> bool {
         self.options.hold(section, key)
             || self.sections.get(&folded(section)).is_some_and(|open| !open.contains(&folded(key)))
     }
@@ -138,9 +152,24 @@ impl Protection {
         })
     }
 
-    fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
+    /// Whether users may give this option a value from a Secret, which a catalogue's mark does not forbid.
+    #[cfg(feature = "openstack")]
+    pub(crate) fn admits_secret(&self, section: &str, key: &str) -> bool {
+        !Self { catalogue: Arc::default(), ..self.clone() }.covers(section, key)
+            && !self.catalogue.reached_from(section, key).any(|(section, key)| self.names(section, key))
+    }
+
+    pub(crate) fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
         if let Err(invalid) = check_name(section).and(check_name(key)) {
             return Some(invalid);
+        }
+        if self.catalogue.is_secret(section, key) && !self.names(section, key) {
+            let message = "this option is a secret, and would be stored in a ConfigMap";
+            return Some(Finding::error(
+                "secret-option",
+                message,
+                "put it in a Secret, and name that in secretOptions",
+            ));
         }
         if self.covers(section, key) {
             let message = "the operator manages this option, so it cannot be set here";
@@ -156,7 +185,7 @@ impl Protection {
             let message = format!("it refers to the protected option {section}.{key}");
             return Some(Finding::error("protected-reference", message, "write `\\$` for a literal `$`"));
         }
-        ignored_spelling(section, key)
+        ignored_spelling(section, key).or_else(|| self.catalogue.judge(section, key, value))
     }
 }
 

@@ -71,6 +71,6 @@ pub(super) fn unquoted(value: &str) -> &str {
     }
 }
 
-pub(super) fn section_name(name: &str) -> Cow<'_, str> {
+pub(crate) fn section_name(name: &str) -> Cow<'_, str> {
     if name == DEFAULT { name.into() } else { name.to_lowercase().into() }
 }

@@ -4,4 +4,6 @@
 mod formats;
 mod formats_with_python;
 mod olm;
+mod overrides;
 mod policy;
+mod services;

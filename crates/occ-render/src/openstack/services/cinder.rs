@@ -44,6 +44,11 @@ service_spec! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub scheduler_filters: Vec<String>,
     }
+    runs |spec| [
+        ("api", spec.replicas.api),
+        ("scheduler", spec.replicas.scheduler),
+        ("volume", spec.replicas.volume),
+    ]
 }
 
 spec! {

@@ -20,6 +20,7 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub limits: Option<UnifiedLimits>,
     }
+    runs |spec| [("api", spec.replicas)]
 }
 
 impl Service for GlanceSpec {

@@ -14,6 +14,7 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub fernet: Option<Fernet>,
     }
+    runs |spec| [("api", spec.replicas)]
 }
 
 spec! {

@@ -2,7 +2,7 @@
 
 /// Declares a service's spec, with the fields that all of them share.
 macro_rules! service_spec {
-    ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+    ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* } runs |$spec:ident| $components:expr) => {
         spec! {
             $(#[$meta])*
             pub struct $name {
@@ -23,6 +23,9 @@ macro_rules! service_spec {
                 /// Text in the form of the main file, which beats configOverrides.
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub custom_config: Option<String>,
+                /// Options whose values are in Secrets, by section and key.
+                #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+                pub secret_options: crate::openstack::SecretOptions,
                 /// Authorization rules.
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub policy_overrides: Option<crate::openstack::PolicyOverrides>,
@@ -32,10 +35,26 @@ macro_rules! service_spec {
             }
         }
 
+        impl super::Deployable for $name {
+            fn image(&self) -> &super::Image {
+                &self.image
+            }
+
+            fn components(&self) -> Vec<(&'static str, u16)> {
+                let $spec = self;
+                $components.map(|(name, replicas)| (name, replicas.unwrap_or(1))).into()
+            }
+
+            fn management_policy(&self) -> occ_core::management::ManagementPolicy {
+                self.management_policy
+            }
+        }
+
         impl $name {
             fn configure_shared(&self, blueprint: &mut crate::openstack::Blueprint<'_>) {
                 self.logging.iter().for_each(|logging| blueprint.logging("logging", logging));
                 self.policy_overrides.iter().for_each(|policy| blueprint.policy(policy));
+                blueprint.secret_options(&self.secret_options);
                 blueprint.overrides(&self.config_overrides, self.custom_config.as_deref());
             }
         }
@@ -67,6 +86,18 @@ spec! {
         /// The tag.
         pub tag: String,
     }
+}
+
+/// What an operator needs to know of a spec besides its files.
+pub trait Deployable: super::Service {
+    /// The image of every component.
+    fn image(&self) -> &Image;
+
+    /// Each component, such as `api`, with its number of pods.
+    fn components(&self) -> Vec<(&'static str, u16)>;
+
+    /// Who owns the stored configuration.
+    fn management_policy(&self) -> occ_core::management::ManagementPolicy;
 }
 
 impl std::fmt::Display for Image {

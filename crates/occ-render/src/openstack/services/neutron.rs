@@ -24,6 +24,7 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub workers: Option<u16>,
     }
+    runs |spec| [("server", spec.replicas)]
 }
 
 spec! {

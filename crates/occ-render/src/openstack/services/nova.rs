@@ -33,6 +33,11 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub limits: Option<UnifiedLimits>,
     }
+    runs |spec| [
+        ("api", spec.replicas.api),
+        ("scheduler", spec.replicas.scheduler),
+        ("conductor", spec.replicas.conductor),
+    ]
 }
 
 spec! {

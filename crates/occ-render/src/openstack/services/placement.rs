@@ -12,6 +12,7 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub replicas: Option<u16>,
     }
+    runs |spec| [("api", spec.replicas)]
 }
 
 impl Service for PlacementSpec {

@@ -8,12 +8,14 @@ use super::{
     language::{Expression, invalid, parse},
     leaf::Leaf,
 };
+use crate::oslo::Catalogue;
 
 /// Finds the rules that would fail open, or break when they are enforced.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PolicyChecker {
     defaults: Option<PolicyRules>,
+    renamed: BTreeMap<String, Vec<String>>,
     allows_remote_checks: bool,
     limits: Limits,
 }
@@ -33,6 +35,12 @@ impl PolicyChecker {
     /// undefined reference under `not` is refused.
     pub fn defaults(self, defaults: PolicyRules) -> Self {
         Self { defaults: Some(defaults), ..self }
+    }
+
+    /// Takes the [defaults](Self::defaults) from a catalogue, if it has rules, and points former names to their successors.
+    pub fn catalogue(self, catalogue: &Catalogue) -> Self {
+        let defaults = Some(catalogue.rules().clone()).filter(|rules| !rules.is_empty()).or(self.defaults);
+        Self { defaults, renamed: catalogue.renamed_rules.clone(), ..self }
     }
 
     /// Accepts `http:` and `https:` checks, which send each request's credentials to a server.
@@ -123,6 +131,14 @@ impl PolicyChecker {
     fn unknown_name(&self, name: &str, suggests: bool) -> Option<Finding> {
         let defaults =
             self.defaults.as_ref().filter(|defaults| !defaults.contains_key(name) && name != "default")?;
+        if let Some(successors) = self.renamed.get(name) {
+            let message = "this is a former name, which also changes the rules that replaced it";
+            return Some(Finding::warning(
+                "deprecated-rule",
+                message,
+                format!("use {}", successors.join(", ")),
+            ));
+        }
         let remedy = remedy_for(name, defaults.keys().map(String::as_str).filter(|_| suggests), "remove it");
         Some(Finding::warning("unknown-rule", "the service has no such rule, so this has no effect", remedy))
     }
