@@ -125,6 +125,11 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
         created.map_err(|error| reclassify_absence(error, ErrorKind::Unavailable))
     }
 
+    pub(crate) async fn apply(&self, object: &K, field_manager: &str) -> Result<(), Error> {
+        let (name, params) = (object.name_any(), PatchParams::apply(field_manager).force());
+        self.write("apply", &name, self.api.patch(&name, &params, &Patch::Apply(object))).await.map(drop)
+    }
+
     pub(crate) async fn patch_status(
         &self,
         name: &str,

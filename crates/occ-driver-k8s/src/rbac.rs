@@ -53,6 +53,11 @@ pub fn watch<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
     allow::<K>(&["list", "watch"])
 }
 
+/// For [`Pass::apply`](crate::Pass::apply) with objects of one kind.
+pub fn apply<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
+    allow::<K>(&["create", "get", "patch"])
+}
+
 /// For a ConfigMap target under Observe. Without `update`, the dry run is left out.
 pub fn read_target() -> Vec<PolicyRule> {
     allow::<ConfigMap>(&["get"])

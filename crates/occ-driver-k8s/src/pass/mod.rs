@@ -1,6 +1,7 @@
 //! One reconcile's configuration work.
 
 mod active;
+mod apply;
 mod subject;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -148,6 +149,11 @@ impl Pass {
             self.report(name, outcome).await;
         }
         Ok(self.outcome(name))
+    }
+
+    /// Where the targets, the snapshots and the references are.
+    pub fn namespace(&self) -> &NamespaceName {
+        &self.namespace
     }
 
     /// What this pass found and did in one target.

@@ -9,5 +9,6 @@ mod scoped;
 mod snapshots;
 mod target;
 mod widget;
+mod with_helm;
 mod with_postgres;
 mod writer_lock;

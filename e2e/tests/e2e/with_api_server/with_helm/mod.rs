@@ -1,0 +1,6 @@
+//! `openstack-operator` as a process, with the ServiceAccount and the environment that its chart gives it.
+
+mod chart;
+mod faults;
+mod install;
+mod lifecycle;

@@ -1,0 +1,23 @@
+image: openstack-operator:latest
+
+# With neither a list nor a selector, the operator watches every namespace.
+scope:
+  # Watched besides the release's own, and bound by this chart.
+  namespaces: []
+  # Also watches the namespaces with these labels, once `onboard` has bound them.
+  selector: ""
+  # Patterns with `*` that bound what the selector may find.
+  allow: []
+  deny: []
+
+# One Deployment each. `default` handles the objects without the annotation occ.dev/operator-id.
+shards: [default]
+# Of each shard. One leads, and the others stand by.
+replicas: 1
+
+# Refuses other writers of `NAME-config` under Enforce. It is cluster-wide, so enable it in one release only.
+writerLock: false
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 256Mi}

@@ -1,0 +1,93 @@
+//! An operator for six OpenStack services. It manages their configuration and the Deployments that mount it;
+//! databases, migrations and networking are not its job. `docs/openstack-operator.md` says how to install it.
+
+mod manifests;
+mod probes;
+mod reconcile;
+mod resources;
+
+use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use clap::Parser;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Secret},
+};
+use kube::Client;
+use occ_driver_k8s::{
+    Occ, Settings,
+    occ_core::{Finding, scope::Variables},
+    runtime::{Discovery, LeaseTiming, Manager, scope_from_env},
+};
+use occ_render::openstack::Renderer;
+use probes::Metrics;
+use reconcile::Context;
+use resources::ServiceResource;
+
+const NAME: &str = "openstack-operator";
+
+/// WATCH_NAMESPACE, WATCH_NAMESPACE_SELECTOR and OPERATOR_ID set the scope and the shard.
+#[derive(Parser)]
+struct Arguments {
+    /// Print the six CRDs, and exit
+    #[arg(long)]
+    print_crds: bool,
+    /// Print the RBAC rules and the writer lock that the chart installs, and exit
+    #[arg(long)]
+    print_rules: bool,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// Lock targets against other writers under Enforce
+    #[arg(long)]
+    writer_lock: bool,
+    /// How long a leader that vanished blocks the next
+    #[arg(long, default_value_t = 15)]
+    lease_seconds: u16,
+    /// How long namespaces must be quiet before the scope changes
+    #[arg(long, default_value_t = 500)]
+    debounce_millis: u64,
+}
+
+fn settings() -> Result<Settings, Finding> {
+    Ok(Settings::new(NAME)?.prune_snapshots(3))
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    if arguments.print_crds || arguments.print_rules {
+        let printed = if arguments.print_crds { manifests::crds() } else { manifests::rules(&settings()?)? };
+        return Ok(writeln!(std::io::stdout(), "{printed:#}")?);
+    }
+    tracing_subscriber::fmt().json().init();
+
+    let (client, settings) = (Client::try_default().await?, settings()?);
+    let discovery = Discovery::new(client.clone(), scope_from_env(&client, &Variables::default())?)
+        .require(manifests::namespace_rules(&settings))
+        .debounce(Duration::from_millis(arguments.debounce_millis));
+    let mut manager = Manager::new(discovery)
+        .elect_leader(NAME.parse()?)
+        .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
+
+    let occ = Occ::new(client, if arguments.writer_lock { settings.writer_lock() } else { settings });
+    let context = Arc::new(Context { occ, renderer: Renderer::new(), metrics: Metrics::default() });
+    resources::for_each_kind!(add_controller(&mut manager, &context));
+
+    probes::serve(arguments.listen, manager.monitor(), context.metrics.clone()).await?;
+    Ok(manager.run_until_signal().await?)
+}
+
+fn add_controller<K: ServiceResource>(manager: &mut Manager, context: &Arc<Context>) {
+    let renderer = context.renderer.clone();
+    let references = move |service: &K| renderer.references(service.service());
+    manager
+        .controller::<K>()
+        .owns::<ConfigMap>()
+        .owns::<Deployment>()
+        .refers_to::<Secret>(references.clone())
+        .refers_to::<ConfigMap>(references)
+        .ignore_status_changes()
+        .run(reconcile::reconcile, reconcile::retry, context.clone());
+}

@@ -1,0 +1,37 @@
+//! What an administrator installs.
+
+use k8s_openapi::api::{apps::v1::Deployment, rbac::v1::PolicyRule};
+use occ_driver_k8s::{Settings, occ_core::Finding, rbac};
+use serde_json::{Value, json};
+
+use crate::resources::{ServiceResource, for_each_kind};
+
+pub(crate) fn crds() -> Value {
+    fn crd<K: ServiceResource>() -> Value {
+        json!(K::crd())
+    }
+    let items = for_each_kind!(crd());
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+/// What the operator needs in each watched namespace.
+pub(crate) fn namespace_rules(settings: &Settings) -> Vec<PolicyRule> {
+    fn rules<K: ServiceResource>(settings: &Settings) -> Vec<PolicyRule> {
+        settings.rules::<K>()
+    }
+    rbac::merge(
+        for_each_kind!(rules(settings))
+            .into_iter()
+            .chain([rbac::apply::<Deployment>(), rbac::watch::<Deployment>()]),
+    )
+}
+
+/// The chart's `rules.json`. The chart puts its ServiceAccounts in place of `WRITERS`.
+pub(crate) fn rules(settings: &Settings) -> Result<Value, Finding> {
+    Ok(json!({
+        "namespace": namespace_rules(settings),
+        "home": rbac::merge([settings.home_rules(), rbac::elect_leader()]),
+        "discovery": rbac::discover_namespaces(),
+        "writerLock": settings.writer_lock_policy(["WRITERS"])?,
+    }))
+}
