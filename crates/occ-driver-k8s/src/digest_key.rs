@@ -15,19 +15,23 @@ pub(crate) fn secret_name(manager: &OperatorName) -> String {
     format!("{manager}-digest-key")
 }
 
+pub(crate) fn random() -> Result<Vec<u8>, Error> {
+    let mut bytes = vec![0; 32];
+    getrandom::fill(&mut bytes)
+        .map(|()| bytes)
+        .map_err(|error| Error::other(format!("cannot make a digest key: {error}")))
+}
+
 /// Of replicas that start together, one creates the Secret and all use that.
 pub(crate) async fn load(
     server: &Server,
     namespace: &str,
     manager: &OperatorName,
 ) -> Result<DigestKey, Error> {
-    let mut random = vec![0; 32];
-    getrandom::fill(&mut random)
-        .map_err(|error| Error::new(ErrorKind::Unavailable, format!("cannot make a digest key: {error}")))?;
     let (secrets, name) = (server.objects::<Secret>(namespace), secret_name(manager));
     let fresh = Secret {
         metadata: new_metadata(namespace, &name, &Marks::new().label(MANAGER_LABEL, manager.as_str())),
-        data: Some([(ENTRY.to_owned(), ByteString(random))].into()),
+        data: Some([(ENTRY.to_owned(), ByteString(random()?))].into()),
         immutable: Some(true),
         ..Secret::default()
     };

@@ -63,6 +63,10 @@ impl Occ {
         KubeSnapshots { server: self.server.clone(), prunes_secrets: self.settings.uses_secrets }
     }
 
+    pub(crate) fn loaded_key(&self) -> Option<DigestKey> {
+        self.key.get().cloned()
+    }
+
     /// The key for digests of secrets. On first use it is read from, or created as, an immutable Secret in
     /// the operator's namespace, which replicas and shards share. Losing that Secret rolls pods once.
     pub async fn digest_key(&self) -> Result<DigestKey, Error> {

@@ -130,7 +130,7 @@ impl<'a> Pass<'a> {
     async fn read(&self) -> Result<(Option<Revision>, Option<Value>), Error> {
         let deadline = self.reconciler.deadline;
         let live = deadline.read("read the target", self.target.read()).await?;
-        let Some(history) = self.target.history().filter(|_| self.policy != ManagementPolicy::Seed) else {
+        let Some(history) = self.target.history() else {
             return Ok((live, None));
         };
         match deadline.read("read the target's history", history.applied()).await {
@@ -188,7 +188,14 @@ impl<'a> Pass<'a> {
         else {
             return;
         };
-        if outcome.wrote() || (self.policy == ManagementPolicy::Enforce && base.as_ref() != Some(document)) {
+        let is_applied = self.policy == ManagementPolicy::Enforce
+            || outcome.settled().is_some_and(|live| live.document() == document);
+        if outcome.wrote()
+            || (is_applied
+                && outcome.record().has_written()
+                && base.as_ref() != Some(document)
+                && outcome.last_applied().is_none())
+        {
             let kept =
                 self.reconciler.deadline.write("keep the applied document", history.keep_applied(document));
             if let Err(error) = kept.await {

@@ -199,7 +199,7 @@ impl Space {
     pub(crate) fn bind_cluster_wide(&self, account: &str, rules: Vec<PolicyRule>) {
         let name = format!("{}-{account}", self.name);
         let subjects = json!([{"kind": "ServiceAccount", "namespace": self.name, "name": account}]);
-        let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects});
+        let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": name}, "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}, "subjects": subjects});
         self.apply(
             json!({"apiVersion": "v1", "kind": "List", "items": (rbac::cluster_role(&name, rules), binding)}),
         );

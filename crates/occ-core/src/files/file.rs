@@ -19,6 +19,7 @@ pub struct File {
     pub(super) name: String,
     pub(super) layers: Layers,
     secrets: Vec<(String, Result<SecretValue, Finding>)>,
+    is_required: bool,
 }
 
 /// A file's bytes.
@@ -31,7 +32,7 @@ pub(super) enum Content {
 impl File {
     /// A file with no layers yet. `name` is its path below the mount point.
     pub fn new(name: impl Into<String>, format: impl Format) -> Self {
-        Self { name: name.into(), layers: Layers::in_format(format), secrets: Vec::new() }
+        Self { name: name.into(), layers: Layers::in_format(format), secrets: Vec::new(), is_required: false }
     }
 
     /// The file's path below the mount point.
@@ -66,6 +67,11 @@ impl File {
         check: impl Fn(&Value, &dyn Fn(&Pointer) -> bool) -> Findings + Send + Sync + 'static,
     ) -> Self {
         Self { layers: self.layers.check(check), ..self }
+    }
+
+    /// Refuses a target from which this file was deleted by hand. That holds anyway if it has a protected value.
+    pub fn required(self) -> Self {
+        Self { is_required: true, ..self }
     }
 
     /// Chooses how the lists at a path are merged.
@@ -108,9 +114,10 @@ impl File {
             None => finding,
         };
         match findings.keep(content.map_err(|unwritable| unwritable.map(blame))) {
-            Some(content) if !findings.has_errors() => {
-                Ok((Structured { format, merged, defences, secret_places }, content))
-            }
+            Some(content) if !findings.has_errors() => Ok((
+                Structured { format, merged, defences, secret_places, is_required: self.is_required },
+                content,
+            )),
             _ => Err(findings),
         }
     }

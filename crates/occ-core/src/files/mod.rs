@@ -20,6 +20,7 @@
 mod builder;
 mod file;
 mod inputs;
+mod live;
 mod overrides;
 mod rendered;
 

@@ -1,15 +1,14 @@
 use std::{collections::BTreeMap, fmt::Write as _, sync::Arc};
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::builder::{protected_file, unknown_file};
+use super::builder::unknown_file;
 use crate::{
     Finding, Findings, Limits,
     drift::Differ,
-    format::{Format, FormatExt, without_bom},
-    merge::{Defences, Merged, protection::violation},
-    model::{FileName, FileSet, Pointer, value::same},
+    format::Format,
+    merge::{Defences, Merged},
+    model::{FileName, FileSet, Pointer},
 };
 
 /// What is known about a file in a format, beyond its bytes.
@@ -19,6 +18,7 @@ pub(super) struct Structured {
     pub(super) merged: Merged,
     pub(super) defences: Defences,
     pub(super) secret_places: Vec<Pointer>,
+    pub(super) is_required: bool,
 }
 
 /// Finished files, which know where each value came from and what is protected in them.
@@ -76,89 +76,5 @@ impl Rendered {
                 .for_each(|line| _ = writeln!(text, "  {line}"));
         }
         text
-    }
-
-    /// The files that a pod should get from a target that people may have edited: the live public files,
-    /// once they pass protection, and today's secret files.
-    ///
-    /// Each edited file is parsed and written out again, so comments and layout do not reach the pod. A file
-    /// that was added by hand is refused if anything is protected, as the program might load it over the others.
-    pub fn with_live(&self, live: &Value) -> Result<Self, Findings> {
-        let (mut files, mut findings) = (FileSet::new(), Findings::new());
-        let mut structured = self.structured.clone();
-        let not_files =
-            || Finding::error("invalid-layer", "the target does not hold files", "restore or delete it");
-        let live = live.as_object().ok_or_else(not_files)?;
-        for (name, content) in live {
-            let text = self.check_live(name, content, structured.get_mut(name.as_str()));
-            let added = text.and_then(|text| Ok(files.add_public(FileName::new(name)?, text)?));
-            findings.keep(added.map_err(|all| all.map(|finding| finding.in_file(name))));
-        }
-        for name in self.files.public().keys().filter(|name| !live.contains_key(name.as_str())) {
-            let parts = structured.remove(name);
-            let holds_protected = parts
-                .is_some_and(|parts| !parts.defences.protection.values(parts.merged.document()).is_empty());
-            if holds_protected || self.protected_texts.contains(name) {
-                let message = "the file is missing, and the operator manages some of its content";
-                findings.push(Finding::error("protected-file", message, "restore it").in_file(name));
-            }
-        }
-        for (name, content) in self.files.secret() {
-            findings.keep(files.add_secret(name.clone(), content.clone()));
-        }
-        findings.map(|finding| finding.in_layer(LIVE)).into_warnings()?;
-        Ok(Self { files, structured, ..self.clone() })
-    }
-
-    fn check_live(
-        &self,
-        name: &str,
-        content: &Value,
-        parts: Option<&mut Structured>,
-    ) -> Result<String, Findings> {
-        let not_text =
-            || Finding::error("not-utf8", "the file is not text", "store it as text, or remove it");
-        let text = content.as_str().ok_or_else(not_text)?;
-        match (self.files.public().get(name), parts) {
-            (Some(desired), _) if desired == text => Ok(text.to_owned()),
-            (Some(desired), Some(parts)) => {
-                Ok(parts.take_edit(text, &self.limits)?.unwrap_or_else(|| desired.clone()))
-            }
-            (Some(_), None) if self.protected_texts.iter().any(|file| file.as_str() == name) => {
-                Err(protected_file().into())
-            }
-            (None, _) if self.protects_anything() => {
-                Err(Finding::error("unknown-file", "the operator does not render this file", "remove it")
-                    .into())
-            }
-            _ => Ok(text.to_owned()),
-        }
-    }
-
-    fn protects_anything(&self) -> bool {
-        !self.protected_texts.is_empty()
-            || self.structured.values().any(|parts| !parts.defences.protection.is_empty())
-    }
-}
-
-/// The layer that values edited in the target are said to come from.
-const LIVE: &str = "the target";
-
-impl Structured {
-    /// Takes an edited file's values and gives its text, written anew. `None` if no value changed.
-    fn take_edit(&mut self, text: &str, limits: &Limits) -> Result<Option<String>, Findings> {
-        let edited = self.format.parse_within(text, limits)?;
-        if same(&edited, self.merged.document()) {
-            return Ok(None);
-        }
-        let protected = |document| self.defences.protection.values(document);
-        let changes = protected(self.merged.document()).changes(&protected(&edited));
-        let findings: Findings = changes.iter().map(violation).chain(self.defences.check(&edited)).collect();
-        if findings.has_errors() {
-            return Err(findings.on_lines(&self.format.lines(without_bom(text))));
-        }
-        let text = self.format.write(&edited)?;
-        self.merged.replace_all(LIVE, edited);
-        Ok(Some(text))
     }
 }

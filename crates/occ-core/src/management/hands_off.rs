@@ -59,7 +59,8 @@ impl<'a> View<'a> {
 
     pub(super) fn seeded(&self, live: Revision) -> Outcome {
         let outcome = self.outcome(true, Reason::Seeded, "the target has its document, and is left alone");
-        Outcome { settled: Some(live), ..self.leave_parts(outcome) }
+        let last_applied = self.base.map(|base| Revision::new(base.clone(), live.version().clone()));
+        Outcome { last_applied, settled: Some(live), ..self.leave_parts(outcome) }
     }
 
     fn leave_parts(&self, mut outcome: Outcome) -> Outcome {

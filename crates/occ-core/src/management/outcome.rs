@@ -163,6 +163,7 @@ pub struct Outcome {
     pub(super) next_look: Duration,
     pub(super) report: Option<Report>,
     pub(super) settled: Option<Revision>,
+    pub(super) last_applied: Option<Revision>,
     pub(super) wrote: bool,
     /// The warnings that the previous pass sent.
     pub(super) already_announced: Vec<String>,
@@ -217,6 +218,11 @@ impl Outcome {
     /// under Observe.
     pub fn settled(&self) -> Option<&Revision> {
         self.settled.as_ref()
+    }
+
+    /// Under Seed, the document that we last wrote, if it is known. The rest of the target is other people's doing.
+    pub fn last_applied(&self) -> Option<&serde_json::Value> {
+        self.last_applied.as_ref().map(Revision::document)
     }
 
     /// Whether this pass wrote the document.

@@ -201,6 +201,7 @@ impl<'a> View<'a> {
             secrets: (at.policy != ManagementPolicy::Enforce).then_some(secrets),
             next_look: self.planner.interval,
             wrote: false,
+            last_applied: None,
             already_announced: at.record.announced.clone(),
             record,
             lock,

@@ -37,6 +37,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether we have ever written the target.
+    pub fn has_written(&self) -> bool {
+        self.applied.is_some()
+    }
+
     /// Whether Enforce has taken the target over, and has not been left since.
     pub fn is_enforcing(&self) -> bool {
         self.released_at.is_none()

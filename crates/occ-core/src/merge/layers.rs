@@ -53,6 +53,10 @@ pub(crate) struct Defences {
 }
 
 impl Defences {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.protection.is_empty() && self.checks.is_empty()
+    }
+
     pub(crate) fn check(&self, values: &Value) -> Findings {
         self.checks.iter().flat_map(|check| check.0(values, &|place| self.protection.covers(place))).collect()
     }

@@ -91,7 +91,7 @@ fn edited_files_pass_protection_before_they_are_used() {
         let mut live = rendered.files().to_document();
         live.as_object_mut().unwrap().remove(file);
         text.into_iter().for_each(|text| live[file] = text.into());
-        rendered.with_live(&live)
+        rendered.with_live(&live, None)
     };
     let tuned = edited("app.json", Some(r#"{"port": 1, "data": "/data"}"#)).unwrap();
     assert_eq!((tuned.get::<u16>("app.json", "/port").unwrap(), tuned.files().secret().len()), (1, 2));

@@ -20,7 +20,7 @@ use occ_driver::{
 };
 use subject::Subject;
 
-use crate::{Occ, marks::MANAGER_LABEL, references, status::Records};
+use crate::{Occ, digest_key, marks::MANAGER_LABEL, references, status::Records};
 
 const RETRY: Duration = Duration::from_secs(10);
 const CACHE_LAG: Duration = Duration::from_millis(500);
@@ -194,12 +194,19 @@ impl Pass {
     }
 
     async fn key_if(&self, is_needed: bool) -> Result<Option<DigestKey>, Error> {
-        if is_needed { self.occ.digest_key().await.map(Some) } else { Ok(None) }
+        match self.policy {
+            _ if !is_needed => Ok(None),
+            // Loading the key may create it. Observe stores no digest, so any key will do.
+            ManagementPolicy::Observe => {
+                self.occ.loaded_key().map_or_else(|| Ok(DigestKey::new(digest_key::random()?)?), Ok).map(Some)
+            }
+            _ => self.occ.digest_key().await.map(Some),
+        }
     }
 
     async fn publisher(&self, name: &str, desired: Option<&Rendered>) -> Result<Publisher, Error> {
         let has_secrets = desired.is_some_and(|rendered| !rendered.files().secret().is_empty());
-        let key = self.key_if(has_secrets && self.policy != ManagementPolicy::Observe).await?;
+        let key = self.key_if(has_secrets).await?;
         let series = Series::new(self.namespace.clone(), self.object_name(name)?)
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
             .owned_by(self.subject.owner.clone());

@@ -1,7 +1,4 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::{
     StreamExt,
@@ -24,13 +21,12 @@ use tokio::{
 
 use super::{
     Partition,
-    access::{Lack, Rights},
+    access::{Checks, Verdict, Verdicts},
     feed::{Change, Feed},
 };
 use crate::api::Server;
 
 const CONFIG_MAP_KEY: &str = "namespaces";
-const PARALLEL_CHECKS: usize = 16;
 /// Changes that keep coming are held back for this many debounce times at most.
 const LONGEST_DEBOUNCE: u32 = 10;
 const RETRY: Duration = Duration::from_secs(2);
@@ -42,19 +38,11 @@ pub struct Discovery {
     pub(super) server: Server,
     pub(super) spec: ScopeSpec,
     rules: Vec<PolicyRule>,
+    /// The kinds that controllers reconcile.
+    pub(super) reconciled: Vec<Feed>,
     debounce: Duration,
     recheck: Duration,
 }
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Verdict {
-    Granted,
-    Denied(String),
-    /// Its RoleBindings go before our finalizers can, so it is not asked about.
-    Terminating,
-}
-
-pub(super) type Verdicts = BTreeMap<Partition, Verdict>;
 
 /// A running [`Discovery`], which stops when this is dropped.
 #[derive(Debug)]
@@ -94,7 +82,7 @@ impl ScopeWatch {
 }
 
 fn scope_of(verdicts: &Verdicts) -> Scope {
-    let usable = verdicts.iter().filter(|(_, verdict)| !matches!(verdict, Verdict::Denied(_)));
+    let usable = verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Granted);
     usable.map(|(partition, _)| partition.clone()).collect::<Option<_>>().map_or(Scope::All, Scope::Only)
 }
 
@@ -105,6 +93,7 @@ impl Discovery {
             server: Server::new(client),
             spec: spec.into(),
             rules: Vec::new(),
+            reconciled: Vec::new(),
             debounce: Duration::from_millis(500),
             recheck: Duration::from_secs(30),
         }
@@ -134,11 +123,8 @@ impl Discovery {
     }
 
     async fn run(self, results: watch::Sender<Option<Verdicts>>) {
-        let (mut changes, mut found, mut checks) = (
-            self.sources(),
-            Found::default(),
-            Checks { rights: Rights::of(self.rules.clone()), ..Checks::default() },
-        );
+        let (mut changes, mut found, mut checks) =
+            (self.sources(), Found::default(), Checks::new(self.rules.clone(), &self.reconciled));
         found.silent_sources.extend(
             self.spec
                 .selector()
@@ -199,8 +185,7 @@ enum Source {
 /// The last good answer of each source.
 #[derive(Default)]
 struct Found {
-    /// Each with whether it is terminating.
-    labelled: BTreeMap<NamespaceName, bool>,
+    labelled: BTreeSet<NamespaceName>,
     listed: BTreeSet<NamespaceName>,
     silent_sources: BTreeSet<Source>,
 }
@@ -208,9 +193,7 @@ struct Found {
 impl Found {
     fn take(&mut self, source: Source, change: Change) {
         self.silent_sources.remove(&source);
-        let entry = |object: &DynamicObject| {
-            Some((object.name_any().parse().ok()?, object.metadata.deletion_timestamp.is_some()))
-        };
+        let entry = |object: &DynamicObject| object.name_any().parse::<NamespaceName>().ok();
         match (source, change) {
             (_, Change::Failed { problem, .. }) => {
                 tracing::warn!(?source, problem, "the last good set of namespaces stays")
@@ -237,62 +220,9 @@ impl Found {
         }
     }
 
-    /// Each with whether it is terminating.
-    fn wanted(&self, spec: &ScopeSpec) -> BTreeMap<Partition, bool> {
-        let Scope::Only(fixed) = spec.fixed() else { return [(None, false)].into() };
-        let discovered = self.labelled.keys().chain(&self.listed).filter(|name| spec.admits(name));
-        fixed
-            .iter()
-            .chain(discovered)
-            .map(|name| (Some(name.clone()), self.labelled.get(name) == Some(&true)))
-            .collect()
-    }
-}
-
-#[derive(Default)]
-struct Checks {
-    rights: Rights,
-    known: BTreeMap<Partition, Lack>,
-    round: usize,
-}
-
-impl Checks {
-    /// Also says whether every look-up succeeded. Where one failed, the last verdict stands.
-    async fn judge(
-        &mut self,
-        server: &Server,
-        wanted: BTreeMap<Partition, bool>,
-        is_recheck: bool,
-    ) -> (Verdicts, bool) {
-        self.known.retain(|partition, _| wanted.contains_key(partition));
-        self.round += usize::from(is_recheck);
-        let due = wanted.iter().filter(|(partition, is_terminating)| {
-            !**is_terminating && (is_recheck || !self.known.contains_key(*partition))
-        });
-        let checks: Vec<_> = due.map(|(partition, _)| self.check(server, partition.clone())).collect();
-        let mut is_complete = true;
-        for (partition, answer) in
-            stream::iter(checks).buffer_unordered(PARALLEL_CHECKS).collect::<Vec<_>>().await
-        {
-            is_complete &= answer.is_some();
-            self.known.extend(answer.map(|lack| (partition, lack)));
-        }
-        let verdict = |(partition, is_terminating)| {
-            let verdict = match is_terminating {
-                true => Verdict::Terminating,
-                false => self
-                    .known
-                    .get(&partition)?
-                    .map_or(Verdict::Granted, |lack| Verdict::Denied(self.rights.describe(lack))),
-            };
-            Some((partition, verdict))
-        };
-        (wanted.into_iter().filter_map(verdict).collect(), is_complete)
-    }
-
-    async fn check(&self, server: &Server, partition: Partition) -> (Partition, Option<Lack>) {
-        let answer =
-            self.rights.check(server, &partition, self.known.get(&partition).copied(), self.round).await;
-        (partition, answer.inspect_err(|error| tracing::warn!(%error, "cannot check our rights")).ok())
+    fn wanted(&self, spec: &ScopeSpec) -> BTreeSet<Partition> {
+        let Scope::Only(fixed) = spec.fixed() else { return [None].into() };
+        let discovered = self.labelled.iter().chain(&self.listed).filter(|name| spec.admits(name));
+        fixed.iter().chain(discovered).cloned().map(Some).collect()
     }
 }

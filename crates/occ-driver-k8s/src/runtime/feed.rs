@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::{
     Api, Client, Resource,
     api::{ApiResource, DynamicObject},
@@ -49,6 +50,10 @@ impl Feed {
             is_cluster_scoped,
             is_metadata_only: K::metadata_api(),
         }
+    }
+
+    pub(super) fn rule(&self, verbs: &[&str]) -> PolicyRule {
+        crate::rbac::rule(&self.resource.group, &self.resource.plural, verbs)
     }
 
     pub(super) fn watch(

@@ -157,6 +157,7 @@ async fn work_while_leading(
             () = supervise(discovery.clone(), routes, monitor), if leads => {}
             changed = is_leader.changed() => if changed.is_err() { return },
         }
+        routes.iter_mut().for_each(|route| _ = route.evict(&None));
     }
 }
 

@@ -36,8 +36,6 @@ pub(super) trait Route: Send {
 
     /// Forgets a partition's objects without reconciling them, and names those that have finalizers.
     fn evict(&mut self, partition: &Partition) -> Vec<String>;
-
-    fn is_finalizing(&self, partition: &Partition) -> bool;
 }
 
 pub(super) struct Router<K: Reconciled> {
@@ -200,9 +198,5 @@ impl<K: Reconciled> Route for Router<K> {
             .filter(|object| !object.finalizers().is_empty())
             .map(|object| describe::<K>(object.meta()))
             .collect()
-    }
-
-    fn is_finalizing(&self, partition: &Partition) -> bool {
-        self.objects_in(partition).iter().any(|object| object.meta().deletion_timestamp.is_some())
     }
 }

@@ -12,7 +12,7 @@ use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
     Discovery, Monitor, NamespaceState, Partition,
-    discovery::{Verdict, Verdicts},
+    access::{Verdict, Verdicts},
     feed::{Change, Feed},
     router::Route,
     status::name_of,
@@ -32,6 +32,7 @@ struct Message {
 struct Watches {
     epoch: u64,
     feeds: Vec<usize>,
+    only_finalizes: bool,
     unlisted: BTreeSet<usize>,
     failing: BTreeMap<usize, String>,
     /// Changes wait here until every feed has listed, so that no reconcile runs on half a picture.
@@ -51,7 +52,7 @@ pub(super) struct Supervisor<'a> {
     last_epoch: u64,
 }
 
-/// Runs until it is dropped, which empties the controllers' stores.
+/// Runs until it is dropped. The stores stay filled, for the reconciles that are still running.
 pub(super) async fn supervise(discovery: Discovery, routes: &mut [Box<dyn Route>], monitor: &Monitor) {
     let mut feeds = Vec::new();
     for feed in routes.iter().flat_map(|route| route.related().into_iter().chain([route.primary()])) {
@@ -60,10 +61,9 @@ pub(super) async fn supervise(discovery: Discovery, routes: &mut [Box<dyn Route>
         }
     }
     let namespaced = feeds.iter().filter(|feed| !feed.is_cluster_scoped);
-    let discovery = discovery.require(
-        namespaced
-            .map(|feed| crate::rbac::rule(&feed.resource.group, &feed.resource.plural, &["list", "watch"])),
-    );
+    let mut discovery = discovery.require(namespaced.map(|feed| feed.rule(&["list", "watch"])));
+    discovery.reconciled =
+        routes.iter().map(|route| route.primary().clone()).filter(|feed| !feed.is_cluster_scoped).collect();
     let (client, is_global) = (discovery.server.client.clone(), *discovery.spec.fixed() == Scope::All);
 
     let (mut scope, (sender, mut messages), (verdicts, running)) =
@@ -90,23 +90,22 @@ impl Supervisor<'_> {
         for partition in before.keys().filter(|partition| !verdicts.contains_key(*partition)) {
             self.stop(partition, None);
         }
-        for (partition, verdict) in verdicts {
+        for (partition, verdict) in
+            verdicts.iter().filter(|(partition, verdict)| before.get(*partition) != Some(verdict))
+        {
             match verdict {
-                // Without a watch of Namespaces, this is how one that is terminating shows.
-                Verdict::Denied(_)
-                    if self.running.contains_key(&partition) && self.is_finalizing(&partition) => {}
-                Verdict::Denied(right) => self.stop(&partition, Some(NamespaceState::Forbidden(right))),
-                _ if self.running.contains_key(&partition) => {}
-                _ => {
-                    self.monitor.set(&partition, Some(NamespaceState::Syncing));
-                    self.start(partition, Duration::ZERO);
+                Verdict::Denied { right, finalizable } if finalizable.is_empty() => {
+                    self.stop(partition, Some(NamespaceState::Forbidden(right.clone())));
+                    continue;
                 }
+                Verdict::Denied { right, .. } => {
+                    self.monitor.set(partition, Some(NamespaceState::Forbidden(right.clone())))
+                }
+                Verdict::Granted => self.monitor.set(partition, Some(NamespaceState::Syncing)),
             }
+            self.evict(partition);
+            self.start(partition.clone(), Duration::ZERO);
         }
-    }
-
-    fn is_finalizing(&self, partition: &Partition) -> bool {
-        self.routes.iter().any(|route| route.is_finalizing(partition))
     }
 
     fn is_primary(&self, feed: usize) -> bool {
@@ -114,14 +113,18 @@ impl Supervisor<'_> {
     }
 
     fn start(&mut self, partition: Partition, delay: Duration) {
-        // Finalizers need only the reconciled kinds, and the rights to the others may be gone.
-        let is_terminating = self.verdicts.get(&partition) == Some(&Verdict::Terminating);
-        let belongs =
-            |feed: &usize| self.is_global || self.feeds[*feed].is_cluster_scoped == partition.is_none();
-        let feeds: Vec<usize> = (0..self.feeds.len())
-            .filter(belongs)
-            .filter(|feed| !is_terminating || self.is_primary(*feed))
-            .collect();
+        let finalizable = match self.verdicts.get(&partition) {
+            Some(Verdict::Denied { finalizable, .. }) => Some(finalizable),
+            _ => None,
+        };
+        let belongs = |feed: &Feed| {
+            (self.is_global || feed.is_cluster_scoped == partition.is_none())
+                && finalizable.is_none_or(|kinds| kinds.contains(feed))
+        };
+        let (feeds, only_finalizes): (Vec<usize>, _) = (
+            (0..self.feeds.len()).filter(|feed| belongs(&self.feeds[*feed])).collect(),
+            finalizable.is_some(),
+        );
         self.last_epoch += 1;
         let (epoch, mut tasks) = (self.last_epoch, JoinSet::new());
         for &feed in &feeds {
@@ -140,11 +143,18 @@ impl Supervisor<'_> {
         if feeds.is_empty() {
             self.monitor.set(&partition, Some(NamespaceState::Ready));
         }
-        self.monitor.update(|status| _ = status.finalizers_left_behind.remove(name_of(&partition)));
         let unlisted = feeds.iter().copied().collect();
         self.running.insert(
             partition,
-            Watches { epoch, feeds, unlisted, failing: BTreeMap::new(), held: Vec::new(), _tasks: tasks },
+            Watches {
+                epoch,
+                feeds,
+                only_finalizes,
+                unlisted,
+                failing: BTreeMap::new(),
+                held: Vec::new(),
+                _tasks: tasks,
+            },
         );
     }
 
@@ -183,8 +193,15 @@ impl Supervisor<'_> {
                 watches.failing.remove(&feed);
                 watches.unlisted.remove(&feed);
                 watches.held.retain(|(earlier, _)| *earlier != feed);
-                objects.retain(|_| is_primary);
+                objects.retain(|object| {
+                    is_primary && (!watches.only_finalizes || object.metadata.deletion_timestamp.is_some())
+                });
                 objects.shrink_to_fit();
+            }
+            Change::Applied(object)
+                if watches.only_finalizes && object.metadata.deletion_timestamp.is_none() =>
+            {
+                return;
             }
             Change::Applied(_) | Change::Deleted(_) => {}
         }
@@ -200,7 +217,10 @@ impl Supervisor<'_> {
                 self.routes.iter_mut().for_each(|route| route.take(&self.feeds[feed], &partition, &change));
             }
         }
-        if may_change_state {
+        if may_change_state && watches.unlisted.is_empty() {
+            self.monitor.update(|status| _ = status.finalizers_left_behind.remove(name_of(&partition)));
+        }
+        if may_change_state && !watches.only_finalizes {
             let healthy =
                 if watches.unlisted.is_empty() { NamespaceState::Ready } else { NamespaceState::Syncing };
             self.monitor.set(
@@ -213,9 +233,6 @@ impl Supervisor<'_> {
 
 impl Drop for Supervisor<'_> {
     fn drop(&mut self) {
-        for partition in self.running.keys().cloned().collect::<Vec<_>>() {
-            self.evict(&partition);
-        }
         self.monitor.update(|status| status.namespaces.clear());
     }
 }

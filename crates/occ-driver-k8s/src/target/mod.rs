@@ -52,13 +52,13 @@ impl ConfigMapTarget {
         Marks::new().label(MANAGER_LABEL, self.settings.operator.as_str()).owned_by(self.owner.clone())
     }
 
-    /// A hand edit may drop some of our marks, so any one of them will do.
+    /// A hand edit may drop some of our marks, so the label or the stamp will do.
     fn why_not_ours(&self, object: &ConfigMap) -> Option<String> {
         let (ours, found) = (Marks::new().owned_by(self.owner.clone()), marks_of(&object.metadata));
         let stamp = stamp_of(object);
         let stamped_by = stamp.as_ref().and_then(|stamp| stamp.writer().as_str().split('/').next());
         let problem = match label(&object.metadata, MANAGER_LABEL).or(stamped_by) {
-            _ if found.owner.is_some() => ours.mismatch(&found)?,
+            _ if found.owner.is_some() && !ours.has_same_owner(&found) => ours.mismatch(&found)?,
             Some(manager) if manager == self.settings.operator.as_str() => return None,
             Some(manager) => format!("it belongs to {manager}"),
             None if self.settings.adopts => return None,

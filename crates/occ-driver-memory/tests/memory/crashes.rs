@@ -144,6 +144,18 @@ async fn every_pair_of_faults_at_every_step_leaves_the_old_state_or_the_new() {
 }
 
 #[tokio::test]
+async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forgotten() {
+    let (system, key) = (System::new(), key("a"));
+    let stored = system.service.create(&key, &agent(), json!({"v": 0})).await.unwrap();
+    system.faults.after(3, Fault::Unavailable);
+    system.service.update(&key, stored.version(), json!({"v": 1})).await.unwrap_err();
+    system.faults.on_next_write(Fault::Unavailable);
+    assert_eq!(system.state().await, Some((1, 0)));
+    system.service.forget(&key).await.unwrap();
+    assert_eq!(system.store.get(&key).await.unwrap(), None);
+}
+
+#[tokio::test]
 async fn a_reader_leaves_a_write_alone_within_its_grace() {
     let system = System::new();
     let patient = system.service.clone().grace(Duration::from_secs(30));

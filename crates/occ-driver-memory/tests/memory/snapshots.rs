@@ -1,9 +1,15 @@
-use occ_core::model::{DigestKey, FileSet, SecretValue};
+use occ_core::{
+    files::{File, Files},
+    format::Json,
+    management::{Desired, ManagementPolicy, Record},
+    model::{DigestKey, FileSet, SecretValue},
+};
 use occ_driver::{
-    ErrorKind, Owner,
+    ErrorKind, Owner, Reconciler,
     snapshot::{Publisher, Series, SnapshotLog},
 };
-use occ_driver_memory::MemorySnapshots;
+use occ_driver_memory::{MemorySnapshots, MemoryTarget};
+use serde_json::json;
 
 fn series() -> Series {
     Series::new("shop".parse().unwrap(), "web".parse().unwrap())
@@ -38,6 +44,34 @@ async fn pruning_keeps_the_active_the_last_used_and_the_mounted() {
     let left: String =
         published[..5].iter().filter_map(|snapshot| store.read(snapshot, "app.conf")).collect();
     assert_eq!(left, "abad");
+}
+
+#[tokio::test]
+async fn under_seed_a_protected_value_that_only_the_spec_changed_does_not_stop_rotation() {
+    let (target, store, mut log) = (MemoryTarget::new(), MemorySnapshots::new(), SnapshotLog::default());
+    let publisher = Publisher::new(store.clone(), series()).digest_key(DigestKey::new([1; 32]).unwrap());
+    let mut record = Record::default();
+    let mut pass = async |url: &str, token: &str| {
+        let file = File::new("app.json", Json).layer("spec", &json!({"url": url})).protect(["/url"]);
+        let rendered = Files::new()
+            .file(file)
+            .protected_text(format!("{url}.sh"), "")
+            .secret("token", Ok(SecretValue::new(token)))
+            .render()
+            .unwrap();
+        let reconciler = Reconciler::new("operator".parse().unwrap());
+        let mut outcome =
+            reconciler.reconcile(&target, ManagementPolicy::Seed, &Desired::from(&rendered), &record).await;
+        record = outcome.record().clone();
+        publisher.follow(&mut outcome, &rendered, &mut log).await;
+        store.read(log.active().unwrap(), "token").unwrap()
+    };
+    pass("old", "first").await;
+    assert_eq!(pass("new", "second").await, "second");
+    target.edit(|files| files["app.json"] = r#"{"url": "old", "tuned": true}"#.into()).unwrap();
+    assert_eq!(pass("new", "third").await, "third");
+    target.edit(|files| files["app.json"] = r#"{"url": "mine"}"#.into()).unwrap();
+    assert_eq!(pass("new", "fourth").await, "third");
 }
 
 #[tokio::test]

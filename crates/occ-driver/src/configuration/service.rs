@@ -203,6 +203,13 @@ impl Configurations {
         }
     }
 
+    /// Drops a Configuration's row or tombstone without looking for its object. It is for tenants whose namespace
+    /// is gone, which no driver can tell from one that is still being provisioned.
+    pub async fn forget(&self, key: &Key) -> Result<(), Error> {
+        let row = self.row(key).await?.ok_or_else(|| not_found(key))?;
+        self.deadline.write("delete the metadata", self.store.remove(&row)).await
+    }
+
     pub(super) fn validate(&self, configuration: &Configuration) -> Result<(), Findings> {
         self.layout().validate(configuration)?;
         self.validators

@@ -11,7 +11,7 @@ use occ_core::jiff::Timestamp;
 use super::{
     Configurations, Key, Metadata, Removal, Row, Stored,
     entry::{corrupt, error},
-    row::State,
+    row::{Progress, State},
 };
 use crate::{Error, ErrorKind};
 
@@ -65,6 +65,11 @@ impl Configurations {
         match self.settle(key, Patience::Grace).await?.row {
             Some(row) if matches!(row.progress.state, State::Gone { since } if self.is_older(since, self.tombstone_life)) => {
                 self.deadline.write("delete the tombstone", self.store.remove(&row)).await
+            }
+            Some(Row { progress: Progress { state: State::Changing { since, .. }, .. }, .. })
+                if self.is_older(since, self.grace) =>
+            {
+                self.settle(key, Patience::None).await.map(drop)
             }
             _ => Ok(()),
         }
@@ -125,11 +130,11 @@ impl Configurations {
             State::Changing { from, since, .. }
                 if *from == live.version && self.gives_up(*since, patience) =>
             {
-                return self
-                    .deadline
-                    .write("fence the Configuration", self.driver.fence(key, from))
-                    .await
-                    .map(|()| None);
+                match self.deadline.write("fence the Configuration", self.driver.fence(key, from)).await {
+                    // Whatever refused the write may refuse the fence too, which must not keep readers out.
+                    Err(_) if matches!(patience, Patience::Grace) => row,
+                    fenced => return fenced.map(|()| None),
+                }
             }
             State::Changing { from, .. } if *from == live.version => row,
             State::Live if live.metadata() == known => row,

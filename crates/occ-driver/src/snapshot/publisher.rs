@@ -87,13 +87,14 @@ impl Publisher {
         rendered: &Rendered,
         log: &mut SnapshotLog,
     ) -> Option<Rendered> {
-        let (reason, problem) = match rendered.with_live(outcome.settled()?.document()) {
-            Err(findings) => (Reason::EditRefused, findings.to_string()),
-            Ok(live) => match self.publish(live.files(), log).await {
-                Ok(_) => return Some(live),
-                Err(error) => (error.reason(), error.to_string()),
-            },
-        };
+        let (reason, problem) =
+            match rendered.with_live(outcome.settled()?.document(), outcome.last_applied()) {
+                Err(findings) => (Reason::EditRefused, findings.to_string()),
+                Ok(live) => match self.publish(live.files(), log).await {
+                    Ok(_) => return Some(live),
+                    Err(error) => (error.reason(), error.to_string()),
+                },
+            };
         outcome.report_unusable(reason, problem);
         None
     }

@@ -104,12 +104,25 @@ fn check_values(values: &Value, _: &dyn Fn(&Pointer) -> bool) -> Findings {
             ("level", Some(level)) if !LEVELS.contains(&level) => {
                 ("this is no log level", format!("use one of {}", LEVELS.join(", ")))
             }
-            ("format", Some(format)) if !format.split("%(").skip(1).any(|field| field.contains(')')) => {
-                ("the format has no field", "include one, such as `%(message)s`".to_owned())
-            }
+            ("format", Some(format)) if !is_percent_format(format) => (
+                "Python cannot use this format",
+                "write fields such as `%(message)s`, and `%%` for a `%`".to_owned(),
+            ),
             _ => return None,
         };
         Some(Finding::error("invalid-value", problem, remedy).at(Pointer::from_keys([section, key])))
     };
     options(values).filter_map(judge).collect()
+}
+
+fn is_percent_format(format: &str) -> bool {
+    let is_field = |text: &str| {
+        let (name, rest) = text.strip_prefix('(').and_then(|text| text.split_once(')')).unwrap_or_default();
+        let conversion = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "#+- .".contains(c));
+        !name.is_empty()
+            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && conversion.starts_with(|c| "diouxXeEfFgGcrsa".contains(c))
+    };
+    let unescaped = format.replace("%%", "");
+    unescaped.contains('%') && unescaped.split('%').skip(1).all(is_field)
 }

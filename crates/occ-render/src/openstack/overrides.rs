@@ -141,7 +141,11 @@ impl Blueprint<'_> {
             decode(rules).map_or_else(Findings::from, |rules| checker.check(&rules))
         };
         Some(
-            File::new(POLICY_FILE, OsloPolicy).layer(layer, &stored).layer(INLINE, &inline).check(check_edit),
+            File::new(POLICY_FILE, OsloPolicy)
+                .layer(layer, &stored)
+                .layer(INLINE, &inline)
+                .check(check_edit)
+                .required(),
         )
     }
 }

@@ -6,6 +6,17 @@ use serde::{Deserialize, Serialize};
 use super::{Blueprint, Keyring, LocalRef};
 
 pub(super) const CEPH_CONF: &str = "/etc/ceph/ceph.conf";
+/// They say who connects to which Ceph.
+pub(super) const CEPH_OPTIONS: [&str; 8] = [
+    "rbd_user",
+    "rbd_store_user",
+    "rbd_secret_uuid",
+    "rbd_keyring_conf",
+    "rbd_cluster_name",
+    "rbd_ceph_conf",
+    "rbd_store_ceph_conf",
+    "images_rbd_ceph_conf",
+];
 
 /// Which storage system is used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,9 +50,7 @@ impl Blueprint<'_> {
     /// Checks a pool, adds its user's [`Keyring`], and protects the options that say who connects to which Ceph.
     pub fn ceph(&mut self, field: &str, storage: &RbdStorage) {
         let RbdStorage { rbd_pool, rbd_user: user, rbd_secret_uuid, ceph_secret_ref, .. } = storage;
-        let keys = ["rbd_user", "rbd_store_user", "rbd_secret_uuid", "rbd_keyring_conf", "rbd_cluster_name"];
-        let files = ["rbd_ceph_conf", "rbd_store_ceph_conf", "images_rbd_ceph_conf"];
-        self.protect(keys.iter().chain(&files).map(|key| format!("*.{key}")));
+        self.protect(CEPH_OPTIONS.map(|key| format!("*.{key}")));
 
         self.require(!rbd_pool.is_empty(), &format!("{field}.rbdPool"), "it is empty", "name a pool");
         let is_part = |part: &str| {

@@ -12,19 +12,19 @@ use crate::sections::values;
 /// Protected in every section: where the service connects, how it authenticates, and what it trusts.
 const EVERYWHERE: &str = "
     connection slave_connection asyncio_connection asyncio_slave_connection connection_parameters
-    sql_connection transport_url backend_url
+    sql_connection transport_url backend_url connection_string
     auth_type auth_plugin auth_section auth_strategy auth_url token_auth_url auth_endpoint endpoint_override
     username user_name user_id password token trust_id system_scope
     application_credential_id application_credential_name application_credential_secret
     project_id project_name tenant_id tenant_name project_domain_id project_domain_name
     user_domain_id user_domain_name domain_id domain_name default_domain_name
-    insecure keyfile certfile key_repository
+    insecure keyfile certfile ssl_key_file tls_keyfile key_repository
     api_paste_config rootwrap_config root_helper root_helper_daemon helper_command
     policy_file policy_dirs policy_default_rule";
 
 const OPTIONS: &str = "
     DEFAULT.config_source DEFAULT.config_dir DEFAULT.config_file DEFAULT.log_config_append DEFAULT.log_config
-    DEFAULT.admin_token database.backend glance.api_servers
+    DEFAULT.admin_token database.backend glance.api_servers vault.vault_url barbican.barbican_endpoint designate.url
     cache.backend_argument cache.config_prefix cache.proxies cache.memcache_servers
     cache.memcache_username cache.memcache_password cache.redis_server cache.redis_sentinels
     cache.redis_username cache.redis_password cache.valkey_server cache.valkey_sentinels";
@@ -60,6 +60,7 @@ pub struct Protection {
     options: Names,
     /// Each with the keys that stay open.
     sections: BTreeMap<String, BTreeSet<String>>,
+    exceptions: Names,
     allowed: Option<Names>,
     catalogue: Arc<Catalogue>,
 }
@@ -103,6 +104,12 @@ impl Protection {
         self
     }
 
+    /// Opens options that would otherwise be protected, such as the address of a key manager.
+    pub fn except(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.exceptions.add(names);
+        self
+    }
+
     /// Lets users set only these options. Calls add up, and what is protected stays so.
     pub fn allow_only(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.allowed.get_or_insert_default().add(names);
@@ -128,8 +135,9 @@ impl Protection {
     }
 
     fn names(&self, section: &str, key: &str) -> bool {
-        self.options.hold(section, key)
-            || self.sections.get(&folded(section)).is_some_and(|open| !open.contains(&folded(key)))
+        let is_in_section =
+            || self.sections.get(&folded(section)).is_some_and(|open| !open.contains(&folded(key)));
+        (self.options.hold(section, key) || is_in_section()) && !self.exceptions.hold(section, key)
     }
 
     /// Guards a file in the [`OsloConfig`](super::OsloConfig) format against overrides and edits of the target.

@@ -93,7 +93,7 @@ fn each_way_round_a_naive_check_is_closed() {
         ["protected-key"]
     );
     assert_eq!(
-        codes(render("Cinder", json!({"customConfig": "[backend_defaults]\nrbd_keyring_conf = x"}), &[])),
+        codes(render("Cinder", json!({"customConfig": "[backend_defaults]\nsan_api_port = 1"}), &[])),
         ["protected-key"]
     );
     let found = render("Nova", json!({}), &[]).unwrap().check_environment([
@@ -115,7 +115,36 @@ fn a_hand_edit_meets_the_same_protection_and_policy_checks() {
     ] {
         let mut live = config.rendered().files().to_document();
         live[file] = format!("{}{addition}", live[file].as_str().unwrap()).into();
-        assert_eq!(config.rendered().with_live(&live).is_ok(), is_accepted, "{addition}");
+        assert_eq!(config.rendered().with_live(&live, None).is_ok(), is_accepted, "{addition}");
+    }
+}
+
+#[test]
+fn the_policy_file_cannot_be_deleted_by_hand() {
+    let config = render("Nova", json!({"policyOverrides": {"rules": {"a": "role:a"}}}), &[]).unwrap();
+    let mut live = config.rendered().files().to_document();
+    live.as_object_mut().unwrap().remove("policy.yaml");
+    assert_eq!(config.rendered().with_live(&live, None).unwrap_err()[0].code(), "protected-file");
+}
+
+#[test]
+fn a_log_format_must_be_one_that_python_can_use() {
+    for (format, is_valid) in [
+        ("%(levelname)-8s 100%% %(message)s", true),
+        ("%(message)", false),
+        ("%(message)s %(x", false),
+        ("plain", false),
+    ] {
+        assert_eq!(
+            render(
+                "Nova",
+                json!({"configOverrides": {"logging.conf": {"formatter_default": {"format": format}}}}),
+                &[]
+            )
+            .is_ok(),
+            is_valid,
+            "{format}"
+        );
     }
 }
 
@@ -146,6 +175,7 @@ fn authors_can_protect_more_or_allow_only_some() {
     };
     let (more, only) =
         (Protection::standard().options(["quota.ram"]), Protection::standard().allow_only(["quota.ram"]));
+    assert_eq!(with(more.clone().except(["quota.ram"]), "ram"), 0);
     assert_eq!(
         [with(more.clone(), "ram"), with(more, "cores"), with(only.clone(), "ram"), with(only, "cores")],
         [1, 0, 0, 1]

@@ -77,6 +77,23 @@ fn doubtful_rules_get_a_warning() {
 }
 
 #[test]
+fn a_check_that_never_matches_is_refused_under_not() {
+    for check in ["rol:admin", "Role:admin", "is_admin:true"] {
+        assert_eq!(codes(&PolicyChecker::new(), &[("a", &format!("not {check}"))]), ["Error never-matches"]);
+    }
+}
+
+#[test]
+fn an_undefined_rule_stands_for_the_default_only_once_the_code_is_known() {
+    let rules = [("default", "rule:admin_or_owner"), ("admin_or_owner", "rule:in_code")];
+    assert_eq!(codes(&PolicyChecker::new(), &rules), ["Warning undefined-rule"]);
+    assert_eq!(
+        codes(&PolicyChecker::new().defaults(PolicyRules::default()), &rules)[0],
+        "Error policy-cycle"
+    );
+}
+
+#[test]
 fn the_rules_in_code_reveal_misspelt_names() {
     let defaults = [("os_compute_api:servers:create", "rule:admin_api"), ("admin_api", "role:admin")];
     let checker = PolicyChecker::new().defaults(defaults.into_iter().collect());

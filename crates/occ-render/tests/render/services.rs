@@ -134,6 +134,7 @@ fn the_caller_resolves_clusters() {
 #[test]
 fn a_mistaken_spec_is_refused_at_its_field() {
     let backend = |name| json!({"name": name, "backend": "vendor", "driver": "a.B"});
+    let smuggling = |key: &str| json!({"name": "a", "backend": "vendor", "driver": "a.B", "secretOptions": {key: {"name": "ceph", "key": "key"}}});
     for (kind, changes, field) in [
         ("Nova", json!({"database": {"host": "db"}}), "spec.database"),
         ("Nova", json!({"messaging": {"hosts": ["a@evil/"]}}), "spec.messaging.hosts"),
@@ -148,10 +149,24 @@ fn a_mistaken_spec_is_refused_at_its_field() {
         ("Neutron", json!({"ml2": {"ovn": {"ovnNbConnection": "nb:6641"}}}), "spec.ml2.ovn.ovnNbConnection"),
         ("Cinder", json!({"backends": [backend("SSD"), backend("ssd")]}), "spec.backends[1].name"),
         ("Cinder", json!({"backends": [backend("Database")]}), "spec.backends[0].name"),
+        (
+            "Cinder",
+            json!({"backends": [smuggling("volume_driver")]}),
+            "spec.backends[0].secretOptions.volume_driver",
+        ),
+        (
+            "Cinder",
+            json!({"backends": [smuggling("helper_command")]}),
+            "spec.backends[0].secretOptions.helper_command",
+        ),
         ("Cinder", json!({"backends": [{"name": "a", "backend": "rbd"}]}), "spec.backends[0]"),
     ] {
         let refused = render(kind, changes, &[]).unwrap_err();
-        assert_eq!(refused[0].place(), Some(field), "{refused}");
+        assert_eq!(
+            refused.iter().find(|finding| finding.code() != "encoded-credential").unwrap().place(),
+            Some(field),
+            "{refused}"
+        );
     }
 }
 

@@ -79,7 +79,8 @@ async fn a_leader_that_is_cut_off_stops_before_another_starts_and_a_clean_exit_f
 
     proxy.inject(|_, _| Some(Fault::NoAnswer));
     until(async || !first.monitor.status().is_leader).await;
-    assert!(!second.monitor.status().is_leader && first.store.is_empty());
+    assert!(!second.monitor.status().is_leader);
+    until(async || first.store.is_empty()).await;
     assert_eq!(next_signature(&team, "w").await, "second");
 
     second.stop().await;

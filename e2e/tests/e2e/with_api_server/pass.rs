@@ -4,13 +4,14 @@ use k8s_openapi::api::{
 };
 use kube::api::{Patch, PatchParams};
 use occ_driver_k8s::{
-    Occ,
+    ErrorKind, Occ,
     occ_core::{
         Finding,
         files::{Files, References, SecretKeyRef},
-        management::ManagementPolicy,
+        management::{Desired, ManagementPolicy, Reason},
         model::SecretValue,
     },
+    rbac,
 };
 use serde_json::json;
 
@@ -134,6 +135,54 @@ async fn several_targets_share_one_condition_and_one_may_have_no_mutable_copy() 
     assert!(
         widgets.space.get::<ConfigMap>("w-keys").await.is_none()
             && widgets.space.all::<Secret>().await.len() == 2
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn observe_makes_no_digest_key_for_a_target_of_the_authors() {
+    let widgets = Widgets::new(settings(), json!({})).await;
+    let (target, desired) = (
+        widgets.occ.target(widgets.space.namespace(), "own".parse().unwrap()),
+        Desired::new(json!({})).secret("A", SecretValue::new("a")),
+    );
+    let mut pass = widgets.occ.begin(&widgets.widget().await, ManagementPolicy::Observe).await.unwrap();
+    assert_eq!(pass.keep("own", &target, &desired).await.unwrap().unwrap().applied().reason, Reason::Drifted);
+    assert_eq!(widgets.space.writes("operator"), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn apply_writes_only_what_changed_and_only_what_is_ours() {
+    let widgets = Widgets::new(settings(), json!({})).await;
+    widgets
+        .space
+        .grant(
+            &widgets.space.name,
+            "operator",
+            rbac::merge([rbac::apply::<ConfigMap>(), rbac::report::<Widget>()]),
+        )
+        .await;
+    widgets.space.create::<ConfigMap>("theirs", json!({})).await;
+    let pass = widgets.occ.begin(&widgets.widget().await, ManagementPolicy::Enforce).await.unwrap();
+    let apply = async |name: &str, data| {
+        pass.apply::<ConfigMap>(
+            serde_json::from_value(json!({"metadata": {"name": name}, "data": data})).unwrap(),
+        )
+        .await
+    };
+    until(async || apply("ours", json!({"a": "1", "b": "1"})).await.is_ok()).await;
+    let writes = widgets.space.writes("operator");
+    for data in [json!({"a": "1", "b": "1"}), json!({"a": "1"}), json!({"a": "1"})] {
+        apply("ours", data).await.unwrap();
+    }
+    assert_eq!(apply("theirs", json!({})).await.unwrap_err().kind(), ErrorKind::Foreign);
+    assert_eq!(
+        (
+            widgets.space.writes("operator") - writes,
+            widgets.space.get::<ConfigMap>("ours").await.unwrap().data.unwrap().len()
+        ),
+        (1, 1)
     );
 }
 

@@ -160,8 +160,8 @@ async fn with_controllers_a_terminating_namespace_stays_until_its_finalizers_hav
     signer.reaches(&while_running, "ready").await;
     home.kubectl(&format!("delete namespace {} --wait=false", while_running.name)).unwrap();
     for team in [&before_start, &while_running] {
+        until(async || team.all::<Widget>().await.is_empty()).await;
         signer.reaches(team, "absent").await;
-        assert!(team.all::<Widget>().await.is_empty());
     }
     assert!(signer.monitor.status().finalizers_left_behind.is_empty());
 }

@@ -71,7 +71,14 @@ async fn an_object_that_occ_never_wrote_is_touched_only_if_the_author_allows_it(
         (settings().adopt_existing(), "True DriftCorrected", "data: /data\nworkers: 2\n"),
     ] {
         let widgets = Widgets::new(settings, json!({})).await;
-        widgets.space.create::<ConfigMap>("w-config", json!({"data": {"app.yaml": "theirs: 1"}})).await;
+        let owners = [kube::Resource::controller_owner_ref(&widgets.widget().await, &())];
+        widgets
+            .space
+            .create::<ConfigMap>(
+                "w-config",
+                json!({"metadata": {"ownerReferences": owners}, "data": {"app.yaml": "theirs: 1"}}),
+            )
+            .await;
         assert_eq!(
             (widgets.change(json!({})).await, widgets.text_in("w-config").await),
             (condition.into(), text.into())

@@ -8,14 +8,14 @@ use super::{authenticate, keep_state_in_var_lib, workers};
 use crate::{
     openstack::{
         Blueprint, KeystoneAuth, LocalRef, Messaging, OptionMap, RbdStorage, Service, StorageKind,
-        storage::CEPH_CONF,
+        storage::{CEPH_CONF, CEPH_OPTIONS},
     },
     oslo::check_name,
 };
 
-/// Sections that Cinder and its libraries read for other purposes. So are those that start with `oslo_`.
+/// Sections that Cinder and its libraries read for other purposes. So are those that start with `oslo_` or `privsep`.
 const TAKEN_SECTIONS: &str = "default backend backend_defaults barbican barbican_service_user cache coordination \
-    cors database fc-zone-manager glance healthcheck key_manager keystone_authtoken nova paste_deploy privsep \
+    cors database fc-zone-manager glance healthcheck key_manager keystone_authtoken nova paste_deploy cinder_sys_admin \
     profiler service_user ssl vault";
 
 service_spec! {
@@ -136,6 +136,7 @@ impl Service for CinderSpec {
         for (index, backend) in self.backends.iter().enumerate() {
             let (field, section) = (format!("backends[{index}]"), backend.name.to_lowercase());
             let is_taken = section.starts_with("oslo_")
+                || section.starts_with("privsep")
                 || TAKEN_SECTIONS.split_whitespace().any(|taken| taken == section);
             let is_free = !is_taken && sections.insert(section);
             let problem = format!("`{}` is the name of another section or backend, case aside", backend.name);
@@ -209,9 +210,10 @@ impl CinderBackend {
     }
 
     fn configure_options(&self, field: &str, section: &str, blueprint: &mut Blueprint<'_>) {
+        let is_ours = |key: &str| key == "volume_driver" || CEPH_OPTIONS.contains(&key);
         for key in self.options.keys() {
             let is_free = !self.secret_options.contains_key(key)
-                && key != "volume_driver"
+                && !is_ours(key)
                 && !blueprint.protection.covers(section, key);
             let remedy = "use its own field or secretOptions, and give it once";
             blueprint.require(
@@ -223,18 +225,18 @@ impl CinderBackend {
         }
         blueprint.set(&format!("{field}.options"), json!({section: self.options}));
         for (key, reference) in &self.secret_options {
-            let value = blueprint.read_secret(&format!("{field}.secretOptions.{key}"), reference);
+            let field = format!("{field}.secretOptions.{key}");
+            // Drivers have credentials under the names that are protected elsewhere.
+            let is_free = !is_ours(key)
+                && (["username", "password", "token"].contains(&key.as_str())
+                    || blueprint.protection.admits_secret(section, key));
+            blueprint.require(is_free, &field, "the operator manages this option", "remove it");
+            let value = blueprint.read_secret(&field, reference);
             blueprint.set_secret(section, key, value);
         }
-        // Any option of an unknown driver may say where its credentials are sent.
+        // Any option of an unknown driver may say where its credentials are sent, and so may its default.
         if !self.secret_options.is_empty() {
-            blueprint.protect([format!("{section}.*")]);
-            blueprint.protect(
-                self.secret_options
-                    .keys()
-                    .chain(self.options.keys())
-                    .map(|key| format!("backend_defaults.{key}")),
-            );
+            blueprint.protect([format!("{section}.*"), "backend_defaults.*".into()]);
         }
     }
 

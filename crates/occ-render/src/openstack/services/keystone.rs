@@ -45,6 +45,7 @@ impl Service for KeystoneSpec {
             "ldap.url",
             "ldap.user",
         ]);
+        blueprint.protect(["tokenless_auth.*", "saml.xmlsec1_binary", "identity.domain_config_dir"]);
         reconnect(blueprint, "database");
         blueprint.database("database", "database", &self.database);
         self.warn_of_encoded_credentials(blueprint);

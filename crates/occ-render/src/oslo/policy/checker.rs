@@ -69,7 +69,7 @@ impl PolicyChecker {
             parsed.insert(name, expression.unwrap_or(Expression::Leaf(Leaf::Foreign)));
         }
 
-        let (order, cycles) = dependency_order(&parsed);
+        let (order, cycles) = dependency_order(&parsed, self.defaults.is_some());
         findings.extend(cycles.into_iter().map(cycle));
         let verdicts = constant_verdicts(&parsed, &order);
         let referenced: BTreeSet<&str> = parsed.values().flat_map(references).collect();
@@ -117,12 +117,24 @@ impl PolicyChecker {
                     ),
                 })
             }
-            Leaf::Credential(_, value) if matches!(value.constant().as_deref(), Some("true" | "false")) => {
-                Some(Finding::warning(
-                    "never-matches",
-                    "booleans are compared as Python spells them",
-                    "write `True` or `False`",
-                ))
+            Leaf::Credential(kind, value) => {
+                let misspelt = ["role", "rule"]
+                    .into_iter()
+                    .find(|known| kind != "roles" && closest_name(&kind.to_lowercase(), [*known]).is_some());
+                let (message, remedy) = match (misspelt, value.constant().as_deref()) {
+                    (Some(known), _) => {
+                        (format!("there is no credential `{kind}`"), format!("did you mean `{known}`?"))
+                    }
+                    (_, Some("true" | "false")) => (
+                        "booleans are compared as Python spells them".into(),
+                        "write `True` or `False`".into(),
+                    ),
+                    _ => return None,
+                };
+                Some(match negated {
+                    true => Finding::error("never-matches", message + ", so `not` allows everyone", remedy),
+                    false => Finding::warning("never-matches", message, remedy),
+                })
             }
             _ => None,
         }
@@ -176,7 +188,11 @@ fn resolve<'a>(parsed: &Parsed<'a>, name: &str) -> Option<&'a str> {
 
 /// The rules with each after those it refers to, and the references that close a cycle.
 /// It keeps its own stack, since a chain of references can be as long as the file.
-pub(super) fn dependency_order<'a>(parsed: &'a Parsed<'a>) -> (Vec<&'a str>, BTreeSet<(&'a str, &'a str)>) {
+/// Unless `is_complete`, an undefined name may be defined in code, and so does not stand for `default`.
+pub(super) fn dependency_order<'a>(
+    parsed: &'a Parsed<'a>,
+    is_complete: bool,
+) -> (Vec<&'a str>, BTreeSet<(&'a str, &'a str)>) {
     let (mut order, mut cycles, mut is_finished) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     let mut stack = vec![(None, parsed.keys().copied().collect::<Vec<_>>().into_iter())];
     while let Some((rule, targets)) = stack.last_mut() {
@@ -185,10 +201,12 @@ pub(super) fn dependency_order<'a>(parsed: &'a Parsed<'a>) -> (Vec<&'a str>, BTr
             stack.pop();
             continue;
         };
-        let Some(target) = resolve(parsed, written) else { continue };
+        let Some(target) = resolve(parsed, written).filter(|target| is_complete || *target == written) else {
+            continue;
+        };
         match is_finished.get(target) {
             Some(true) => {}
-            Some(false) => cycles.extend(rule.map(|rule| (rule, written)).filter(|_| target == written)),
+            Some(false) => cycles.extend(rule.map(|rule| (rule, written))),
             None => {
                 is_finished.insert(target, false);
                 stack.push((Some(target), references(&parsed[target]).into_iter()));

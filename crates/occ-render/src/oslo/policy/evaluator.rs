@@ -144,7 +144,7 @@ impl Policy {
                 ))
             })
             .collect();
-        let (order, cycles) = dependency_order(&parsed);
+        let (order, cycles) = dependency_order(&parsed, true);
         findings.extend(cycles.into_iter().map(cycle));
         findings.into_warnings()?;
         let ordered = order.into_iter().map(|name| (name.to_owned(), parsed[name].clone()));
