@@ -96,7 +96,7 @@ fn ini(text: &str) -> Result<Answer, Findings> {
             *option = vec![option.take()].into();
         }
     }
-    Answer::json(&document)
+    Ok(Answer { warnings: OsloConfig::warnings(text), ..Answer::json(&document)? })
 }
 
 fn policy(text: &str) -> Result<Answer, Findings> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Blueprint, blueprint::DEFAULTS};
-use crate::{Ini, oslo::options};
+use crate::{Ini, sections::options};
 
 pub(super) const FILE: &str = "logging.conf";
 const LEVELS: [&str; 8] = ["NOTSET", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL"];

@@ -214,8 +214,10 @@ impl Catalogue {
             closest_name(section, homes.clone()).or(homes.min()).map(|section| format!("{section}.{key}"))
         };
         let anywhere = || {
-            let close = closest_name(key, self.options.keys().map(|(_, key)| key.as_str()))?;
-            self.options.keys().find(|(_, key)| key == close).map(|(section, key)| format!("{section}.{key}"))
+            let last_word = key.rsplit('_').next();
+            let kin = self.options.keys().filter(|(_, known)| known.rsplit('_').next() == last_word);
+            kin.min_by_key(|(home, known)| (home != section, known.len()))
+                .map(|(section, key)| format!("{section}.{key}"))
         };
         let remedy = elsewhere()
             .or_else(in_section)

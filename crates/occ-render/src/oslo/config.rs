@@ -2,14 +2,14 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, sorted_entries},
+    format::{Format, FormatExt, sorted_entries, without_bom},
     model::Pointer,
 };
 use serde_json::{Map, Value};
 
 use super::reader::{self, DEFAULT, Item, section_name, unquoted};
 use crate::{
-    sections::{append, as_map, one_line_values, option, values},
+    sections::{append, as_map, one_line_values, option, options, values},
     text::{is_python_space, unwritable},
 };
 
@@ -19,6 +19,46 @@ use crate::{
 /// string, or a list if its key repeats. `$name` keeps its meaning; [`literal`](Format::literal) escapes it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsloConfig;
+
+impl OsloConfig {
+    /// What oslo.config reads in a way that the author of `text` hardly meant.
+    pub fn warnings(text: &str) -> Findings {
+        let document = Self.parse(text).unwrap_or_default();
+        let judge = |(section, key, value)| {
+            Some(surprise(section, key, value)?.at(Pointer::from_keys([section, key])))
+        };
+        options(&document).filter_map(judge).collect::<Findings>().on_lines(&Self.lines(without_bom(text)))
+    }
+}
+
+pub(super) fn surprise(section: &str, key: &str, value: &Value) -> Option<Finding> {
+    let has_comment = values(value)
+        .unwrap_or_default()
+        .iter()
+        .any(|text| [" #", "\t#", " ;"].iter().any(|start| text.contains(start)));
+    let usual = key.to_lowercase().replace('-', "_");
+    Some(if section.eq_ignore_ascii_case(DEFAULT) && section != DEFAULT {
+        Finding::warning(
+            "ignored-option",
+            "oslo.config never reads the section `[default]`",
+            "write `[DEFAULT]`",
+        )
+    } else if usual != key {
+        Finding::warning(
+            "ignored-option",
+            "oslo.config matches keys exactly, so this one is likely ignored",
+            format!("write `{usual}`"),
+        )
+    } else if has_comment {
+        Finding::warning(
+            "inline-comment",
+            "what looks like a comment is part of the value",
+            "put a comment on a line of its own",
+        )
+    } else {
+        return None;
+    })
+}
 
 impl Format for OsloConfig {
     fn name(&self) -> &str {

@@ -21,4 +21,4 @@ pub use config::OsloConfig;
 pub use policy::OsloPolicy;
 pub use protection::Protection;
 #[cfg(feature = "openstack")]
-pub(crate) use {config::check_name, protection::options, reader::section_name};
+pub(crate) use {config::check_name, reader::section_name};

@@ -3,11 +3,15 @@ use std::{
     sync::Arc,
 };
 
-use occ_core::{Finding, Findings, files::File, format::sorted_entries, model::Pointer};
+use occ_core::{Finding, Findings, files::File, model::Pointer};
 use serde_json::Value;
 
-use super::{Catalogue, config::check_name, reader::DEFAULT, substitution::references};
-use crate::sections::values;
+use super::{
+    Catalogue,
+    config::{check_name, surprise},
+    substitution::references,
+};
+use crate::sections::{options, values};
 
 /// Protected in every section: where the service connects, how it authenticates, and what it trusts.
 const EVERYWHERE: &str = "
@@ -193,29 +197,6 @@ impl Protection {
             let message = format!("it refers to the protected option {section}.{key}");
             return Some(Finding::error("protected-reference", message, "write `\\$` for a literal `$`"));
         }
-        ignored_spelling(section, key).or_else(|| self.catalogue.judge(section, key, value))
+        surprise(section, key, value).or_else(|| self.catalogue.judge(section, key, value))
     }
-}
-
-fn ignored_spelling(section: &str, key: &str) -> Option<Finding> {
-    let (message, remedy) = if section.eq_ignore_ascii_case(DEFAULT) && section != DEFAULT {
-        ("oslo.config never reads the section `[default]`", "write `[DEFAULT]`".to_owned())
-    } else if folded(key) != key {
-        (
-            "oslo.config matches keys exactly, so this one is likely ignored",
-            format!("write `{}`", folded(key)),
-        )
-    } else {
-        return None;
-    };
-    Some(Finding::warning("ignored-option", message, remedy))
-}
-
-/// Each section, key and value of a document, in order.
-pub(crate) fn options(document: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
-    fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-        value.as_object().into_iter().flat_map(sorted_entries)
-    }
-    entries(document)
-        .flat_map(|(section, keys)| entries(keys).map(|(key, value)| (section.as_str(), key.as_str(), value)))
 }

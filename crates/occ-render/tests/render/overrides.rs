@@ -48,6 +48,7 @@ fn three_kinds_of_override_rise_in_precedence_and_secrets_load_last() {
 fn what_is_ignored_or_replaces_a_generated_value_gets_a_warning() {
     for (changes, objects, code) in [
         (setting("default", "host", json!("x")), vec![], "ignored-option"),
+        (json!({"customConfig": "[quota]\nram = 1  # for now"}), vec![], "inline-comment"),
         (setting("quota", "key-pairs", json!(1)), vec![], "ignored-option"),
         (setting("database", "max_retries", json!(1)), vec![], "replaces-generated"),
         (json!({}), vec![overlay("nova", "a.conf", "[database]\nmax_retries = 1")], "replaces-generated"),
