@@ -70,31 +70,64 @@ fn as_multiset(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Vec
     let mut partners: Vec<_> = ours.iter().map(twin).collect();
     let is_lenient = |(_, item): &(usize, &Value)| !rules.item(None, item).is_strict_for(item);
     if partners.contains(&None) && ours.iter().any(is_lenient) {
-        pair_leniently(&mut partners, theirs.len(), |our, their| {
+        let (index, all) = (by_field(theirs), Vec::from_iter(0..theirs.len()));
+        // A partner must agree in each field that no rule touches, so the rarest of those narrows the search.
+        let candidates = |our: usize| {
+            let (item, rules) = (ours[our].1, rules.item(None, ours[our].1));
+            let strict = scalar_fields(item).filter(|(key, value)| rules.key(key).is_strict_for(value));
+            let sharing = strict
+                .map(|(key, value)| index.get(&(key, Identity::whole(value))).map_or(&[][..], Vec::as_slice));
+            sharing.min_by_key(|positions| positions.len()).unwrap_or(&all)
+        };
+        pair_leniently(&mut partners, theirs.len(), candidates, |our, their| {
             agree(ours[our].1, theirs[their].1, &rules.item(None, ours[our].1))
         });
     }
     partners
 }
 
+fn scalar_fields(item: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    item.as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| value.is_string() || value.is_number() || value.is_boolean())
+}
+
+fn by_field<'a>(items: &Items<'a>) -> HashMap<(&'a String, Identity<'a>), Vec<usize>> {
+    let mut index: HashMap<_, Vec<_>> = HashMap::default();
+    for (position, (_, item)) in items.iter().enumerate() {
+        scalar_fields(item)
+            .for_each(|(key, value)| index.entry((key, Identity::whole(value))).or_default().push(position));
+    }
+    index
+}
+
 /// Under rules such as `subset` an item can fit several others, so the first fit may take another item's
 /// only partner. This searches for augmenting paths, breadth first, until no more items can be paired.
-fn pair_leniently(partners: &mut [Option<usize>], their_count: usize, fits: impl Fn(usize, usize) -> bool) {
+fn pair_leniently<'a>(
+    partners: &mut [Option<usize>],
+    their_count: usize,
+    candidates: impl Fn(usize) -> &'a [usize],
+    fits: impl Fn(usize, usize) -> bool,
+) {
     let mut holders = vec![None; their_count];
     for (our, their) in partners.iter().enumerate() {
         their.inspect(|their| holders[*their] = Some(our));
     }
-    let mut free: Vec<usize> = (0..their_count).filter(|their| holders[*their].is_none()).collect();
+    let mut free = holders.iter().filter(|holder| holder.is_none()).count();
     // What a failed search reached leads to no free item, now or later, so its marks stay.
     let mut reached_from: Vec<Option<usize>> = vec![None; their_count];
     for start in 0..partners.len() {
-        if partners[start].is_some() || free.is_empty() {
+        if partners[start].is_some() || free == 0 {
             continue;
         }
         let (mut queue, mut marked) = (VecDeque::from([start]), Vec::new());
         while let Some(our) = queue.pop_front() {
-            if let Some(at) = free.iter().position(|their| fits(our, *their)) {
-                let mut link = Some((our, free.remove(at)));
+            if let Some(&their) =
+                candidates(our).iter().find(|their| holders[**their].is_none() && fits(our, **their))
+            {
+                free -= 1;
+                let mut link = Some((our, their));
                 while let Some((our, their)) = link {
                     holders[their] = Some(our);
                     link = partners[our]
@@ -104,8 +137,10 @@ fn pair_leniently(partners: &mut [Option<usize>], their_count: usize, fits: impl
                 marked.into_iter().for_each(|their: usize| reached_from[their] = None);
                 break;
             }
-            for (their, holder) in holders.iter().enumerate() {
-                if let Some(holder) = holder.filter(|_| reached_from[their].is_none() && fits(our, their)) {
+            for &their in candidates(our) {
+                if let Some(holder) =
+                    holders[their].filter(|_| reached_from[their].is_none() && fits(our, their))
+                {
                     reached_from[their] = Some(our);
                     marked.push(their);
                     queue.push_back(holder);

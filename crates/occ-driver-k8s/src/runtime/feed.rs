@@ -63,7 +63,9 @@ impl Feed {
         config: watcher::Config,
     ) -> BoxStream<'static, Change> {
         let (feed, client, partition) = (self.clone(), client.clone(), partition.clone());
-        retried(move || feed.events(client.clone(), &partition, config.clone())).boxed()
+        // Field ownership is often larger than the object that it describes.
+        let slim = |event: Event<DynamicObject>| event.modify(|object| object.metadata.managed_fields = None);
+        retried(move || feed.events(client.clone(), &partition, config.clone()).map_ok(slim).boxed()).boxed()
     }
 
     fn events(&self, client: Client, partition: &Partition, config: watcher::Config) -> Events {
@@ -85,7 +87,7 @@ impl Feed {
                 .annotations
                 .iter_mut()
                 .for_each(|all| _ = all.remove("kubectl.kubernetes.io/last-applied-configuration"));
-            partial.metadata.managed_fields = None;
+
             DynamicObject { types: None, metadata: partial.metadata, data: serde_json::json!({}) }
         };
         let convert = move |event| match event {

@@ -118,11 +118,7 @@ impl<K: Reconciled> Router<K> {
     }
 
     fn differs(&self, old: &ObjectMeta, new: &ObjectMeta) -> bool {
-        let steady = |metadata: &ObjectMeta| ObjectMeta {
-            resource_version: None,
-            managed_fields: None,
-            ..metadata.clone()
-        };
+        let steady = |metadata: &ObjectMeta| ObjectMeta { resource_version: None, ..metadata.clone() };
         if self.ignores_status && new.generation.is_some() {
             steady(old) != steady(new)
         } else {
