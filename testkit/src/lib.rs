@@ -6,6 +6,7 @@
 pub mod arbitrary;
 mod audit;
 mod cluster;
+mod golden;
 pub mod openstack;
 mod postgres;
 mod process;
@@ -14,6 +15,7 @@ mod scratch;
 
 pub use audit::Request;
 pub use cluster::Cluster;
+pub use golden::golden;
 pub use postgres::Postgres;
 pub use process::{Process, free_port, program};
 pub use python::ask_python;

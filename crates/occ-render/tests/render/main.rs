@@ -3,6 +3,7 @@
 
 mod formats;
 mod formats_with_python;
+mod golden;
 mod olm;
 mod overrides;
 mod policy;

@@ -7,6 +7,7 @@ mod placement;
 mod scope;
 mod scoped;
 mod snapshots;
+mod stored;
 mod target;
 mod widget;
 mod with_helm;

@@ -20,7 +20,7 @@ use crate::{
     space::Space,
 };
 
-fn fresh_database() -> String {
+pub(super) fn fresh_database() -> String {
     static SERVER: LazyLock<Postgres> = LazyLock::new(|| Postgres::start().unwrap());
     SERVER.fresh_database().unwrap()
 }

@@ -1,0 +1,8 @@
+//! Compiles and runs the Rust in the manual. The tests against real services are in `tests`.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../CONTRIBUTING.md")]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/layers.md")]
+struct Manual;
