@@ -3,26 +3,49 @@
 mod kubernetes;
 mod pure;
 
-use std::{hint::black_box, time::Duration};
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
 
-use criterion::Criterion;
+use criterion::{Criterion, SamplingMode};
 
-/// Measures `NAME/ours` and `NAME/baseline`.
+fn timed<T>(work: &mut impl FnMut() -> T) -> Duration {
+    let start = Instant::now();
+    drop(black_box(work()));
+    start.elapsed()
+}
+
+/// Has criterion report our time, and prints `ratio NAME MEDIAN`.
+///
+/// The two sides take turns call by call, so that a busy machine or a growing etcd slows both alike.
 fn compare<A, B>(
     criterion: &mut Criterion,
     name: &str,
     mut ours: impl FnMut() -> A,
     mut baseline: impl FnMut() -> B,
 ) {
-    let mut group = criterion.benchmark_group(name);
-    group.bench_function("ours", |bencher| bencher.iter(|| black_box(ours())));
-    group.bench_function("baseline", |bencher| bencher.iter(|| black_box(baseline())));
+    let mut ratios = Vec::new();
+    criterion.benchmark_group(name).sampling_mode(SamplingMode::Flat).bench_function("ours", |bencher| {
+        bencher.iter_custom(|turns| {
+            let turn = |_| {
+                let time = timed(&mut ours);
+                ratios.push(time.div_duration_f64(timed(&mut baseline)));
+                time
+            };
+            (0..turns).map(turn).sum()
+        });
+    });
+    ratios.sort_by(f64::total_cmp);
+    if let Some(median) = ratios.get(ratios.len() / 2) {
+        println!("ratio {name} {median:.2}");
+    }
 }
 
 fn main() -> anyhow::Result<()> {
     let criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(2));
+        .measurement_time(Duration::from_secs(4));
     let mut criterion = criterion.sample_size(30).nresamples(2000).configure_from_args();
     pure::measure(&mut criterion)?;
     kubernetes::measure(&mut criterion)

@@ -4,7 +4,7 @@ use occ_render::{
     occ_core::{
         drift::{Differ, Rule},
         format::{Format, FormatExt, Formats},
-        merge::Layers,
+        merge::{Layer, Layers},
         model::Digest,
     },
     oslo::OsloConfig,
@@ -79,8 +79,9 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
     let mut layers = [0, 1, 2, 3].map(sections);
     layers[0]["database"] = json!({"connection": "ours"});
     let merge = || {
-        let base = Layers::new().layer("defaults", &layers[0]).protect(["/database", "/*/password"]);
-        layers[1..].iter().fold(base, |all, layer| all.layer("higher", layer)).merge()
+        let [lowest, higher @ ..] = layers.clone().map(|values| Layer::from_value("layer", values));
+        let protected = Layers::new().push(lowest).protect(["/database", "/*/password"]);
+        higher.into_iter().fold(protected, Layers::push).merge()
     };
     merge()?;
     let merge_patches = || {

@@ -89,5 +89,6 @@ fn add_controller<K: ServiceResource>(manager: &mut Manager, context: &Arc<Conte
         .refers_to::<Secret>(references.clone())
         .refers_to::<ConfigMap>(references)
         .ignore_status_changes()
+        .concurrency(4)
         .run(reconcile::reconcile, reconcile::retry, context.clone());
 }

@@ -54,6 +54,19 @@ impl Limits {
         check_size(bytes, self.stored_bytes, "stored_bytes")
     }
 
+    /// Refuses YAML that expands to this many keys and values, with this much text in them.
+    pub fn check_expanded(&self, values: usize, text_bytes: usize) -> Result<(), Finding> {
+        if values.saturating_mul(32).saturating_add(text_bytes) <= self.expanded_bytes {
+            return Ok(());
+        }
+        let message = format!("it expands to more than the limit of {} bytes", self.expanded_bytes);
+        Err(Finding::error(
+            "too-large",
+            message,
+            "use fewer values or aliases, or raise `Limits::expanded_bytes`",
+        ))
+    }
+
     /// Refuses a level of nesting that is too deep. The outermost level is 1.
     pub fn check_level(&self, level: usize) -> Result<(), Finding> {
         if level <= self.nesting {

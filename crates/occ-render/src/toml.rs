@@ -7,10 +7,13 @@ use occ_core::{
 };
 use serde_json::{Number, Value, json};
 use toml::de::DeTable;
+use toml_parser::lexer::TokenKind;
 
 use crate::{sections::as_map, text::unwritable};
 
 const DATETIME: &str = "$datetime";
+/// The parser itself gives up below this.
+const PARSER_DEPTH: usize = 80;
 
 /// TOML. A date or time is the map `{"$datetime": "1979-05-27"}` in the document. Null is refused.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,14 +24,18 @@ impl Format for Toml {
         "toml"
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
         // The parser would keep CRLF within multi-line strings.
         let text = &text.replace("\r\n", "\n");
+        check_brackets(text, limits)?;
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             // What follows a backtick may be the value.
             let cause = error.message().split('`').next().unwrap_or_default().trim_end_matches(", expected ");
             let line = error.span().map(|span| line_finder(text)(span.start));
-            Finding::error("syntax", cause.trim_end(), "correct the syntax").on_line(line)
+            let too_deep = limits.check_level(PARSER_DEPTH + 1).err().filter(|_| cause.contains("recurs"));
+            too_deep
+                .unwrap_or_else(|| Finding::error("syntax", cause.trim_end(), "correct the syntax"))
+                .on_line(line)
         })?;
         Ok(from_toml(table.into(), &Pointer::root())?)
     }
@@ -54,6 +61,19 @@ impl Format for Toml {
         }
         lines
     }
+}
+
+/// The parser buffers 48 bytes for each token before it looks at their nesting.
+fn check_brackets(text: &str, limits: &Limits) -> Result<(), Finding> {
+    let mut depth = 0usize;
+    toml_parser::Source::new(text).lex().try_for_each(|token| {
+        match token.kind() {
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => depth += 1,
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        limits.check_level(depth).map_err(|deep| deep.on_line(line_finder(text)(token.span().start())))
+    })
 }
 
 fn line_finder(text: &str) -> impl Fn(usize) -> usize {

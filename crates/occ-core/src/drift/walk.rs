@@ -15,6 +15,9 @@ use crate::{
     model::{Pointer, value::same},
 };
 
+/// From this length on, scanning a list twice costs more than pairing its items.
+const LONG_LIST: usize = 16;
+
 /// A place, as a chain on the stack, so that no path is built unless something differs there.
 #[derive(Clone, Copy)]
 pub(super) enum Trail<'a> {
@@ -229,7 +232,10 @@ impl Walk {
                 live_entries.next().filter(|(live_key, _)| *live_key == key).map(|(_, theirs)| theirs);
             in_step &= beside.is_some();
             let theirs = beside.or_else(|| live.get(key));
-            if !theirs.is_some_and(|theirs| same(ours, theirs)) {
+            // The walk scans a list's items anyway, and finds nothing in one that is strictly the same.
+            let is_long_list = ours.as_array().is_some_and(|items| items.len() >= LONG_LIST);
+            let is_left_to_walk = is_long_list && at.rules.key(key).is_strict_for(ours);
+            if is_left_to_walk || !theirs.is_some_and(|theirs| same(ours, theirs)) {
                 unequal.push((key, Some(ours), theirs));
             }
         }

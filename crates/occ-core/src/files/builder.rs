@@ -105,7 +105,7 @@ impl Files {
             if let Some(name) = findings.keep(add(&mut files, &name, content)) {
                 formats = formats.with_shared(parts.format.clone());
                 rules.push(Rule::embedded(name.pointer().as_str(), parts.format.name()));
-                structured.insert(name, parts);
+                structured.insert(name, parts.into());
             }
         }
         for Opaque { name, content, protected } in std::mem::take(&mut self.opaque) {

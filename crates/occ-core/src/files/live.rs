@@ -1,5 +1,7 @@
 //! Taking files from a target that people may have edited.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Rendered, builder::protected_file, rendered::Structured};
@@ -54,16 +56,16 @@ impl Rendered {
         name: &str,
         content: &Value,
         written: Option<&str>,
-        parts: Option<&mut Structured>,
+        parts: Option<&mut Arc<Structured>>,
     ) -> Result<String, Findings> {
         let not_text =
             || Finding::error("not-utf8", "the file is not text", "store it as text, or remove it");
         let text = content.as_str().ok_or_else(not_text)?;
         match (self.files.public().get(name), parts) {
             (Some(desired), _) if desired == text => Ok(text.to_owned()),
-            (Some(desired), Some(parts)) => {
-                Ok(parts.take_edit(text, written, &self.limits)?.unwrap_or_else(|| desired.clone()))
-            }
+            (Some(desired), Some(parts)) => Ok(Arc::make_mut(parts)
+                .take_edit(text, written, &self.limits)?
+                .unwrap_or_else(|| desired.clone())),
             _ if written == Some(text) => Ok(text.to_owned()),
             (Some(_), None) if self.protected_texts.iter().any(|file| file.as_str() == name) => {
                 Err(protected_file().into())

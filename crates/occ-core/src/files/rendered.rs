@@ -25,7 +25,7 @@ pub(super) struct Structured {
 #[derive(Clone, Debug)]
 pub struct Rendered {
     pub(super) files: FileSet,
-    pub(super) structured: BTreeMap<FileName, Structured>,
+    pub(super) structured: BTreeMap<FileName, Arc<Structured>>,
     pub(super) protected_texts: Vec<FileName>,
     pub(super) differ: Differ,
     pub(super) limits: Limits,

@@ -16,17 +16,40 @@ pub struct Guard<'a> {
     source: &'a str,
     limits: &'a Limits,
     yaml: bool,
-    spent_bytes: usize,
-    path: Vec<String>,
+    values: usize,
+    text_bytes: usize,
+    path: Vec<Step>,
     refusal: Option<Finding>,
     /// Where each key starts in `source`, if lines were asked for.
     offsets: Option<Vec<(usize, Pointer)>>,
 }
 
+#[derive(Debug)]
+enum Step {
+    Key(String),
+    Index(usize),
+}
+
+fn pointer(path: &[Step]) -> Pointer {
+    Pointer::from_keys(path.iter().map(|step| match step {
+        Step::Key(key) => key.clone(),
+        Step::Index(index) => index.to_string(),
+    }))
+}
+
 impl<'a> Guard<'a> {
     /// A guard for deserializers that read `source`.
     pub fn new(source: &'a str, limits: &'a Limits) -> Self {
-        Self { source, limits, yaml: false, spent_bytes: 0, path: Vec::new(), refusal: None, offsets: None }
+        Self {
+            source,
+            limits,
+            yaml: false,
+            values: 0,
+            text_bytes: 0,
+            path: Vec::new(),
+            refusal: None,
+            offsets: None,
+        }
     }
 
     /// Also merges `<<` keys, and bounds the growth that aliases cause.
@@ -60,26 +83,24 @@ impl<'a> Guard<'a> {
     }
 
     fn refuse<E: de::Error>(&mut self, finding: Finding) -> E {
-        self.refusal = Some(finding.at(Pointer::from_keys(&self.path)));
+        self.refusal = Some(finding.at(pointer(&self.path)));
         E::custom("refused")
     }
 
     fn spend<E: de::Error>(&mut self, text_bytes: usize) -> Result<(), E> {
-        self.spent_bytes += text_bytes + 32;
-        if !self.yaml || self.spent_bytes <= self.limits.expanded_bytes {
+        if !self.yaml {
             return Ok(());
         }
-        let message = format!("it expands to more than the limit of {} bytes", self.limits.expanded_bytes);
-        Err(self.refuse(Finding::error(
-            "too-large",
-            message,
-            "use fewer aliases, or raise `Limits::expanded_bytes`",
-        )))
+        (self.values, self.text_bytes) = (self.values + 1, self.text_bytes + text_bytes);
+        self.limits.check_expanded(self.values, self.text_bytes).map_err(|finding| self.refuse(finding))
+    }
+
+    fn check_depth<E: de::Error>(&mut self) -> Result<(), E> {
+        self.limits.check_level(self.path.len() + 1).map_err(|finding| self.refuse(finding))
     }
 
     fn open<E: de::Error>(&mut self) -> Result<(), E> {
-        self.limits.check_level(self.path.len() + 1).map_err(|finding| self.refuse(finding))?;
-        self.spend(0)
+        self.check_depth().and_then(|()| self.spend(0))
     }
 
     fn number<E: de::Error>(&mut self, number: Option<Number>) -> Result<Value, E> {
@@ -168,7 +189,7 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
         self.0.open()?;
         let mut items = Vec::new();
         loop {
-            self.0.path.push(items.len().to_string());
+            self.0.path.push(Step::Index(items.len()));
             let item = access.next_element_seed(Reader(self.0))?;
             self.0.path.pop();
             match item {
@@ -186,17 +207,17 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
                 let number = access.next_value::<String>()?.parse().ok();
                 return guard.number(number.and_then(Number::from_f64));
             }
-            guard.open()?;
+            guard.check_depth()?;
             guard.spend(key.text.len())?;
             let bare = key.offset.is_some_and(|offset| !guard.source[..offset].ends_with(['"', '\'']));
             let is_merge = guard.yaml && bare && key.text == "<<";
-            guard.path.push(key.text);
+            guard.path.push(Step::Key(key.text));
             if let (Some(offsets), Some(offset)) = (&mut guard.offsets, key.offset) {
-                offsets.push((offset, Pointer::from_keys(&guard.path)));
+                offsets.push((offset, pointer(&guard.path)));
             }
             let value = access.next_value_seed(Reader(guard))?;
             match guard.path.pop() {
-                Some(key) if !is_merge => _ = map.insert(key, value),
+                Some(Step::Key(key)) if !is_merge => _ = map.insert(key, value),
                 _ => merges.push(value),
             }
         }
@@ -235,7 +256,7 @@ impl Visitor<'_> for KeyReader<'_, '_> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Key, E> {
         if self.siblings.contains_key(text) {
-            self.guard.path.push(text.to_owned());
+            self.guard.path.push(Step::Key(text.to_owned()));
             return Err(self.guard.refuse(Finding::error(
                 "duplicate-key",
                 "the key is given twice",

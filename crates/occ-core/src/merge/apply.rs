@@ -1,7 +1,9 @@
 //! The merge itself: one layer's values go into the document, and every write is logged.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::ListMerge;
 use crate::{
@@ -12,9 +14,21 @@ use crate::{
 /// One subtree that a layer set or removed.
 #[derive(Clone, Debug)]
 pub(super) struct Write {
-    pub(super) place: Pointer,
+    /// The place, or with `key` its parent. Most places are never asked for, so siblings share this.
+    above: Arc<Pointer>,
+    key: Option<String>,
     pub(super) layer: usize,
     pub(super) replaced: Option<Value>,
+}
+
+impl Write {
+    pub(super) fn new(place: Pointer, layer: usize, replaced: Option<Value>) -> Self {
+        Self { above: place.into(), key: None, layer, replaced }
+    }
+
+    pub(super) fn place(&self) -> Pointer {
+        self.key.as_ref().map_or_else(|| Pointer::clone(&self.above), |key| self.above.join(key))
+    }
 }
 
 pub(super) struct Applier<'a> {
@@ -54,16 +68,7 @@ impl Applier<'_> {
     ) {
         match (target, value, lists.matches().last()) {
             (Value::Object(target), Value::Object(map), _) => {
-                for (key, value) in map {
-                    let place = place.join(&key);
-                    match target.get_mut(&key) {
-                        Some(target) => self.merge(target, value, place, &lists.key(&key)),
-                        None => {
-                            target.insert(key, value);
-                            self.record(place, None);
-                        }
-                    }
-                }
+                self.merge_maps(target, map, &place.into(), lists)
             }
             (Value::Array(target), Value::Array(items), Some(ListMerge::Append)) => {
                 items.into_iter().for_each(|item| self.append(target, item, &place));
@@ -72,6 +77,26 @@ impl Applier<'_> {
                 self.merge_by_key(target, items, fields, &place, lists);
             }
             (target, value, _) => self.replace(target, value, place),
+        }
+    }
+
+    fn merge_maps(
+        &mut self,
+        target: &mut Map<String, Value>,
+        map: Map<String, Value>,
+        place: &Arc<Pointer>,
+        lists: &Cursor<'_, ListMerge>,
+    ) {
+        for (key, value) in map {
+            let replaced = match target.get_mut(&key) {
+                Some(target) if value.is_object() || value.is_array() => {
+                    self.merge(target, value, place.join(&key), &lists.key(&key));
+                    continue;
+                }
+                Some(target) => Some(std::mem::replace(target, value)),
+                None => target.insert(key.clone(), value),
+            };
+            self.log.push(Write { above: place.clone(), key: Some(key), layer: self.layer, replaced });
         }
     }
 
@@ -108,7 +133,7 @@ impl Applier<'_> {
     }
 
     fn record(&mut self, place: Pointer, replaced: Option<Value>) {
-        self.log.push(Write { place, layer: self.layer, replaced });
+        self.log.push(Write::new(place, self.layer, replaced));
     }
 }
 

@@ -41,6 +41,11 @@ impl Layer {
         Self { content: Content::Typed(values), ..Self::empty(name) }
     }
 
+    /// The same from a document that you own, which saves serialising it.
+    pub fn from_value(name: impl Into<String>, values: Value) -> Self {
+        Self { content: Content::Typed(Ok(values)), ..Self::empty(name) }
+    }
+
     /// A layer from text in the format of the file that it is merged into. Null is a value here.
     pub fn text(name: impl Into<String>, text: &str) -> Self {
         Self { content: Content::Text(text.into()), ..Self::empty(name) }

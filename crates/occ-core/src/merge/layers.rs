@@ -217,7 +217,7 @@ impl Layers {
         findings.extend(violations.iter().map(violation));
         if layer.is_override && !layer.replaces_all {
             let changed = merged.changed_since(first_write, ordinary);
-            findings.extend(changed.into_iter().filter(|(place, _)| !violations.contains(*place)).map(
+            findings.extend(changed.into_iter().filter(|(place, _)| !violations.contains(place)).map(
                 |(place, below)| {
                     let message = format!("this replaces a value that the layer `{below}` set");
                     Finding::warning("replaces-generated", message, "remove it if that is not intended")

@@ -120,7 +120,7 @@ impl Merged {
     pub fn origin(&self, pointer: &str) -> Option<Origin<'_>> {
         let place: Pointer = pointer.parse().ok()?;
         let value = place.get(&self.document)?;
-        let writes = self.writes_to(&place, self.index.get_or_init(|| self.build_index()));
+        let writes = self.writes_to(&place, self.index());
         let layer = |write: &Write| self.layers[write.layer].as_str();
         let replaced =
             writes.windows(2).rev().filter_map(|pair| Some((layer(pair[0]), value_before(pair[1], &place)?)));
@@ -129,7 +129,7 @@ impl Merged {
 
     /// The origin of every value, in key order. A list counts as one value unless several layers filled it.
     pub fn explain(&self) -> Vec<Origin<'_>> {
-        let parents = self.log.iter().flat_map(|write| write.place.ancestors().skip(1)).collect();
+        let parents = self.index().keys().flat_map(|place| place.ancestors().skip(1)).collect();
         let mut origins = Vec::new();
         self.explain_below(&self.document, Pointer::root(), &parents, &mut origins);
         origins
@@ -160,34 +160,39 @@ impl Merged {
     /// Puts a whole new document on top, as one more layer.
     pub(crate) fn replace_all(&mut self, layer: &str, document: Value) {
         let replaced = Some(std::mem::replace(&mut self.document, document));
-        self.log.push(Write { place: Pointer::root(), layer: self.layers.len(), replaced });
+        self.log.push(Write::new(Pointer::root(), self.layers.len(), replaced));
         self.layers.push(layer.to_owned());
         self.index = OnceLock::new();
     }
 
     /// The places where the writes from `first` on changed a value of one of the first `ordinary` layers,
     /// each with that layer's name.
-    pub(super) fn changed_since(&self, first: usize, ordinary: usize) -> Vec<(&Pointer, &str)> {
-        let is_change = |write: &&Write| {
-            let now = write.place.get(&self.document);
+    pub(super) fn changed_since(&self, first: usize, ordinary: usize) -> Vec<(Pointer, &str)> {
+        let is_change = |(write, place): &(&Write, Pointer)| {
+            let now = place.get(&self.document);
             write.replaced.as_ref().is_some_and(|before| !now.is_some_and(|now| same(now, before)))
         };
         let mut index = None;
-        let mut changed: Vec<_> = (self.log[first..].iter().filter(is_change))
-            .filter_map(|write| {
-                let writes = self.writes_to(&write.place, index.get_or_insert_with(|| self.build_index()));
-                let below = writes.iter().rev().find(|below| below.layer < write.layer)?;
-                (below.layer < ordinary).then(|| (&write.place, self.layers[below.layer].as_str()))
-            })
-            .collect();
+        let mut changed: Vec<_> =
+            (self.log[first..].iter().map(|write| (write, write.place())).filter(is_change))
+                .filter_map(|(write, place)| {
+                    let writes = self.writes_to(&place, index.get_or_insert_with(|| self.build_index()));
+                    let below = writes.iter().rev().find(|below| below.layer < write.layer)?;
+                    (below.layer < ordinary).then(|| (place, self.layers[below.layer].as_str()))
+                })
+                .collect();
         changed.sort_unstable();
         changed
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| self.build_index())
     }
 
     fn build_index(&self) -> Index {
         let mut index = Index::default();
         for (at, write) in self.log.iter().enumerate() {
-            index.entry(write.place.clone()).or_default().push(at);
+            index.entry(write.place()).or_default().push(at);
         }
         index
     }
@@ -209,7 +214,7 @@ impl fmt::Debug for Merged {
 }
 
 fn value_before<'a>(write: &'a Write, place: &Pointer) -> Option<&'a Value> {
-    write.replaced.as_ref()?.pointer(place.as_str().strip_prefix(write.place.as_str())?)
+    write.replaced.as_ref()?.pointer(place.as_str().strip_prefix(write.place().as_str())?)
 }
 
 /// A place as decoding errors spell it: `backends[1].port`.

@@ -65,11 +65,15 @@ impl Watch<'_> {
         }
         match value {
             Value::Object(map) => {
-                for (key, value) in map {
+                let enter = |(key, value): (&String, &Value)| {
                     let watch = self.key(key);
                     if !watch.is_free() {
                         watch.visit(value, &place.join(key), into_lists, found);
                     }
+                };
+                match self.denied.only_keys(map.len()).filter(|_| self.allowed.is_none()) {
+                    Some(keys) => keys.into_iter().filter_map(|key| map.get_key_value(key)).for_each(enter),
+                    None => map.iter().for_each(enter),
                 }
             }
             Value::Array(items) if into_lists => {

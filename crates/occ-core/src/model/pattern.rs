@@ -3,6 +3,8 @@
 //! A pattern is a JSON Pointer in which `*` is any one key or index, `**` is any depth including none,
 //! and `[name=api]` is the list item whose `name` is `api`.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use serde_json::Value;
 
@@ -160,6 +162,14 @@ impl<'a, T> Cursor<'a, T> {
             pending.extend(node.any_one.iter().chain(&node.any_depth));
         }
         false
+    }
+
+    /// The only map keys that lead on from here, if no wildcard does and they are fewer than `limit`.
+    pub(crate) fn only_keys(&self, limit: usize) -> Option<BTreeSet<&'a str>> {
+        let nodes = self.active.iter().map(|node| &self.patterns.nodes[*node]);
+        let is_literal = nodes.clone().all(|node| node.any_one.is_none() && !node.repeats);
+        (is_literal && nodes.clone().map(|node| node.keys.len()).sum::<usize>() < limit)
+            .then(|| nodes.flat_map(|node| node.keys.keys().map(String::as_str)).collect())
     }
 
     pub(crate) fn key(&self, key: &str) -> Self {

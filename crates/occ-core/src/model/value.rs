@@ -83,23 +83,29 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
 #[derive(Clone, Copy)]
 pub(crate) struct Identity<'a> {
     item: &'a Value,
-    fields: &'a [String],
+    /// Looked up once, since most keys have one field.
+    first: &'a Value,
+    further_fields: &'a [String],
 }
 
 impl<'a> Identity<'a> {
     pub(crate) fn whole(item: &'a Value) -> Self {
-        Self { item, fields: &[] }
+        Self { item, first: item, further_fields: &[] }
     }
 
     /// `None` if the item lacks one of the fields.
     pub(crate) fn by(fields: &'a [String], item: &'a Value) -> Option<Self> {
-        let has = |field: &String| item.get(field).is_some_and(|value| !value.is_null());
-        fields.iter().all(has).then_some(Self { item, fields })
+        let Some((first, further_fields)) = fields.split_first() else { return Some(Self::whole(item)) };
+        let get = |field: &String| item.get(field).filter(|value| !value.is_null());
+        further_fields.iter().all(|field| get(field).is_some()).then_some(Self {
+            item,
+            first: get(first)?,
+            further_fields,
+        })
     }
 
     fn parts(&self) -> impl Iterator<Item = &'a Value> {
-        let fields = self.fields.iter().filter_map(|field| self.item.get(field));
-        fields.chain(self.fields.is_empty().then_some(self.item))
+        std::iter::once(self.first).chain(self.further_fields.iter().filter_map(|field| self.item.get(field)))
     }
 }
 

@@ -149,3 +149,20 @@ fn a_secret_never_shows() {
         assert!(!diff.report().is_in_sync() && !shown.contains("hunter"), "{shown}");
     }
 }
+
+#[test]
+fn a_long_list_differs_only_where_it_changed() {
+    let list: Value = (0..40).map(|number| json!({"n": number, "p": "***"})).collect();
+    let mut changed = list.clone();
+    changed[39]["n"] = 0.into();
+    assert_eq!(drift([], list.clone(), changed), "/v/39/n");
+    assert_eq!(drift([], list.clone(), json!("text")), "/v");
+    for rules in [vec![], vec![Rule::redacted("", "***")]] {
+        let (differ, document) = (differ(rules), json!({"v": list}));
+        let diff = differ.diff(&document, &document);
+        assert_eq!(
+            (diff.report().to_string(), diff.patch().unwrap().len()),
+            (occ_core::drift::Report::default().to_string(), 0)
+        );
+    }
+}

@@ -192,7 +192,7 @@ impl ConfigurationDriver for KubeConfigurations {
                 let now = operation.get().await.and_then(|found| self.layout.decode(key, parts(&found)));
                 now.ok().filter(|stored| stored.is_result_of(put)).ok_or(doubt)
             }
-            saved => self.layout.decode(key, parts(&saved?)),
+            saved => self.layout.decode_written(put, parts(&saved?)),
         }
     }
 

@@ -19,6 +19,8 @@ use super::{
 };
 
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
+/// Between namespaces that join together, whose connections and lists would otherwise all come at once.
+const PACE: Duration = Duration::from_millis(25);
 
 struct Message {
     partition: Partition,
@@ -90,6 +92,7 @@ impl Supervisor<'_> {
         for partition in before.keys().filter(|partition| !verdicts.contains_key(*partition)) {
             self.stop(partition, None);
         }
+        let mut delay = Duration::ZERO;
         for (partition, verdict) in
             verdicts.iter().filter(|(partition, verdict)| before.get(*partition) != Some(verdict))
         {
@@ -104,7 +107,8 @@ impl Supervisor<'_> {
                 Verdict::Granted => self.monitor.set(partition, Some(NamespaceState::Syncing)),
             }
             self.evict(partition);
-            self.start(partition.clone(), Duration::ZERO);
+            self.start(partition.clone(), delay);
+            delay += PACE;
         }
     }
 

@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, fmt};
 
 use occ_core::{
+    Findings,
     format::{FormatExt, Json},
     management::{Stamp, Version},
     model::{Digest, Generation, Kind, WriterId},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Authorship, Configuration, Key, Layout, Metadata, Put, PutMode, Removal, Stored};
 use crate::{Error, ErrorKind, Marks};
@@ -95,6 +96,24 @@ impl Layout {
 
     /// For drivers: what a read gives, from the object and its version.
     pub fn decode(&self, key: &Key, found: Option<(&Entry, &Version)>) -> Result<Stored, Error> {
+        self.decode_with(key, found, |_| None)
+    }
+
+    /// For drivers: the same for the object that `put` has just stored. If its stamp vouches for it, the
+    /// document is not parsed again.
+    pub fn decode_written(&self, put: &Put, found: Option<(&Entry, &Version)>) -> Result<Stored, Error> {
+        let values =
+            |stamp: &Stamp| (stamp.operation() == put.operation).then(|| put.configuration.values.clone());
+        self.decode_with(&put.configuration.metadata.key, found, values)
+    }
+
+    /// `known` may give the values of a document that is still as its stamp describes it.
+    fn decode_with(
+        &self,
+        key: &Key,
+        found: Option<(&Entry, &Version)>,
+        known: impl FnOnce(&Stamp) -> Option<Value>,
+    ) -> Result<Stored, Error> {
         let (entry, version) = self.owned(key, found)?;
         let field = |name| entry.annotation(&self.qualified(name)).unwrap_or_default();
         let kind = Kind::new(field(KIND)).ok().filter(|kind| self.kinds.contains(kind));
@@ -111,8 +130,6 @@ impl Layout {
         let text =
             text.ok_or_else(|| corrupt(key, format!("its only entry must be the text {}", self.file())))?;
         self.limits.check_stored(text.len()).map_err(|large| corrupt(key, large.message()))?;
-        let values = Json.parse_within(text, &self.limits).map_err(|findings| corrupt(key, findings))?;
-        self.check_values(&values).into_warnings().map_err(|findings| corrupt(key, findings))?;
 
         let (stamp, target_stamp) =
             (entry.annotation(STAMP).map(Stamp::decode), entry.annotation(TARGET_STAMP));
@@ -121,13 +138,23 @@ impl Layout {
             Some(Some(stamp)) if stamp.digest() == digest(&metadata, text, target_stamp) => Authorship::Ours,
             Some(_) => Authorship::Foreign,
         };
+        let stamp = stamp.flatten();
+        let values = match stamp.as_ref().filter(|_| authorship == Authorship::Ours).and_then(known) {
+            Some(values) => values,
+            None => self.parse(text).map_err(|findings| corrupt(key, findings))?,
+        };
         Ok(Stored {
             configuration: Configuration { metadata, values },
             version: version.clone(),
-            operation: stamp.flatten().map(|stamp| stamp.operation().to_owned()),
+            operation: stamp.map(|stamp| stamp.operation().to_owned()),
             target_stamp: target_stamp.filter(|_| authorship == Authorship::Ours).and_then(Stamp::decode),
             authorship,
         })
+    }
+
+    fn parse(&self, text: &str) -> Result<Value, Findings> {
+        let values = Json.parse_within(text, &self.limits)?;
+        self.check_values(&values).into_warnings().map(|_| values)
     }
 
     /// For drivers: the object to store in place of `found`, or why the write is refused. Marks that are not
@@ -159,7 +186,9 @@ impl Layout {
     fn check_mode(&self, put: &Put, found: Option<(&Entry, &Version)>) -> Result<Option<Metadata>, Error> {
         let new = &put.configuration.metadata;
         let refuse = |kind, problem: &str| Err(error(kind, &new.key, problem));
-        let stored = || self.decode(&new.key, found).map(|stored| stored.configuration.metadata);
+        // The old values matter only if they may be corrupt, which those of an intact stamp are not.
+        let unread = |_: &Stamp| (put.mode != PutMode::Repair).then_some(Value::Null);
+        let stored = || self.decode_with(&new.key, found, unread).map(|stored| stored.configuration.metadata);
         let (version, step) = match &put.mode {
             PutMode::Create if found.is_some() => return refuse(ErrorKind::Conflict, "exists already"),
             PutMode::Create => return Ok(None),

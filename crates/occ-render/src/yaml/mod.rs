@@ -1,6 +1,6 @@
 //! The only module that knows serde_yaml, which it uses for reading alone.
 
-mod flow_depth;
+mod prescan;
 mod write;
 
 use std::collections::BTreeMap;
@@ -29,11 +29,22 @@ impl Yaml {
 }
 
 fn documents(text: &str, limits: &Limits) -> Result<Vec<Value>, Finding> {
-    flow_depth::check(text, limits)?;
+    prescan::check(text, limits)?;
     let mut guard = Guard::new(text, limits).with_aliases();
     let read =
         |document: Deserializer<'_>| guard.read(document, |error| error.location().map(|at| at.line()));
-    Deserializer::from_str(text).map(read).filter(|document| !matches!(document, Ok(Value::Null))).collect()
+    let documents =
+        Deserializer::from_str(text).map(read).filter(|document| !matches!(document, Ok(Value::Null)));
+    documents.collect::<Result<_, _>>().map_err(name_alias_limit)
+}
+
+/// serde_yaml has a bound of its own, which the worst aliases reach before ours.
+fn name_alias_limit(finding: Finding) -> Finding {
+    if !finding.message().starts_with("repetition limit") {
+        return finding;
+    }
+    let message = "its aliases repeat past the limit of 100 times for each value that is written out";
+    Finding::error("too-large", message, "use fewer aliases within aliased values")
 }
 
 impl Format for Yaml {

@@ -4,6 +4,8 @@
 mod formats;
 mod formats_with_python;
 mod golden;
+#[cfg(target_os = "linux")]
+mod limits;
 mod olm;
 mod overrides;
 mod policy;

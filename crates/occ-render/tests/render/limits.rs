@@ -1,0 +1,80 @@
+//! Input past a limit is refused before it takes much memory.
+
+use std::process::Command;
+
+use occ_render::{
+    Ini, Properties, Toml, Yaml,
+    occ_core::{
+        authorization::PolicyRules,
+        format::{Format, FormatExt, Json},
+    },
+    olm::Bundle,
+    oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
+};
+
+const TEXT_LIMIT: usize = 16 << 20;
+
+/// As many copies as the limit on text allows.
+fn filled(start: &str, piece: &str) -> String {
+    start.to_owned() + &piece.repeat((TEXT_LIMIT - start.len()) / piece.len())
+}
+
+/// Runs `work` in a process of its own, in which an allocation past 1 GiB fails.
+fn within_a_gibibyte(work: impl FnOnce()) {
+    if std::env::var_os("OCC_CAPPED").is_some() {
+        return work();
+    }
+    let output = Command::new("sh")
+        .args(["-c", r#"ulimit -v 1048576 && exec "$0" --exact "$1""#])
+        .arg(std::env::current_exe().unwrap())
+        .arg(std::thread::current().name().unwrap())
+        .env("OCC_CAPPED", "1")
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn too_much_text() {
+    within_a_gibibyte(|| {
+        let text = "\n".repeat(TEXT_LIMIT + 1);
+        for format in [&Json as &dyn Format, &Yaml, &Toml, &Ini, &Properties, &OsloConfig, &OsloPolicy] {
+            assert_eq!(format.parse(&text).unwrap_err()[0].code(), "too-large");
+        }
+        assert_eq!(Bundle::read_all(text.as_bytes()).unwrap_err()[0].code(), "too-large");
+    });
+}
+
+#[test]
+fn too_much_nesting() {
+    within_a_gibibyte(|| {
+        let cases: [(&dyn Format, _); _] = [
+            (&Json, filled("", "[")),
+            (&Yaml, filled("", "{")),
+            (&Yaml, filled("", "- ")),
+            (&Yaml, filled("", "? - ")),
+            (&Toml, filled("a = ", "[")),
+            (&Toml, format!("a = {}{}", "[".repeat(64), "]".repeat(64))),
+            (&Toml, format!("{}a = 1", "a.".repeat(1000))),
+        ];
+        for (format, text) in cases {
+            assert_eq!(format.parse(&text).unwrap_err()[0].code(), "too-deep", "{}", &text[..9]);
+        }
+        let rules = PolicyRules::from_iter([("a", filled("", "("))]);
+        assert_eq!(PolicyChecker::new().check(&rules)[0].code(), "too-deep");
+    });
+}
+
+#[test]
+fn too_many_yaml_values() {
+    within_a_gibibyte(|| {
+        let doubling = (1..40).map(|level| format!("- &a{level} [*a{0}, *a{0}]\n", level - 1));
+        let aliases = format!("- &a0 {{k: {}}}\n{}", "x".repeat(200), doubling.collect::<String>());
+        for text in [filled("[", "0,"), filled("[", "[],"), filled("", "-\n"), filled("", "a:\n"), aliases] {
+            assert_eq!(Yaml.parse(&text).unwrap_err()[0].code(), "too-large", "{}", &text[..9]);
+        }
+    });
+}
