@@ -42,7 +42,7 @@ async fn story() -> Result<Vec<(&'static str, Outcome)>> {
     let document = json!({"env": {"MODE": "fast", "TOKEN": "${TOKEN}"}, "workers": {"mail": {"threads": 2}, "search": {"threads": 8}}});
     let desired = Desired::new(document.clone())
         .compared_by(Differ::new([Rule::redacted("/env", service::MASK)], &Formats::new())?)
-        .owned_by(owners)
+        .attributed_to(owners)
         .secret("TOKEN", SecretValue::new("example-token"))
         .switch("mail", Some(false));
 

@@ -11,7 +11,6 @@ use occ_render::{
         Finding, Findings,
         format::{FormatExt, Json},
         model::NamespaceName,
-        scope::Scope,
     },
     olm::Bundle,
 };
@@ -59,8 +58,6 @@ pub(crate) fn scope(arguments: &ScopeArguments) -> Result<Answer, Findings> {
     })?;
     let config = arguments.config.as_deref().map(|text| Json.parse(text)).transpose();
     let config = config.map_err(|findings| findings.map(|finding| finding.in_file("--config")))?;
-    Answer::json(&match bundle.installable_modes()?.scope(&arguments.install_namespace, config.as_ref())? {
-        Scope::All => json!({"namespaces": null}),
-        Scope::Only(names) => json!({"namespaces": names}),
-    })
+    let scope = bundle.installable_modes()?.scope(&arguments.install_namespace, config.as_ref())?;
+    Answer::json(&json!({"namespaces": scope.namespaces()}))
 }

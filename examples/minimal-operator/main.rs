@@ -10,7 +10,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, CustomResourceExt, ResourceExt, runtime::controller::Action};
-use occ_driver_k8s::{Error, Occ, Settings, rbac, runtime::Manager};
+use occ_driver_k8s::{Error, Occ, Settings, kube_error, rbac, runtime::Manager};
 
 const NAME: &str = "minimal-operator";
 
@@ -23,7 +23,7 @@ async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> 
         active.mount_at("/etc/app").path_variable("APP_CONFIG", "app.yaml").apply_to(&mut deployment)?;
         let api = Api::<Deployment>::namespaced(occ.client().clone(), &app.namespace().unwrap_or_default());
         let (params, patch) = (PatchParams::apply(NAME).force(), Patch::Apply(deployment));
-        api.patch(&app.name_any(), &params, &patch).await.map_err(Error::other)?;
+        api.patch(&app.name_any(), &params, &patch).await.map_err(kube_error)?;
     }
     pass.finish().await
 }

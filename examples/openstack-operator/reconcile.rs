@@ -8,7 +8,7 @@ use occ_driver_k8s::{
     Active, Error, Occ,
     occ_core::{Finding, format::decode, model::ObjectName},
 };
-use occ_render::openstack::{Renderer, ServiceConfig};
+use occ_render::openstack::{Component, Renderer, ServiceConfig};
 use serde_json::json;
 
 use crate::{probes::Metrics, resources::ServiceResource};
@@ -31,8 +31,8 @@ pub(crate) async fn reconcile<K: ServiceResource>(
     let active = pass.sync("config", config.clone().map(ServiceConfig::into_rendered)).await?;
     // An invalid spec leaves the Deployments as they are.
     if let (Some(active), Ok(config)) = (active, config) {
-        for (component, replicas) in service.components() {
-            pass.apply(deployment(&*object, component, replicas, &config, &active)?).await?;
+        for component in service.components() {
+            pass.apply(deployment(&*object, &component, &config, &active)?).await?;
         }
     }
     pass.outcome("config").inspect(|outcome| context.metrics.count_pass(&K::kind(&()), outcome));
@@ -46,8 +46,7 @@ pub(crate) fn retry<K: ServiceResource>(_: Arc<K>, error: &Error, context: Arc<C
 
 fn deployment(
     object: &impl ServiceResource,
-    component: &str,
-    replicas: u16,
+    Component { name: component, replicas, .. }: &Component,
     config: &ServiceConfig,
     active: &Active,
 ) -> Result<Deployment, Finding> {
@@ -74,7 +73,7 @@ fn deployment(
     }))?;
     // One mount for each file, since the image has files of its own in that folder.
     for file in active.snapshot().files() {
-        active.mount_file(file.as_str(), config.path_of(file.as_str())).apply_to(&mut deployment)?;
+        active.mount_file(file, config.path_of(file.as_str())).apply_to(&mut deployment)?;
     }
     Ok(deployment)
 }

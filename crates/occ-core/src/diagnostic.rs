@@ -260,6 +260,7 @@ impl fmt::Display for Findings {
 impl std::error::Error for Findings {}
 
 /// The known name that `name` is most likely a misspelling of.
+#[doc(hidden)]
 pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and nothing this long is a typo.
     let name = Some(name).filter(|name| name.len() <= 256)?;

@@ -35,6 +35,6 @@ pub use json_patch;
 pub use limits::Limits;
 #[cfg(feature = "schemars")]
 pub use schemars;
-pub use secrecy;
+
 pub use serde;
 pub use serde_json;

@@ -55,6 +55,7 @@ impl Limits {
     }
 
     /// Refuses YAML that expands to this many keys and values, with this much text in them.
+    #[doc(hidden)]
     pub fn check_expanded(&self, values: usize, text_bytes: usize) -> Result<(), Finding> {
         if values.saturating_mul(32).saturating_add(text_bytes) <= self.expanded_bytes {
             return Ok(());

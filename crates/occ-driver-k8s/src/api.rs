@@ -125,9 +125,9 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
         created.map_err(|error| reclassify_absence(error, ErrorKind::Unavailable))
     }
 
-    pub(crate) async fn apply(&self, object: &K, field_manager: &str) -> Result<(), Error> {
+    pub(crate) async fn apply(&self, object: &K, field_manager: &str) -> Result<K, Error> {
         let (name, params) = (object.name_any(), PatchParams::apply(field_manager).force());
-        self.write("apply", &name, self.api.patch(&name, &params, &Patch::Apply(object))).await.map(drop)
+        self.write("apply", &name, self.api.patch(&name, &params, &Patch::Apply(object))).await
     }
 
     pub(crate) async fn patch_status(
@@ -184,6 +184,12 @@ pub(crate) fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, E
 
 fn reclassify_absence(error: Error, kind: ErrorKind) -> Error {
     if error.is_not_found() { Error::new(kind, error.to_string()) } else { error }
+}
+
+/// The failure of a kube call of your own, as occ's error, so that a reconcile function needs one error type.
+/// A call that got no clear answer may have been a write, so its outcome is unknown.
+pub fn kube_error(error: kube::Error) -> Error {
+    convert("complete a request", error, ErrorKind::OutcomeUnknown)
 }
 
 /// `in_doubt` is the kind for a call that got no clear answer.

@@ -43,6 +43,8 @@ mod snapshots;
 pub mod status;
 mod target;
 
+pub use api::kube_error;
+pub use futures;
 pub use k8s_openapi;
 pub use kube;
 pub use marks::owner_of;

@@ -5,7 +5,8 @@ use k8s_openapi::api::{
     batch::v1::{CronJob, Job},
     core::v1::{
         ConfigMapProjection, ConfigMapVolumeSource, Container, EnvVar, KeyToPath, Pod, PodSpec,
-        PodTemplateSpec, ProjectedVolumeSource, SecretProjection, Volume, VolumeMount, VolumeProjection,
+        PodTemplateSpec, ProjectedVolumeSource, ReplicationController, SecretProjection, Volume, VolumeMount,
+        VolumeProjection,
     },
 };
 use kube::api::ObjectMeta;
@@ -56,6 +57,7 @@ workloads! {
     DaemonSet: |spec| spec.template;
     Job: |spec| spec.template;
     ReplicaSet: |spec| spec.template.get_or_insert_default();
+    ReplicationController: |spec| spec.template.get_or_insert_default();
     CronJob: |spec| spec.job_template.spec.get_or_insert_default().template;
 }
 
@@ -119,7 +121,7 @@ impl Mount {
         Self { volume_name: name.into(), ..self }
     }
 
-    /// The permissions of the volume's files, such as `0o440`.
+    /// The permissions of the volume's files, such as `0o440`. They hold for every mount of that volume.
     pub fn mode(self, mode: u16) -> Self {
         Self { mode: Some(mode.into()), ..self }
     }
@@ -192,7 +194,9 @@ impl Mount {
     pub fn apply_to(&self, workload: &mut (impl Workload + ?Sized)) -> Result<(), Finding> {
         let pod = workload.pod_mut().1;
         self.check(pod)?;
-        upsert(&mut pod.volumes, self.volume(), |volume| &volume.name);
+        let shared = pod.volumes.iter().flatten().find(|volume| volume.name == self.volume_name);
+        let mode = self.mode.or_else(|| mode_of(shared?));
+        upsert(&mut pod.volumes, Self { mode, ..self.clone() }.volume(), |volume| &volume.name);
         for container in self.chosen(pod) {
             upsert(&mut container.volume_mounts, self.volume_mount(), |mount| &mount.mount_path);
             self.env()
@@ -259,6 +263,13 @@ impl Mount {
             None => Ok(()),
         }
     }
+}
+
+fn mode_of(volume: &Volume) -> Option<i32> {
+    volume
+        .projected
+        .as_ref()
+        .map_or_else(|| volume.config_map.as_ref()?.default_mode, |source| source.default_mode)
 }
 
 fn upsert<T>(list: &mut Option<Vec<T>>, item: T, key: fn(&T) -> &String) {

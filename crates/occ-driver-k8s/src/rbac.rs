@@ -1,4 +1,4 @@
-//! The RBAC rules that each part needs, as values. [`Occ::rules`](crate::Occ::rules) adds up those of a pass.
+//! The RBAC rules that each part needs, as values. [`Settings::rules`](crate::Settings::rules) adds up those of a pass.
 //!
 //! ```
 //! use occ_driver_k8s::rbac;

@@ -9,6 +9,7 @@ use kube::{
 use occ_core::{
     files::{Inputs, References},
     model::ObjectName,
+    scope::LabelSelector,
 };
 use occ_driver::Error;
 
@@ -23,12 +24,12 @@ pub(crate) async fn fetch(
         (server.objects::<Secret>(namespace), server.objects::<ConfigMap>(namespace));
     // A user's text goes into a URL here. Nothing has an invalid name, so it is simply missing.
     let is_valid = |name: &&String| ObjectName::new(*name).is_ok();
-    let selectors: Vec<_> =
-        references.labels().iter().map(|(label, value)| format!("{label}={value}")).collect();
+    let selector = |(label, value): &(String, String)| format!("{label}={value}").parse().ok();
+    let selectors: Vec<LabelSelector> = references.labels().iter().filter_map(selector).collect();
     let (secrets, named, labelled) = try_join3(
         try_join_all(references.secrets().iter().filter(is_valid).map(|name| secrets.get(name))),
         try_join_all(references.config_maps().iter().filter(is_valid).map(|name| config_maps.get(name))),
-        try_join_all(selectors.iter().map(|selector| config_maps.list(selector))),
+        try_join_all(selectors.iter().map(|selector| config_maps.list(selector.as_str()))),
     )
     .await?;
 
@@ -73,7 +74,10 @@ where
     Changed: Resource<DynamicType = ()>,
 {
     move |changed| {
-        let neighbours = store.state_filter(|object| object.meta().namespace == changed.meta().namespace);
+        // A cluster-scoped object may take its references from any namespace.
+        let is_near =
+            |namespace: &Option<String>| namespace.is_none() || *namespace == changed.meta().namespace;
+        let neighbours = store.state_filter(|object| is_near(&object.meta().namespace));
         neighbours
             .into_iter()
             .filter(|object| concerns(&references(object), &changed))

@@ -49,6 +49,11 @@ impl MemoryConfigurations {
         Self { faults, ..self }
     }
 
+    /// The faults planned for this driver's calls.
+    pub fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
     /// The keys of all objects, orphans included.
     pub fn keys(&self) -> Vec<Key> {
         lock(&self.state).objects.keys().cloned().collect()

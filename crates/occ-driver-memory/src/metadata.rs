@@ -33,6 +33,11 @@ impl MemoryMetadata {
         Self { faults, ..self }
     }
 
+    /// The faults planned for this driver's calls.
+    pub fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
     async fn select(&self, limit: usize, is_wanted: impl Fn(&Key, &Row) -> bool) -> Result<Vec<Row>, Error> {
         let select = |rows: &Rows| {
             Ok(rows

@@ -37,6 +37,12 @@ impl MemorySnapshots {
         Self::default()
     }
 
+    /// Shares a plan of faults with other drivers, so that their calls are counted together.
+    #[must_use]
+    pub fn with_faults(self, faults: Faults) -> Self {
+        Self { faults, ..self }
+    }
+
     /// The faults planned for this driver's calls.
     pub fn faults(&self) -> &Faults {
         &self.faults

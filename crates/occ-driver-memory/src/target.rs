@@ -100,6 +100,12 @@ impl MemoryTarget {
         self
     }
 
+    /// Shares a plan of faults with other drivers, so that their calls are counted together.
+    #[must_use]
+    pub fn with_faults(self, faults: Faults) -> Self {
+        Self { faults, ..self }
+    }
+
     /// The faults planned for this target's calls.
     pub fn faults(&self) -> &Faults {
         &self.faults

@@ -21,6 +21,7 @@ impl From<Duration> for Deadline {
 impl Deadline {
     /// What is left of this deadline for an operation that has taken `spent` so far.
     #[must_use]
+    #[doc(hidden)]
     pub fn less(self, spent: Duration) -> Self {
         Self(self.0.saturating_sub(spent))
     }

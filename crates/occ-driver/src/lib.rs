@@ -22,6 +22,7 @@ pub mod conformance;
 mod deadline;
 mod error;
 mod marks;
+mod pointers;
 mod reconciler;
 pub mod snapshot;
 mod target;

@@ -93,3 +93,11 @@ fn a_mistaken_mount_changes_nothing() {
         );
     }
 }
+
+#[test]
+fn a_second_mount_keeps_the_mode_of_the_first() {
+    let (snapshot, mut template) = (snapshot("a", "hunter2"), template());
+    Mount::file(snapshot.reference(), "token", "/run/token").mode(0o400).apply_to(&mut template).unwrap();
+    Mount::folder(snapshot.reference(), "/etc/app").apply_to(&mut template).unwrap();
+    assert_eq!(json!(template.spec)["volumes"][0]["projected"]["defaultMode"], 0o400);
+}

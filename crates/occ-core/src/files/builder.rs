@@ -18,6 +18,7 @@ pub struct Files {
     opaque: Vec<Opaque>,
     overrides: Vec<(String, ConfigOverrides)>,
     rules: Vec<Rule>,
+    formats: Formats,
     limits: Limits,
     findings: Findings,
 }
@@ -75,13 +76,18 @@ impl Files {
         self
     }
 
+    /// The formats that `embedded` drift rules may name, besides those of the files.
+    pub fn formats(self, formats: Formats) -> Self {
+        Self { formats, ..self }
+    }
+
     /// Adds findings of your own validation, to be reported with the others. An error fails the rendering.
     pub fn findings(mut self, findings: impl Into<Findings>) -> Self {
         self.findings.extend(findings.into());
         self
     }
 
-    /// Changes the limits on every layer.
+    /// Changes the limits on every layer, and on the files when they are stored.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
@@ -91,7 +97,7 @@ impl Files {
         let mut findings = std::mem::take(&mut self.findings);
         findings.extend(self.unknown_files());
         let (mut files, mut structured, mut protected_texts) = (FileSet::new(), BTreeMap::new(), Vec::new());
-        let (mut formats, mut rules) = (Formats::new(), Vec::new());
+        let (mut formats, mut rules) = (std::mem::take(&mut self.formats), Vec::new());
 
         for mut file in std::mem::take(&mut self.structured) {
             let name = file.name.clone();

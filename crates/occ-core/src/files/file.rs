@@ -7,7 +7,7 @@ use super::rendered::Structured;
 use crate::{
     Finding, Findings,
     format::Format,
-    merge::{Layer, Layers, ListMerge},
+    merge::{Layer, Layers, ListMerge, Proposal},
     model::{Pointer, SecretValue},
 };
 
@@ -62,10 +62,7 @@ impl File {
     }
 
     /// Runs a check of your own on each override, and on an edited target. See [`Layers::check`].
-    pub fn check(
-        self,
-        check: impl Fn(&Value, &dyn Fn(&Pointer) -> bool) -> Findings + Send + Sync + 'static,
-    ) -> Self {
+    pub fn check(self, check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static) -> Self {
         Self { layers: self.layers.check(check), ..self }
     }
 

@@ -75,6 +75,15 @@ impl References {
         self
     }
 
+    /// Also needs all that `more` does.
+    pub fn and(mut self, more: impl Into<Self>) -> Self {
+        let more = more.into();
+        self.secrets.extend(more.secrets);
+        self.config_maps.extend(more.config_maps);
+        self.labels.extend(more.labels);
+        self
+    }
+
     /// The names of the Secrets.
     pub fn secrets(&self) -> &BTreeSet<String> {
         &self.secrets
@@ -164,6 +173,19 @@ impl Inputs {
         utf8(bytes).map_err(|finding| finding.in_layer(format!("ConfigMap {name}")).in_file(key))
     }
 
+    /// Each key of a Secret, for when the spec names none.
+    pub fn secret_keys(&self, name: &str) -> Result<Vec<SecretKeyRef>, Finding> {
+        Ok(data_of("Secret", &self.secrets, name)?.keys().map(|key| SecretKeyRef::new(name, key)).collect())
+    }
+
+    /// Each key of a ConfigMap.
+    pub fn config_map_keys(&self, name: &str) -> Result<Vec<ConfigMapKeyRef>, Finding> {
+        Ok(data_of("ConfigMap", &self.config_maps, name)?
+            .keys()
+            .map(|key| ConfigMapKeyRef::new(name, key))
+            .collect())
+    }
+
     /// Each key of each ConfigMap that has this label, in the order of their names.
     pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<ConfigMapKeyRef> {
         let has_label =
@@ -175,22 +197,24 @@ impl Inputs {
     }
 }
 
+fn data_of<'a, T>(kind: &str, objects: &'a BTreeMap<String, T>, name: &str) -> Result<&'a T, Finding> {
+    objects.get(name).ok_or_else(|| {
+        let remedy = "create it in the same namespace, or correct the name";
+        Finding::error("missing-reference", format!("the {kind} `{name}` does not exist"), remedy)
+    })
+}
+
 fn look_up<'a, T>(
     kind: &str,
     objects: &'a BTreeMap<String, BTreeMap<String, T>>,
     name: &str,
     key: &str,
 ) -> Result<&'a T, Finding> {
-    let missing = |message: String, remedy: String| Finding::error("missing-reference", message, remedy);
-    let data = objects.get(name).ok_or_else(|| {
-        missing(
-            format!("the {kind} `{name}` does not exist"),
-            "create it in the same namespace, or correct the name".into(),
-        )
-    })?;
+    let data = data_of(kind, objects, name)?;
     data.get(key).ok_or_else(|| {
         let keys: Vec<&str> = data.keys().map(String::as_str).collect();
-        missing(
+        Finding::error(
+            "missing-reference",
             format!("the {kind} `{name}` has no key `{key}`"),
             format!("add it; the keys are [{}]", keys.join(", ")),
         )

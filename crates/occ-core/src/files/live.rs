@@ -104,12 +104,13 @@ impl Structured {
         let written = written.and_then(|text| self.format.parse_within(text, limits).ok());
         let was_written_so = |finding: &Finding| {
             let place = finding.place().unwrap_or_default();
+            // A finding without a place is about the whole file.
             written.as_ref().is_some_and(|written| written.pointer(place) == edited.pointer(place))
         };
         let findings: Findings = changes
             .iter()
             .map(violation)
-            .chain(self.defences.check(&edited))
+            .chain(self.defences.check(&edited, &[], true))
             .filter(|finding| !was_written_so(finding))
             .collect();
         if findings.has_errors() {

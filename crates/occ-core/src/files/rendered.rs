@@ -38,6 +38,11 @@ impl Rendered {
         &self.files
     }
 
+    /// The limits that they were rendered under.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
     /// What was accepted but deserves a look.
     pub fn warnings(&self) -> &Findings {
         &self.warnings

@@ -36,6 +36,7 @@
 mod decode;
 mod guard;
 mod json;
+mod pointers;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 

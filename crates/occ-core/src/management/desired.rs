@@ -44,7 +44,7 @@ impl Desired {
     }
 
     /// Says which object rendered which part, so that each gets an `Applied` condition of its own.
-    pub fn owned_by(self, owners: Owners) -> Self {
+    pub fn attributed_to(self, owners: Owners) -> Self {
         Self { owners, ..self }
     }
 

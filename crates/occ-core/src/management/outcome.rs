@@ -4,7 +4,7 @@ use super::{Record, Revision};
 use crate::{drift::Report, model::Digest};
 
 /// What a [`Condition`] is about. It displays as the condition's `type`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum ConditionKind {
     /// The target holds what the policy asks for.
@@ -20,7 +20,7 @@ pub enum ConditionKind {
 }
 
 /// Why a condition or event is what it is. It displays as its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
     /// Our revision is in the target.
@@ -152,6 +152,7 @@ pub enum LockState {
 
 /// The result of one pass over one target.
 #[derive(Clone, Debug)]
+#[must_use = "it holds any failure, and the record for the next pass"]
 pub struct Outcome {
     pub(super) applied: Condition,
     pub(super) secrets: Option<Condition>,
@@ -236,6 +237,7 @@ impl Outcome {
     }
 
     /// Adds the state of the target's writer lock, or why it is not known.
+    #[doc(hidden)]
     pub fn report_lock(&mut self, state: Result<LockState, String>) {
         let (status, reason, message) = match state {
             Ok(LockState::Active) => (Some(true), Reason::Locked, "the target refuses other writers".into()),
@@ -254,6 +256,7 @@ impl Outcome {
     }
 
     /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.
+    #[doc(hidden)]
     pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
         let message = message.into();
         if matches!(reason, Reason::Unavailable | Reason::NotOwned) {

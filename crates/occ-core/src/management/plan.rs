@@ -11,6 +11,7 @@ use crate::{Findings, drift::Report, model::Pointer};
 #[derive(Debug)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "one lives at a time, briefly")]
+#[must_use]
 pub enum Plan<'a> {
     /// Nothing: the pass is over.
     Done(Outcome),
@@ -33,6 +34,7 @@ pub enum Failure {
 }
 
 /// A write that was decided on, and waits for its result.
+#[must_use]
 pub struct Pending<'a> {
     pub(super) view: View<'a>,
     pub(super) write: Write,

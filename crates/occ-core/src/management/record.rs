@@ -38,11 +38,13 @@ pub struct Record {
 
 impl Record {
     /// Whether we have ever written the target.
+    #[doc(hidden)]
     pub fn has_written(&self) -> bool {
         self.applied.is_some()
     }
 
     /// Whether Enforce has taken the target over, and has not been left since.
+    #[doc(hidden)]
     pub fn is_enforcing(&self) -> bool {
         self.released_at.is_none()
             && self.applied.as_ref().is_some_and(|applied| applied.cause != Cause::Seed)

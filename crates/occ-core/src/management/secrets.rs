@@ -8,6 +8,7 @@ use crate::model::{Digest, SecretValue};
 
 /// What to put in a target's secret store and take out of it, and how that went.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct SecretPlan<'a> {
     desired: &'a Desired,
     puts: BTreeMap<&'a str, Put<'a>>,
@@ -26,6 +27,7 @@ struct Put<'a> {
 impl Planner {
     /// Compares the desired secrets with the store, given the version of each entry that it holds, or why
     /// it could not be listed. A secret is put if its value changed, its entry is gone, or someone else wrote it.
+    #[doc(hidden)]
     pub fn plan_secrets<'a>(
         &self,
         desired: &'a Desired,
@@ -98,6 +100,7 @@ impl<'a> SecretPlan<'a> {
 
 impl Outcome {
     /// Adds what became of the secrets.
+    #[doc(hidden)]
     pub fn report_secrets(&mut self, plan: SecretPlan<'_>) {
         let condition =
             |holds, reason, message| Condition::new(ConditionKind::SecretsSynced, holds, reason, message);

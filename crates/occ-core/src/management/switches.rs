@@ -5,6 +5,7 @@ use super::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome,
 /// Which of a target's switches to set, and how that went. A switch is ours only under Enforce, and only
 /// if the spec sets it.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct SwitchPlan<'a> {
     switches: BTreeMap<&'a str, Switch>,
 }
@@ -52,6 +53,7 @@ impl<'a> SwitchPlan<'a> {
 
 impl Outcome {
     /// Adds the state of each switch.
+    #[doc(hidden)]
     pub fn report_switches(&mut self, plan: SwitchPlan<'_>) {
         let left_before = std::mem::take(&mut self.record.switches);
         for (name, switch) in plan.switches {

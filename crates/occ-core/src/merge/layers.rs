@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Layer, Merged,
+    Layer, Merged, Proposal,
     apply::Applier,
     protection::{OVERRIDE, Protection, violation},
 };
@@ -34,7 +34,7 @@ impl ListMerge {
     }
 }
 
-type CheckFn = dyn Fn(&Value, &dyn Fn(&Pointer) -> bool) -> Findings + Send + Sync;
+type CheckFn = dyn Fn(&Proposal<'_>) -> Findings + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Check(Arc<CheckFn>);
@@ -57,8 +57,9 @@ impl Defences {
         self.protection.is_empty() && self.checks.is_empty()
     }
 
-    pub(crate) fn check(&self, values: &Value) -> Findings {
-        self.checks.iter().flat_map(|check| check.0(values, &|place| self.protection.covers(place))).collect()
+    pub(crate) fn check(&self, values: &Value, removals: &[Pointer], is_whole: bool) -> Findings {
+        let proposal = Proposal { values, removals, is_whole, protection: &self.protection };
+        self.checks.iter().flat_map(|check| check.0(&proposal)).collect()
     }
 }
 
@@ -134,12 +135,8 @@ impl Layers {
         self
     }
 
-    /// Runs a check of your own on the values of each override. Its second argument tells whether a place
-    /// is protected.
-    pub fn check(
-        mut self,
-        check: impl Fn(&Value, &dyn Fn(&Pointer) -> bool) -> Findings + Send + Sync + 'static,
-    ) -> Self {
+    /// Runs a check of your own on each override.
+    pub fn check(mut self, check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static) -> Self {
         self.defences.checks.push(Check(Arc::new(check)));
         self
     }
@@ -181,17 +178,20 @@ impl Layers {
         let before = protected(&merged.document);
 
         let mut violations = BTreeSet::new();
-        if let Some(values) = &prepared.values {
-            // Naming a protected key is refused even with today's value: that value may change, and some
-            // programs add up repeated keys. A layer's list indexes are not the document's, so lists are
-            // judged by their effect alone.
-            if !layer.replaces_all {
-                let named = self.defences.protection.values_for(position, values, false);
-                violations.extend(named.into_places());
-            }
-            if layer.is_override {
-                findings.extend(self.defences.check(values));
-            }
+        // Naming a protected key is refused even with today's value: that value may change, and some
+        // programs add up repeated keys. A layer's list indexes are not the document's, so lists are
+        // judged by their effect alone.
+        if let Some(values) = prepared.values.as_ref().filter(|_| !layer.replaces_all) {
+            violations.extend(self.defences.protection.values_for(position, values, false).into_places());
+        }
+        if layer.is_override {
+            let (nothing, is_whole) =
+                (Value::Object(Map::new()), layer.replaces_all && prepared.values.is_some());
+            findings.extend(self.defences.check(
+                prepared.values.as_ref().unwrap_or(&nothing),
+                &prepared.removals,
+                is_whole,
+            ));
         }
 
         let mut applier = Applier { layer: index, log: &mut merged.log, findings: &mut findings };

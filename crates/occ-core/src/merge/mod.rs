@@ -21,9 +21,11 @@ mod apply;
 mod layer;
 mod layers;
 mod merged;
+mod proposal;
 pub(crate) mod protection;
 
 pub use layer::Layer;
 pub(crate) use layers::Defences;
 pub use layers::{Layers, ListMerge};
 pub use merged::{Merged, Origin};
+pub use proposal::Proposal;

@@ -111,7 +111,7 @@ impl DigestKey {
     }
 
     /// The keyed digest of named secrets, in the order given.
-    pub fn digest_secrets<'a>(
+    pub(crate) fn digest_secrets<'a>(
         &self,
         secrets: impl IntoIterator<Item = (&'a str, &'a SecretValue)>,
     ) -> Digest {

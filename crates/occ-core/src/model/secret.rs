@@ -1,6 +1,6 @@
 use std::fmt;
 
-use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use secrecy::{ExposeSecret, SecretSlice};
 
 /// A password, a key or a whole secret file. It cannot be serialised or displayed, `Debug` hides it, and
 /// its memory is wiped when it is dropped.
@@ -21,12 +21,6 @@ impl SecretValue {
     /// The secret text, if it is UTF-8.
     pub fn expose_text(&self) -> Option<&str> {
         std::str::from_utf8(self.expose()).ok()
-    }
-}
-
-impl From<SecretString> for SecretValue {
-    fn from(text: SecretString) -> Self {
-        Self::new(text.expose_secret())
     }
 }
 

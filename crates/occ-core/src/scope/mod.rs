@@ -25,6 +25,7 @@ use crate::{Findings, model::NamespaceName};
 
 /// The namespaces to watch.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scope {
     /// Every one, through cluster-wide watches.
     All,
@@ -38,6 +39,14 @@ impl Scope {
         let mut findings = Findings::new();
         let names = items(text).filter_map(|name| findings.keep(name.parse::<NamespaceName>())).collect();
         findings.into_warnings().map(|_| names)
+    }
+
+    /// The namespaces, or `None` for all.
+    pub fn namespaces(&self) -> Option<&BTreeSet<NamespaceName>> {
+        match self {
+            Self::All => None,
+            Self::Only(names) => Some(names),
+        }
     }
 
     /// Whether a namespace is in it.

@@ -78,6 +78,30 @@ impl ScopeSpec {
         Ok(Self { fixed, selector, config_map, allow, deny, shard })
     }
 
+    /// Adds the namespaces with these labels. That turns "all" off.
+    pub fn with_selector(self, selector: LabelSelector) -> Self {
+        Self { selector: Some(selector), ..self.bounded() }
+    }
+
+    /// Adds the namespaces that this ConfigMap in the operator's namespace lists. That turns "all" off.
+    pub fn with_config_map(self, name: ObjectName) -> Self {
+        Self { config_map: Some(name), ..self.bounded() }
+    }
+
+    fn bounded(self) -> Self {
+        Self { fixed: Scope::Only(self.fixed.namespaces().cloned().unwrap_or_default()), ..self }
+    }
+
+    /// Discovers only the namespaces that match one of these patterns, such as `team-*,shared`.
+    pub fn with_allowed(self, list: &str) -> Result<Self, Findings> {
+        Ok(Self { allow: patterns(list)?, ..self })
+    }
+
+    /// Never discovers the namespaces that match one of these patterns.
+    pub fn with_denied(self, list: &str) -> Result<Self, Findings> {
+        Ok(Self { deny: patterns(list)?, ..self })
+    }
+
     /// Sets the shard.
     pub fn with_shard(self, shard: Shard) -> Self {
         Self { shard, ..self }

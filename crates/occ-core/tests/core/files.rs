@@ -1,5 +1,5 @@
 use occ_core::{
-    files::{ConfigOverrides, File, Files, Inputs, SecretKeyRef},
+    files::{ConfigOverrides, File, FileOverride, Files, Inputs, SecretKeyRef},
     format::{Json, decode},
 };
 use serde_json::{Value, json};
@@ -104,4 +104,28 @@ fn edited_files_pass_protection_before_they_are_used() {
     ] {
         assert_eq!(errors(&edited(file, text).unwrap_err()), [error]);
     }
+}
+
+#[test]
+fn a_check_sees_every_way_of_dropping_a_key() {
+    let file = File::new("a.json", Json).layer("defaults", &json!({"tls": {"on": true}, "b": 1})).check(
+        |proposal| {
+            let refusal = || occ_core::Finding::error("tls-off", "TLS must stay on", "keep it");
+            proposal.drops(&"/tls/on".parse().unwrap()).then(refusal).into_iter().collect()
+        },
+    );
+    let render = |change| {
+        Files::new()
+            .file(file.clone())
+            .overrides("user", &ConfigOverrides::new().with("a.json", change))
+            .render()
+    };
+    let change = FileOverride::new;
+    for dropping in
+        [change().remove("/tls"), change().remove("/tls/on"), change().set("tls", 0), change().replace("{}")]
+    {
+        assert!(render(dropping).unwrap_err().iter().any(|finding| finding.code() == "tls-off"));
+    }
+    let rendered = render(change().remove("/b").set("tls", json!({"port": 443}))).unwrap();
+    assert_eq!(rendered.with_live(&json!({"a.json": "{}"}), None).unwrap_err()[0].code(), "tls-off");
 }

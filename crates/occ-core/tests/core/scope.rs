@@ -151,3 +151,16 @@ fn a_config_is_made_only_for_a_scope_that_the_bundle_supports() {
         );
     }
 }
+
+#[test]
+fn flags_can_say_what_the_variables_do() {
+    let spec = ScopeSpec::from(Scope::All)
+        .with_selector("team".parse().unwrap())
+        .with_config_map("list".parse().unwrap());
+    let spec = spec.with_allowed("team-*").unwrap().with_denied("*-old").unwrap();
+    assert_eq!(spec.fixed().to_string(), "no namespace");
+    assert_eq!(
+        ["team-a", "team-old", "b"].map(|name| spec.admits(&name.parse().unwrap())),
+        [true, false, false]
+    );
+}

@@ -22,8 +22,9 @@ impl Pass {
     /// Applies an object server-side, in the owner's namespace and owned by it. It sends no write if the object
     /// is as it was last applied, and refuses one of that name that is not ours.
     ///
-    /// It needs [`rbac::apply`](crate::rbac::apply).
-    pub async fn apply<K>(&self, mut object: K) -> Result<(), Error>
+    /// It gives the object as the server has it, with its status, or `None` from a pass that does nothing.
+    /// Secrets are refused: make them secret files. It needs [`rbac::apply`](crate::rbac::apply).
+    pub async fn apply<K>(&self, mut object: K) -> Result<Option<K>, Error>
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
             + Clone
@@ -31,8 +32,12 @@ impl Pass {
             + Serialize
             + DeserializeOwned,
     {
+        if K::group(&()).is_empty() && K::kind(&()) == "Secret" {
+            let message = "a Secret cannot be applied, since its digest would show; add its content with `Files::secret`";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         if !self.subject.is_current() {
-            return Ok(());
+            return Ok(None);
         }
         let (operator, name) = (self.occ.settings.operator.as_str(), object.name_any());
         let marks = Marks::new().label(MANAGER_LABEL, operator).owned_by(self.subject.owner.clone());
@@ -42,7 +47,9 @@ impl Pass {
         object.annotations_mut().insert(APPLIED_ANNOTATION.into(), digest.short(16));
 
         let objects = self.occ.server.objects::<K>(self.namespace.as_str());
-        let Some(live) = objects.get(&name).await? else { return objects.apply(&object, operator).await };
+        let Some(live) = objects.get(&name).await? else {
+            return objects.apply(&object, operator).await.map(Some);
+        };
         let found = marks_of(live.meta());
         if let Some(why) = marks.mismatch(&found).filter(|_| !marks.has_same_owner(&found)) {
             return Err(Error::new(
@@ -57,10 +64,10 @@ impl Pass {
             Rule::ignore("/status"),
         ];
         if Differ::new(rules, &Formats::new())?.diff(&json!(object), &json!(live)).report().is_in_sync() {
-            return Ok(());
+            return Ok(Some(live));
         }
         // Another object may take the name meanwhile.
         object.meta_mut().uid = live.uid();
-        objects.apply(&object, operator).await
+        objects.apply(&object, operator).await.map(Some)
     }
 }

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, time::Duration};
 pub use active::Active;
 use kube::{Resource, runtime::controller::Action};
 use occ_core::{
-    Findings, Limits,
+    Findings,
     files::{Inputs, References, Rendered},
     management::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason},
     model::{DigestKey, NamespaceName, ObjectName, WriterId},
@@ -73,7 +73,8 @@ impl Pass {
         references::fetch(&self.occ.server, self.namespace.as_str(), &references.into()).await
     }
 
-    /// Keeps the ConfigMap `OWNER-NAME` under the policy, and cuts a snapshot from it.
+    /// Keeps the ConfigMap `OWNER-NAME` under the policy, and cuts a snapshot from it. If owners of different
+    /// kinds may share a name, give each kind its own `name`.
     ///
     /// It gives the snapshot that pods should mount: the last good one if `desired` is invalid, the target
     /// is unusable or the policy is Observe. `None` means that there is nothing to run yet.
@@ -210,6 +211,7 @@ impl Pass {
         let series = Series::new(self.namespace.clone(), self.object_name(name)?)
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
             .owned_by(self.subject.owner.clone());
+        let series = series.limits(desired.map(|rendered| *rendered.limits()).unwrap_or_default());
         Ok(Publisher::new(self.occ.snapshots(), series)
             .digest_key(key)
             .keep_last(self.occ.settings.kept_snapshots))
@@ -249,7 +251,7 @@ impl Pass {
 
 /// Files that no snapshot could hold must not reach the target either.
 fn fitting(rendered: Rendered) -> Result<Rendered, Findings> {
-    rendered.files().check_size(&Limits::default())?;
+    rendered.files().check_size(rendered.limits())?;
     Ok(rendered)
 }
 

@@ -46,6 +46,7 @@ pub struct Discovery {
 
 /// A running [`Discovery`], which stops when this is dropped.
 #[derive(Debug)]
+#[must_use = "discovery stops when this is dropped"]
 pub struct ScopeWatch {
     /// `None` until the first result.
     pub(super) verdicts: watch::Receiver<Option<Verdicts>>,

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use occ_core::{Finding, format::decode, management::LockState, model::OperatorName};
 use occ_driver::{Error, WriterLock};
@@ -24,10 +25,14 @@ const CLEANERS: [&str; 3] = [
     "system:kube-controller-manager",
 ];
 
+pub(super) fn is_locked(object: &ConfigMap) -> bool {
+    label(&object.metadata, LOCK_LABEL).is_some()
+}
+
 #[async_trait]
 impl WriterLock for ConfigMapTarget {
     async fn set_locked(&self, locked: bool) -> Result<LockState, Error> {
-        let object = self.objects.get(self.name.as_str()).await?;
+        let (locked, object) = (locked && self.settings.locks, self.objects.get(self.name.as_str()).await?);
         let Some(mut object) = object.filter(|object| self.why_not_ours(object).is_none()) else {
             return Ok(LockState::Open);
         };

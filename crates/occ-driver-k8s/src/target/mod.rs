@@ -44,8 +44,8 @@ impl ConfigMapTarget {
     }
 
     /// Has the target and its history deleted with their owner.
-    pub fn owned_by(self, owner: Owner) -> Self {
-        Self { owner: Some(owner), ..self }
+    pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
+        Self { owner: owner.into(), ..self }
     }
 
     fn marks(&self) -> Marks {
@@ -133,6 +133,8 @@ impl Target for ConfigMapTarget {
     }
 
     fn writer_lock(&self) -> Option<&dyn WriterLock> {
-        self.settings.locks.then_some(self)
+        // A lock from before the setting was turned off must still be released.
+        let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner);
+        (self.settings.locks || last_read.as_ref().is_some_and(lock::is_locked)).then_some(self)
     }
 }

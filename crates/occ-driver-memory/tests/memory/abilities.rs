@@ -20,7 +20,7 @@ async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
     let mut world = World::new(json!({}));
     world.target.edit_secret("THEIRS", SecretValue::new("x"));
     world.desired = with_token("hunter2");
-    world.pass(Enforce).await;
+    let _ = world.pass(Enforce).await;
     assert_eq!(world.step(Enforce).await, (Applied, false, vec![]));
     assert!(!json!(world.record).to_string().contains("hunter2"));
 
@@ -33,7 +33,7 @@ async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
     assert_eq!((world.step(Enforce).await.2, token(&world).unwrap()), (vec![Synced], "rotated".into()));
 
     world.desired = Desired::new(json!({}));
-    world.pass(Enforce).await;
+    let _ = world.pass(Enforce).await;
     assert!(token(&world).is_none() && world.target.secret("THEIRS").is_some());
 }
 
@@ -44,7 +44,7 @@ async fn seed_stores_secrets_once_and_observe_never() {
         [(Observe, "one", None), (Seed, "one", Some("one")), (Seed, "two", Some("one"))]
     {
         world.desired = with_token(value);
-        world.pass(policy).await;
+        let _ = world.pass(policy).await;
         assert_eq!(token(&world).as_deref(), stored);
     }
 }

@@ -124,7 +124,7 @@ async fn a_hand_edit_is_marked_and_enforce_undoes_it() {
             .reconcile(&target, ManagementPolicy::Enforce, &desired, &Record::default())
             .await
     };
-    enforce().await;
+    let _ = enforce().await;
     driver.edit(&key, |entry| set_text(entry, r#"{"v": 2}"#));
     assert_eq!(service.read(&key).await.unwrap().authorship(), Authorship::Foreign);
 
@@ -166,7 +166,7 @@ async fn validation_comes_before_any_call() {
 
 #[tokio::test]
 async fn a_tenant_lists_its_own_in_pages() {
-    let service = Configurations::new(driver(), MemoryMetadata::new());
+    let service = Configurations::new(Box::new(driver()), std::sync::Arc::new(MemoryMetadata::new()));
     let stranger = Key::new("ns_b".parse().unwrap(), key("x").id);
     for key in ["d", "a", "c", "b", "e"].map(key).iter().chain([&stranger]) {
         service.create(key, &agent(), json!({})).await.unwrap();

@@ -21,7 +21,7 @@ async fn enforced() -> World {
 fn with_parts(world: &mut World) {
     let mut owners = Owners::new();
     ["a", "b"].into_iter().for_each(|part| owners.insert(format!("/{part}").parse().unwrap(), part));
-    world.desired = world.desired.clone().owned_by(owners);
+    world.desired = world.desired.clone().attributed_to(owners);
 }
 
 #[tokio::test]
@@ -201,7 +201,7 @@ async fn of_the_six_switches_only_those_to_enforce_write_and_only_those_with_it_
         (Seed, Observe),
     ] {
         let mut world = enforced().await;
-        world.pass(from).await;
+        let _ = world.pass(from).await;
         let (first, second) = (world.pass(to).await, world.pass(to).await);
         assert_eq!(
             (first.wrote(), second.wrote(), first.is_locked()),

@@ -106,11 +106,13 @@ impl Layout {
     }
 
     /// A label or annotation in the layout's domain.
+    #[doc(hidden)]
     pub fn qualified(&self, name: &str) -> String {
         format!("{}/{name}", self.domain)
     }
 
     /// The label that everything of this layout has.
+    #[doc(hidden)]
     pub fn managed(&self) -> Marks {
         Marks::new().label(MANAGED_BY, self.manager.as_str())
     }

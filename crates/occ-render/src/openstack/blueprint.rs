@@ -49,7 +49,8 @@ pub trait Service: Send + Sync {
 #[derive(Debug)]
 pub struct Blueprint<'a> {
     pub(super) renderer: &'a Renderer,
-    pub(super) namespace: &'a str,
+    /// Unknown while only the references are wanted.
+    pub(super) namespace: Option<&'a NamespaceName>,
     pub(super) inputs: &'a Inputs,
     pub(super) service: String,
     pub(super) main: String,
@@ -79,7 +80,7 @@ impl<'a> Blueprint<'a> {
         let (layers, secret_options, secret_files, keyrings, logging) = Default::default();
         let (config_overrides, custom_config, policy, findings) = Default::default();
         let mut blueprint = Self {
-            namespace: namespace.map_or("default", NamespaceName::as_str),
+            namespace,
             service: service.name().to_owned(),
             main: service.main_file(),
             protection: renderer.protection.clone(),

@@ -21,6 +21,11 @@ spec! {
 }
 
 impl LocalRef {
+    /// Refers to the object with this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
+
     pub(super) fn key(&self, key: &str) -> SecretKeyRef {
         SecretKeyRef::new(&self.name, key)
     }
@@ -258,7 +263,10 @@ impl Blueprint<'_> {
             Some(cluster) => (
                 format!("{field}.clusterRef"),
                 match ObjectName::new(&cluster.name) {
-                    Ok(name) => (self.renderer.resolver)(kind, &name, self.namespace),
+                    Ok(name) => match self.namespace {
+                        Some(namespace) => (self.renderer.resolver)(kind, namespace, &name),
+                        None => Ok(vec![name.into()]),
+                    },
                     Err(invalid) => Err(invalid),
                 },
             ),

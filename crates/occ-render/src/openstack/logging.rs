@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use occ_core::{Finding, Findings, files::File, model::Pointer};
+use occ_core::{Finding, Findings, files::File, merge::Proposal, model::Pointer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -97,7 +97,7 @@ impl Blueprint<'_> {
 }
 
 /// Python refuses to start with a bad level or format, or with a repeated key.
-fn check_values(values: &Value, _: &dyn Fn(&Pointer) -> bool) -> Findings {
+fn check_values(proposal: &Proposal<'_>) -> Findings {
     let judge = |(section, key, value): (&str, &str, &Value)| {
         let (problem, remedy) = match (key, value.as_str()) {
             (_, None) => ("the key is repeated", "give one value".to_owned()),
@@ -112,7 +112,7 @@ fn check_values(values: &Value, _: &dyn Fn(&Pointer) -> bool) -> Findings {
         };
         Some(Finding::error("invalid-value", problem, remedy).at(Pointer::from_keys([section, key])))
     };
-    options(values).filter_map(judge).collect()
+    options(proposal.values()).filter_map(judge).collect()
 }
 
 fn is_percent_format(format: &str) -> bool {

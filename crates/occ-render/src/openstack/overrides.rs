@@ -137,8 +137,8 @@ impl Blueprint<'_> {
         self.findings.extend(locate(Findings::from_iter(of_stored).on_lines(&OsloPolicy.lines(text))));
         self.findings.extend(of_inline.into_iter().map(|finding| finding.in_layer(INLINE)));
 
-        let check_edit = move |rules: &Value, _: &dyn Fn(&_) -> bool| {
-            decode(rules).map_or_else(Findings::from, |rules| checker.check(&rules))
+        let check_edit = move |edit: &occ_core::merge::Proposal<'_>| {
+            decode(edit.values()).map_or_else(Findings::from, |rules| checker.check(&rules))
         };
         Some(
             File::new(POLICY_FILE, OsloPolicy)

@@ -9,7 +9,8 @@ use occ_core::{
 use super::{Blueprint, ClusterKind, Service, ServiceConfig};
 use crate::oslo::{Catalogue, Protection, policy::PolicyChecker};
 
-type Resolver = dyn Fn(ClusterKind, &ObjectName, &str) -> Result<Vec<String>, Finding> + Send + Sync;
+type Resolver =
+    dyn Fn(ClusterKind, &NamespaceName, &ObjectName) -> Result<Vec<String>, Finding> + Send + Sync;
 
 /// Turns a [`Service`]'s spec into its files.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct Renderer {
     pub(super) policy_checker: PolicyChecker,
     pub(super) overlay_label: String,
     pub(super) resolver: Arc<Resolver>,
+    catalogue: Option<Arc<Catalogue>>,
 }
 
 impl Default for Renderer {
@@ -26,8 +28,9 @@ impl Default for Renderer {
         Self {
             protection: Protection::standard(),
             policy_checker: PolicyChecker::new(),
+            catalogue: None,
             overlay_label: "c5c3.io/config-overlay".into(),
-            resolver: Arc::new(|_, name, namespace| Ok(vec![format!("{name}.{namespace}.svc")])),
+            resolver: Arc::new(|_, namespace, name| Ok(vec![format!("{name}.{namespace}.svc")])),
         }
     }
 }
@@ -40,17 +43,21 @@ impl Renderer {
 
     /// Changes what is protected. The options in secret files always are.
     pub fn protection(self, protection: Protection) -> Self {
-        Self { protection, ..self }
+        Self { protection, ..self }.with_catalogue_applied()
     }
 
     /// Changes how policy rules are judged.
     pub fn policy_checker(self, policy_checker: PolicyChecker) -> Self {
-        Self { policy_checker, ..self }
+        Self { policy_checker, ..self }.with_catalogue_applied()
     }
 
-    /// Judges overrides and policy rules by a release's catalogue. Call it after [`protection`](Self::protection)
-    /// and [`policy_checker`](Self::policy_checker), which replace what it sets.
-    pub fn catalogue(self, catalogue: Catalogue) -> Self {
+    /// Judges overrides and policy rules by a release's catalogue.
+    pub fn catalogue(self, catalogue: impl Into<Arc<Catalogue>>) -> Self {
+        Self { catalogue: Some(catalogue.into()), ..self }.with_catalogue_applied()
+    }
+
+    fn with_catalogue_applied(self) -> Self {
+        let Some(catalogue) = self.catalogue.clone() else { return self };
         Self {
             policy_checker: self.policy_checker.catalogue(&catalogue),
             protection: self.protection.catalogue(catalogue),
@@ -63,19 +70,21 @@ impl Renderer {
         Self { overlay_label: label.into(), ..self }
     }
 
-    /// Resolves each `clusterRef`, given its name and namespace, to servers as `host` or `host:port`. The
+    /// Resolves each `clusterRef`, given its namespace and name, to servers as `host` or `host:port`. The
     /// default is `NAME.NAMESPACE.svc`.
     pub fn resolve_clusters(
         self,
-        resolver: impl Fn(ClusterKind, &ObjectName, &str) -> Result<Vec<String>, Finding> + Send + Sync + 'static,
+        resolver: impl Fn(ClusterKind, &NamespaceName, &ObjectName) -> Result<Vec<String>, Finding>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
         Self { resolver: Arc::new(resolver), ..self }
     }
 
     /// The Secrets and ConfigMaps to fetch, and to watch, for a spec.
     pub fn references(&self, service: &dyn Service) -> References {
-        let unresolved = Self { resolver: Self::default().resolver, ..self.clone() };
-        Blueprint::of(service, &unresolved, None, &Inputs::new()).references
+        Blueprint::of(service, self, None, &Inputs::new()).references
     }
 
     /// Renders a spec, or reports everything that is wrong with it.

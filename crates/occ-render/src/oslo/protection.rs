@@ -58,7 +58,7 @@ const SECTIONS: [(&str, &str); 4] = [
 /// assert!(protection.covers("API_DATABASE", "connection") && protection.covers("libvirt", "rbd_user"));
 /// assert!(!protection.covers("database", "max_pool_size"));
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Protection {
     options: Names,
@@ -88,11 +88,24 @@ impl Names {
     }
 }
 
+/// The [standard](Protection::standard) protection.
+impl Default for Protection {
+    fn default() -> Self {
+        Self::standard()
+    }
+}
+
 impl Protection {
+    /// Protects nothing.
+    pub fn none() -> Self {
+        let (options, sections, exceptions, allowed, catalogue) = Default::default();
+        Self { options, sections, exceptions, allowed, catalogue }
+    }
+
     /// Protects connection strings, authentication, secret paths, and whatever loads other files or code.
     pub fn standard() -> Self {
         let everywhere = EVERYWHERE.split_whitespace().map(|key| format!("*.{key}"));
-        let options = Self::default().options(everywhere).options(OPTIONS.split_whitespace());
+        let options = Self::none().options(everywhere).options(OPTIONS.split_whitespace());
         SECTIONS.iter().fold(options, |all, (name, open)| all.section_except(name, open.split_whitespace()))
     }
 
@@ -151,16 +164,17 @@ impl Protection {
         let file =
             file.protect(covered.map(|(section, key, _)| Pointer::from_keys([section, key]).to_string()));
         let (protection, generated) = (Arc::new(self.clone()), generated.clone());
-        file.check(move |values, is_guarded| {
+        file.check(move |proposal| {
             let is_new = |(section, key, value): &(&str, &str, &Value)| {
-                generated[section].get(key) != Some(value) && !is_guarded(&Pointer::from_keys([section, key]))
+                generated[section].get(key) != Some(value)
+                    && !proposal.is_protected(&Pointer::from_keys([section, key]))
             };
             let judge = |(section, key, value)| {
                 protection
                     .judge(section, key, value)
                     .map(|finding| finding.at(Pointer::from_keys([section, key])))
             };
-            options(values).filter(is_new).filter_map(judge).collect::<Findings>()
+            options(proposal.values()).filter(is_new).filter_map(judge).collect::<Findings>()
         })
     }
 

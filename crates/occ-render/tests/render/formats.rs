@@ -140,3 +140,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn formats_can_be_chosen_by_name_for_a_file_and_within_it() {
+    let formats = occ_render::formats();
+    let file = File::new("f", formats.get("oslo").unwrap().clone())
+        .layer("defaults", &json!({"S": {"extra": "{a: 1}"}}));
+    let rules = [occ_render::occ_core::drift::Rule::embedded("/f/s/extra", "yaml")];
+    let rendered = Files::new().file(file).formats(formats).drift_rules(rules).render().unwrap();
+    let (desired, live) = (rendered.files().to_document(), json!({"f": "[s]\nextra = { a : 1 }\n"}));
+    assert!(rendered.differ().diff(&desired, &live).report().is_in_sync());
+}

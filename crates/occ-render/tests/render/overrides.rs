@@ -217,7 +217,10 @@ fn with_python_a_catalogue_from_the_real_generators_catches_mistakes() {
         .unwrap()
         .iter()
         .fold(Catalogue::new(), |all, text| all.with(text.as_str().unwrap()).unwrap());
-    let renderer = Renderer::new().catalogue(catalogue);
+    let renderer = Renderer::new()
+        .catalogue(catalogue)
+        .protection(Default::default())
+        .policy_checker(Default::default());
     let rule = |name: &str| json!({"policyOverrides": {"rules": {name: "role:a"}}});
     for (changes, expected) in [
         (setting("quota", "ram", json!(1)), ""),

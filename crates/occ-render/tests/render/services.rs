@@ -121,7 +121,7 @@ fn nova_has_its_cell0_url_and_keyring_as_secrets_and_lists_what_it_needs() {
 
 #[test]
 fn the_caller_resolves_clusters() {
-    let renderer = Renderer::new().resolve_clusters(|_, name, _| Ok(vec![format!("{name}-primary:3307")]));
+    let renderer = Renderer::new().resolve_clusters(|_, _, name| Ok(vec![format!("{name}-primary:3307")]));
     let config = manifest("Placement", json!({}), &[]).unwrap().render(&renderer).unwrap();
     assert!(
         config.rendered().files().secret()["placement-secrets.conf"]

@@ -3,6 +3,7 @@ mod leaders;
 mod main_path;
 mod minimal_operator;
 mod pass;
+mod pass_inputs;
 mod placement;
 mod scope;
 mod scoped;

@@ -84,3 +84,13 @@ async fn with_controllers_the_owner_and_the_namespace_can_still_be_deleted() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn turning_the_setting_off_releases_the_lock() {
+    let mut widgets = locked("lock-off").await;
+    widgets.occ = occ_driver_k8s::Occ::new(widgets.occ.client().clone(), Settings::new("lock-off").unwrap());
+    widgets.pass().await;
+    assert_eq!(widgets.condition("WriterLocked").await, "False NotManaged");
+    widgets.edit("a: 1").await.unwrap();
+}

@@ -40,9 +40,9 @@ macro_rules! service_spec {
                 &self.image
             }
 
-            fn components(&self) -> Vec<(&'static str, u16)> {
+            fn components(&self) -> Vec<super::Component> {
                 let $spec = self;
-                $components.map(|(name, replicas)| (name, replicas.unwrap_or(1))).into()
+                $components.map(|(name, replicas)| super::Component::new(name, replicas.unwrap_or(1))).into()
             }
 
             fn management_policy(&self) -> occ_core::management::ManagementPolicy {
@@ -88,13 +88,37 @@ spec! {
     }
 }
 
+impl Image {
+    /// The image `repository:tag`.
+    pub fn new(repository: impl Into<String>, tag: impl Into<String>) -> Self {
+        Self { repository: repository.into(), tag: tag.into() }
+    }
+}
+
+/// One program of a service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Component {
+    /// Its name within the service, such as `api`.
+    pub name: String,
+    /// Its number of pods.
+    pub replicas: u16,
+}
+
+impl Component {
+    /// A component with these parts.
+    pub fn new(name: impl Into<String>, replicas: u16) -> Self {
+        Self { name: name.into(), replicas }
+    }
+}
+
 /// What an operator needs to know of a spec besides its files.
 pub trait Deployable: super::Service {
     /// The image of every component.
     fn image(&self) -> &Image;
 
-    /// Each component, such as `api`, with its number of pods.
-    fn components(&self) -> Vec<(&'static str, u16)>;
+    /// The programs to run.
+    fn components(&self) -> Vec<Component>;
 
     /// Who owns the stored configuration.
     fn management_policy(&self) -> occ_core::management::ManagementPolicy;
