@@ -7,7 +7,14 @@ use occ_render::{
 };
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(document) = OsloConfig.parse(text) {
-        assert_eq!(OsloConfig.parse(&OsloConfig.write(&document).unwrap()).unwrap(), document);
+    let Ok(document) = OsloConfig.parse(text) else { return };
+    // After a control character, oslo.config reads a header or a comment as a key.
+    let sections = document.as_object().unwrap().values();
+    let has_odd_key = sections
+        .flat_map(|section| section.as_object().unwrap().keys())
+        .any(|key| key.starts_with(['[', '#', ';']));
+    match OsloConfig.write(&document) {
+        Ok(written) => assert_eq!(OsloConfig.parse(&written).unwrap(), document),
+        Err(findings) => assert!(has_odd_key, "{findings}"),
     }
 });

@@ -166,3 +166,14 @@ fn a_long_list_differs_only_where_it_changed() {
         );
     }
 }
+
+#[test]
+fn an_ignored_key_in_a_list_with_broken_keys_takes_a_second_patch() {
+    let differ = differ([Rule::keyed("", ["n"]), Rule::ignore("/[n=2]/*")]);
+    let (desired, mut live) = (json!([{"n": 1}, {"n": 2}]), json!([{}, {"n": 3}]));
+    for expected in [json!([{"n": 1}, {"n": 3}]), desired.clone()] {
+        let patch = differ.diff(&desired, &live).patch().unwrap();
+        occ_core::json_patch::patch(&mut live, &patch).unwrap();
+        assert_eq!(live, expected);
+    }
+}

@@ -151,3 +151,10 @@ fn formats_can_be_chosen_by_name_for_a_file_and_within_it() {
     let (desired, live) = (rendered.files().to_document(), json!({"f": "[s]\nextra = { a : 1 }\n"}));
     assert!(rendered.differ().diff(&desired, &live).report().is_in_sync());
 }
+
+#[test]
+fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
+    let document = OsloConfig.parse("[s]\n\u{1e}[database:]\n").unwrap();
+    assert_eq!(document, json!({"s": {"[database": "]"}}));
+    assert_eq!(OsloConfig.write(&document).unwrap_err()[0].code(), "unwritable");
+}
