@@ -111,7 +111,7 @@ def answer(question: Callable[[Any, Path], Any], given: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         try:
             return question(given, Path(folder))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - What oslo raises is the answer.
             return {"raised": type(error).__name__}
 
 
