@@ -102,10 +102,13 @@ impl Correction {
                 (Kept::Items { drop, insert }, ..) => {
                     if let Some(Value::Array(list)) = document.pointer_mut(place.as_str()) {
                         let mut drop = drop.iter();
-                        list.retain(|_| drop.next() != Some(&true));
-                        insert
-                            .iter()
-                            .for_each(|(index, item)| list.insert(list.len().min(*index), item.clone()));
+                        let mut ours =
+                            std::mem::take(list).into_iter().filter(|_| drop.next() != Some(&true));
+                        for (index, item) in insert {
+                            list.extend(ours.by_ref().take(index.saturating_sub(list.len())));
+                            list.push(item.clone());
+                        }
+                        list.extend(ours);
                     }
                 }
                 _ => {}

@@ -1,7 +1,5 @@
 //! Comparing two lists, and turning the live one into the desired one with few operations.
 
-use std::collections::VecDeque;
-
 use serde_json::Value;
 
 use super::{
@@ -9,6 +7,7 @@ use super::{
     conceal::shown_pair,
     correction::Kept,
     in_force::InForce,
+    index_set::IndexSet,
     pairing::{Items, Pairing, compared, pair},
     walk::{Place, Trail, Walk, agree},
 };
@@ -191,10 +190,10 @@ impl Walk {
 
     /// Moves items until the one that had index `arrangement[n]` has index `n`.
     fn move_items(&mut self, arrangement: &[usize], item_at: impl Fn(usize) -> Pointer) {
-        let mut unplaced: VecDeque<usize> = (0..arrangement.len()).collect();
-        for (to, index) in arrangement.iter().enumerate() {
-            let ahead = unplaced.partition_point(|other| other < index);
-            unplaced.remove(ahead);
+        let mut placed = IndexSet::below(arrangement.len());
+        for (to, &index) in arrangement.iter().enumerate() {
+            let ahead = index - placed.count_below(index);
+            placed.insert(index);
             if ahead > 0 {
                 self.correction.move_item(item_at(to + ahead), item_at(to));
             }

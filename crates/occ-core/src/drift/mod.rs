@@ -18,6 +18,7 @@ mod conceal;
 mod correction;
 mod differ;
 mod in_force;
+mod index_set;
 mod lists;
 mod pairing;
 mod report;

@@ -1,0 +1,29 @@
+//! A set of list indexes that counts in logarithmic time, so that reordering a long list is not quadratic.
+
+/// A Fenwick tree: node `n` counts the indexes from `n & (n + 1)` to `n`.
+pub(super) struct IndexSet(Vec<usize>);
+
+impl IndexSet {
+    /// An empty set, for indexes below `length`.
+    pub(super) fn below(length: usize) -> Self {
+        Self(vec![0; length])
+    }
+
+    /// The index must be new.
+    pub(super) fn insert(&mut self, index: usize) {
+        let mut node = index;
+        while let Some(count) = self.0.get_mut(node) {
+            *count += 1;
+            node |= node + 1;
+        }
+    }
+
+    pub(super) fn count_below(&self, index: usize) -> usize {
+        let (mut end, mut count) = (index, 0);
+        while end > 0 {
+            count += self.0[end - 1];
+            end &= end - 1;
+        }
+        count
+    }
+}
