@@ -1,15 +1,12 @@
 //! Putting a snapshot into a pod template.
 
-use k8s_openapi::api::{
-    apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
-    batch::v1::{CronJob, Job},
-    core::v1::{
-        ConfigMapProjection, ConfigMapVolumeSource, Container, EnvVar, KeyToPath, Pod, PodSpec,
-        PodTemplateSpec, ProjectedVolumeSource, ReplicationController, SecretProjection, Volume, VolumeMount,
-        VolumeProjection,
-    },
+// Newer Kubernetes versions add fields, so every literal ends in a default.
+#![allow(clippy::needless_update)]
+
+use k8s_openapi::api::core::v1::{
+    ConfigMapProjection, ConfigMapVolumeSource, Container, EnvVar, KeyToPath, PodSpec, ProjectedVolumeSource,
+    SecretProjection, Volume, VolumeMount, VolumeProjection,
 };
-use kube::api::ObjectMeta;
 use occ_core::{
     Finding,
     diagnostic::suggest,
@@ -20,46 +17,9 @@ use occ_driver::{
     snapshot::{SnapshotPart, SnapshotRef},
 };
 
+use crate::Workload;
+
 const DIGEST_ANNOTATION: &str = "occ.dev/config-digest";
-
-/// Anything that holds a pod or a pod template.
-pub trait Workload {
-    /// The pod's metadata and spec, which are made if they are missing.
-    fn pod_mut(&mut self) -> (&mut ObjectMeta, &mut PodSpec);
-}
-
-impl Workload for Pod {
-    fn pod_mut(&mut self) -> (&mut ObjectMeta, &mut PodSpec) {
-        (&mut self.metadata, self.spec.get_or_insert_default())
-    }
-}
-
-impl Workload for PodTemplateSpec {
-    fn pod_mut(&mut self) -> (&mut ObjectMeta, &mut PodSpec) {
-        (self.metadata.get_or_insert_default(), self.spec.get_or_insert_default())
-    }
-}
-
-macro_rules! workloads {
-    ($($kind:ty: |$spec:ident| $template:expr;)*) => {$(
-        impl Workload for $kind {
-            fn pod_mut(&mut self) -> (&mut ObjectMeta, &mut PodSpec) {
-                let $spec = self.spec.get_or_insert_default();
-                $template.pod_mut()
-            }
-        }
-    )*};
-}
-
-workloads! {
-    Deployment: |spec| spec.template;
-    StatefulSet: |spec| spec.template;
-    DaemonSet: |spec| spec.template;
-    Job: |spec| spec.template;
-    ReplicaSet: |spec| spec.template.get_or_insert_default();
-    ReplicationController: |spec| spec.template.get_or_insert_default();
-    CronJob: |spec| spec.job_template.spec.get_or_insert_default().template;
-}
 
 /// How a pod mounts a snapshot, always read-only. The same snapshot gives the same template, byte for byte.
 #[derive(Clone, Debug)]
@@ -132,7 +92,11 @@ impl Mount {
             Some(
                 part.files
                     .iter()
-                    .map(|file| KeyToPath { key: file.to_key(), path: file.to_string(), mode: None })
+                    .map(|file| KeyToPath {
+                        key: file.to_key(),
+                        path: file.to_string(),
+                        ..Default::default()
+                    })
                     .collect(),
             )
         };
@@ -144,6 +108,7 @@ impl Mount {
                 items: items(part),
                 optional,
                 default_mode,
+                ..Default::default()
             };
             return Volume { config_map: Some(source), ..volume };
         }
@@ -152,17 +117,24 @@ impl Mount {
                 name: part.name.to_string(),
                 items: items(part),
                 optional,
+                ..Default::default()
             }),
             ..VolumeProjection::default()
         });
         let secret = self.snapshot.secret.iter().map(|part| VolumeProjection {
-            secret: Some(SecretProjection { name: part.name.to_string(), items: items(part), optional }),
+            secret: Some(SecretProjection {
+                name: part.name.to_string(),
+                items: items(part),
+                optional,
+                ..Default::default()
+            }),
             ..VolumeProjection::default()
         });
         Volume {
             projected: Some(ProjectedVolumeSource {
                 sources: Some(public.chain(secret).collect()),
                 default_mode,
+                ..Default::default()
             }),
             ..volume
         }
