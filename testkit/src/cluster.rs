@@ -11,8 +11,12 @@ use crate::{Process, Request, Scratch, audit, free_port, program};
 
 const CONTROLLERS: &str = "garbage-collector-controller,namespace-controller,deployment-controller,\
     replicaset-controller,statefulset-controller";
+/// Pods that really run also need these.
+const NODE_CONTROLLERS: &str = "job-controller,daemonset-controller,endpointslice-controller,\
+    node-lifecycle-controller,pod-garbage-collector-controller,persistentvolume-binder-controller,\
+    persistentvolumeclaim-protection-controller";
 
-/// etcd and kube-apiserver, with RBAC and an audit log. No kubelet runs, so Pods stay Pending.
+/// etcd and kube-apiserver, with RBAC and an audit log. Without a [`Node`](crate::Node), Pods stay Pending.
 #[derive(Debug)]
 pub struct Cluster {
     controllers: Option<Process>,
@@ -50,10 +54,18 @@ impl Cluster {
     }
 
     /// Adds kube-controller-manager, which collects garbage, deletes namespaces and runs workloads.
-    pub fn with_controllers(mut self) -> Result<Self> {
+    pub fn with_controllers(self) -> Result<Self> {
+        self.start_controllers(CONTROLLERS)
+    }
+
+    pub(crate) fn with_controllers_for_a_node(self) -> Result<Self> {
+        self.start_controllers(&format!("{CONTROLLERS},{NODE_CONTROLLERS}"))
+    }
+
+    fn start_controllers(mut self, controllers: &str) -> Result<Self> {
         let flags = [
             &format!("--kubeconfig={}", self.kubeconfig()),
-            &format!("--controllers={CONTROLLERS}"),
+            &format!("--controllers={controllers}"),
             "--secure-port=0",
             "--leader-elect=false",
             "--use-service-account-credentials",
@@ -88,7 +100,8 @@ impl Cluster {
             "--endpoint-reconciler-type=none",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--authorization-mode=RBAC",
-            "--service-cluster-ip-range=10.0.0.0/24",
+            "--service-cluster-ip-range=192.0.2.0/24",
+            "--kubelet-preferred-address-types=InternalIP",
             "--disable-admission-plugins=ServiceAccount",
             // With etcd 3.4, the cache fails watches that have no resourceVersion.
             "--watch-cache=false",

@@ -1,4 +1,5 @@
-//! Starts the real services that occ's tests run against, on loopback, and always stops them.
+//! Starts the real services that occ's tests run against, and always stops them. They listen on loopback,
+//! or in a network namespace of their own.
 //!
 //! Programs come from `KUBEBUILDER_ASSETS` or `PATH`; `scripts/test` installs them. The user's own
 //! kubeconfig is never read.
@@ -7,6 +8,7 @@ pub mod arbitrary;
 mod audit;
 mod cluster;
 mod golden;
+mod node;
 pub mod openstack;
 mod postgres;
 mod process;
@@ -16,7 +18,8 @@ mod scratch;
 pub use audit::Request;
 pub use cluster::Cluster;
 pub use golden::golden;
+pub use node::{Node, in_private_namespaces};
 pub use postgres::Postgres;
-pub use process::{Process, free_port, program};
+pub use process::{Process, free_port, output_of, program};
 pub use python::ask_python;
 pub use scratch::Scratch;

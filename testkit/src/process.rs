@@ -35,6 +35,18 @@ pub fn program(name: &str) -> Result<PathBuf> {
         .with_context(|| format!("{name} is not installed; scripts/test installs it"))
 }
 
+/// Runs a command to its end, and gives what it printed. If it fails, the error holds that too.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    ensure!(
+        output.status.success(),
+        "{command:?} failed:\n{printed}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(printed)
+}
+
 /// A loopback port that was free a moment ago.
 pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
