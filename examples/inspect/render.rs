@@ -40,10 +40,12 @@ pub(crate) fn write(source: &Source, out: &Path) -> Result<Answer, Findings> {
     let files = config.rendered().files();
     let public = files.public().iter().map(|(name, text)| (name, text.as_bytes(), false));
     let secret = files.secret().iter().map(|(name, content)| (name, content.expose(), true));
-    let files: Vec<_> = public
-        .chain(secret)
-        .map(|(name, bytes, secret)| (config.path_of(name.as_str()), bytes, secret))
-        .collect();
+    let mut files = Vec::new();
+    for (name, bytes, secret) in public.chain(secret) {
+        for path in config.paths_of(name.as_str()) {
+            files.push((path, bytes, secret));
+        }
+    }
 
     // Nothing is moved into place until every file is staged.
     let unwritable = |path: &Path, error: io::Error| {

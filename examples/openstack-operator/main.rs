@@ -1,10 +1,12 @@
-//! An operator for six OpenStack services. It manages their configuration and the Deployments that mount it;
-//! databases, migrations and networking are not its job. `docs/openstack-operator.md` says how to install it.
+//! An operator for six OpenStack services. It keeps their configuration, runs them on it, and can migrate their
+//! databases. `docs/openstack-operator.md` walks from an empty cluster to a token.
 
 mod manifests;
+mod migration;
 mod probes;
 mod reconcile;
 mod resources;
+mod workloads;
 
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -12,7 +14,8 @@ use anyhow::Result;
 use clap::Parser;
 use k8s_openapi::api::{
     apps::v1::Deployment,
-    core::v1::{ConfigMap, Secret},
+    batch::v1::Job,
+    core::v1::{ConfigMap, Secret, Service},
 };
 use kube::Client;
 use occ_driver_k8s::{
@@ -39,6 +42,9 @@ struct Arguments {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
+    /// Run each service's database migration as a Job, and wait for it before changing its Deployments
+    #[arg(long)]
+    migrate: bool,
     /// Lock targets against other writers under Enforce
     #[arg(long)]
     writer_lock: bool,
@@ -72,7 +78,12 @@ async fn main() -> Result<()> {
         .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
 
     let occ = Occ::new(client, if arguments.writer_lock { settings.writer_lock() } else { settings });
-    let context = Arc::new(Context { occ, renderer: Renderer::new(), metrics: Metrics::default() });
+    let context = Arc::new(Context {
+        occ,
+        renderer: Renderer::new().self_contained(),
+        metrics: Metrics::default(),
+        runs_migrations: arguments.migrate,
+    });
     resources::for_each_kind!(add_controller(&mut manager, &context));
 
     probes::serve(arguments.listen, manager.monitor(), context.metrics.clone()).await?;
@@ -82,10 +93,14 @@ async fn main() -> Result<()> {
 fn add_controller<K: ServiceResource>(manager: &mut Manager, context: &Arc<Context>) {
     let renderer = context.renderer.clone();
     let references = move |service: &K| renderer.references(service.service());
-    manager
-        .controller::<K>()
+    let mut controller = manager.controller::<K>();
+    if context.runs_migrations {
+        controller = controller.owns::<Job>();
+    }
+    controller
         .owns::<ConfigMap>()
         .owns::<Deployment>()
+        .owns::<Service>()
         .refers_to::<Secret>(references.clone())
         .refers_to::<ConfigMap>(references)
         .ignore_status_changes()

@@ -1,6 +1,6 @@
 //! What an administrator installs.
 
-use k8s_openapi::api::{apps::v1::Deployment, rbac::v1::PolicyRule};
+use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::Service, rbac::v1::PolicyRule};
 use occ_driver_k8s::{Settings, occ_core::Finding, rbac};
 use serde_json::{Value, json};
 
@@ -19,11 +19,16 @@ pub(crate) fn namespace_rules(settings: &Settings) -> Vec<PolicyRule> {
     fn rules<K: ServiceResource>(settings: &Settings) -> Vec<PolicyRule> {
         settings.rules::<K>()
     }
-    rbac::merge(
-        for_each_kind!(rules(settings))
-            .into_iter()
-            .chain([rbac::apply::<Deployment>(), rbac::watch::<Deployment>()]),
-    )
+    let workloads = [
+        rbac::apply::<Deployment>(),
+        rbac::watch::<Deployment>(),
+        rbac::apply::<Service>(),
+        rbac::watch::<Service>(),
+        rbac::apply::<Job>(),
+        rbac::watch::<Job>(),
+        rbac::allow::<Job>(&["delete"]),
+    ];
+    rbac::merge(for_each_kind!(rules(settings)).into_iter().chain(workloads))
 }
 
 /// The chart's `rules.json`. The chart puts its ServiceAccounts in place of `WRITERS`.

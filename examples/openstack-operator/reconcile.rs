@@ -2,21 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::apps::v1::Deployment;
 use kube::{ResourceExt, runtime::controller::Action};
-use occ_driver_k8s::{
-    Active, Error, Occ,
-    occ_core::{Finding, format::decode, model::ObjectName},
-};
-use occ_render::openstack::{Component, Renderer, ServiceConfig};
-use serde_json::json;
+use occ_driver_k8s::{Error, ErrorKind, Occ, Pass, occ_core::model::ObjectName};
+use occ_render::openstack::{Renderer, ServiceConfig};
 
-use crate::{probes::Metrics, resources::ServiceResource};
+use crate::{migration, probes::Metrics, resources::ServiceResource, workloads::Workloads};
 
 pub(crate) struct Context {
     pub(crate) occ: Occ,
     pub(crate) renderer: Renderer,
     pub(crate) metrics: Metrics,
+    pub(crate) runs_migrations: bool,
 }
 
 pub(crate) async fn reconcile<K: ServiceResource>(
@@ -31,8 +27,11 @@ pub(crate) async fn reconcile<K: ServiceResource>(
     let active = pass.sync("config", config.clone().map(ServiceConfig::into_rendered)).await?;
     // An invalid spec leaves the Deployments as they are.
     if let (Some(active), Ok(config)) = (active, config) {
-        for component in service.components() {
-            pass.apply(deployment(&*object, &component, &config, &active)?).await?;
+        let name = ObjectName::new(object.name_any())?;
+        let workloads = Workloads { name, service, config: &config, active: &active };
+        let uid = object.uid().unwrap_or_default();
+        if !context.runs_migrations || migration::is_done(&context.occ, &pass, &uid, &workloads).await? {
+            apply_components(&pass, &workloads).await?;
         }
     }
     pass.outcome("config").inspect(|outcome| context.metrics.count_pass(&K::kind(&()), outcome));
@@ -44,36 +43,16 @@ pub(crate) fn retry<K: ServiceResource>(_: Arc<K>, error: &Error, context: Arc<C
     Action::requeue(Duration::from_secs(if error.is_retryable() || error.is_conflict() { 2 } else { 30 }))
 }
 
-fn deployment(
-    object: &impl ServiceResource,
-    Component { name: component, replicas, .. }: &Component,
-    config: &ServiceConfig,
-    active: &Active,
-) -> Result<Deployment, Finding> {
-    let (service, name) = (object.service(), ObjectName::new(object.name_any())?);
-    let labels = json!({
-        "app.kubernetes.io/name": service.name(),
-        "app.kubernetes.io/instance": name.to_label(),
-        "app.kubernetes.io/component": component,
-    });
-    let container = json!({
-        "name": component,
-        "image": service.image().to_string(),
-        "command": [format!("{}-{component}", service.name())],
-        "args": config.args_for(active.snapshot().files()),
-    });
-    let mut deployment: Deployment = decode(&json!({
-        "metadata": {"name": name.with_suffix(component)?, "labels": labels},
-        "spec": {
-            "replicas": replicas,
-            "revisionHistoryLimit": 3,
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
-        },
-    }))?;
-    // One mount for each file, since the image has files of its own in that folder.
-    for file in active.snapshot().files() {
-        active.mount_file(file, config.path_of(file.as_str())).apply_to(&mut deployment)?;
+async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), Error> {
+    for component in workloads.service.components() {
+        pass.apply(workloads.deployment(&component)?).await?;
+        if let Some(api) = &component.api {
+            match pass.apply(workloads.api_service(&component, api)?).await {
+                // Whoever made a Service of this name exposes the API their own way.
+                Err(error) if error.kind() == ErrorKind::Foreign => tracing::debug!(%error),
+                applied => _ = applied?,
+            }
+        }
     }
-    Ok(deployment)
+    Ok(())
 }

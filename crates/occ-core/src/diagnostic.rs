@@ -88,6 +88,20 @@ impl Finding {
         self
     }
 
+    /// The same finding with another remedy, for a caller who knows a better one.
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.0.remedy = remedy.into();
+        self
+    }
+
+    /// The same finding as a warning, for a check that may be wrong about the input.
+    #[must_use]
+    pub fn into_warning(mut self) -> Self {
+        self.0.severity = Severity::Warning;
+        self
+    }
+
     /// Whether this finding stops the work.
     pub fn severity(&self) -> Severity {
         self.0.severity

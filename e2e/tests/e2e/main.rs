@@ -7,3 +7,4 @@ mod mount;
 mod proxy;
 mod space;
 mod with_api_server;
+mod with_node;

@@ -15,6 +15,9 @@ shards: [default]
 # Of each shard. One leads, and the others stand by.
 replicas: 1
 
+# Runs each service's database migration as a Job, before its Deployments change.
+migrate: false
+
 # Refuses other writers of `NAME-config` under Enforce. It is cluster-wide, so enable it in one release only.
 writerLock: false
 

@@ -4,117 +4,203 @@ use occ_core::{
     Finding, Findings,
     diagnostic::suggest,
     files::{File, Files},
-    merge::{Layer, Layers},
+    merge::{Layer, Layers, Merged},
     model::Pointer,
 };
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
-use super::{Blueprint, ServiceConfig, effective::Effective, logging};
-use crate::oslo::OsloConfig;
+use super::{
+    Blueprint, ServiceConfig,
+    effective::{EffectiveOptions, LoadOrder, UserLayer},
+    logging,
+};
+use crate::{
+    oslo::{Kind, OsloConfig},
+    sections::options,
+};
 
 const CONFIG_OVERRIDES: &str = "configOverrides";
 
+/// The layers of a public file that oslo.config loads.
+struct OsloFile {
+    name: String,
+    generated: Vec<Layer>,
+    users: Vec<UserLayer>,
+}
+
 impl Blueprint<'_> {
     pub(super) fn assemble(mut self) -> Result<ServiceConfig, Findings> {
-        let mut files = self.policy_file().into_iter().fold(Files::new(), Files::file);
-        let mut effective = Effective::default();
+        let mut files = Files::new();
+        if let Some(policy) = self.policy_file() {
+            files = files.file(policy);
+        }
 
         // The main file loads last, so that `customConfig` beats every generated value.
         let mut loaded: Vec<String> = self.layers.keys().cloned().collect();
         loaded.sort_by_key(|name| *name == self.main);
         self.refuse_unknown_files(&loaded);
-        for name in &loaded {
-            let generated = std::mem::take(self.layers.entry(name.clone()).or_default());
-            let custom = self
-                .custom_config
-                .as_ref()
-                .filter(|_| *name == self.main)
-                .map(|text| Layer::text("customConfig", text));
-            let users = self.overrides_of(name).into_iter().chain(custom).collect();
-            files = files.file(self.oslo_file(name, &generated, users, &mut effective));
-        }
-        for (name, layer) in self.overlays() {
-            files = files.file(self.oslo_file(&name, &[], vec![layer], &mut effective));
-        }
-        files = files.file(
-            self.overrides_of(logging::FILE)
-                .into_iter()
-                .map(Layer::overriding)
-                .fold(self.logging_file(), File::push),
-        );
+        let mut oslo_files: Vec<OsloFile> = loaded.iter().map(|name| self.generated_file(name)).collect();
+        oslo_files.extend(self.overlays());
+        let effective = self.effective_options(&oslo_files);
 
-        let secrets_name = format!("{}-secrets.conf", self.service);
-        let mut secrets = File::new(&secrets_name, OsloConfig);
-        for ((section, key), value) in &self.secret_options {
-            secrets = secrets.secret(Pointer::from_keys([section, key]).as_str(), Ok(value.clone()));
-            effective.add_secret(&secrets_name, section, key);
+        for oslo_file in &oslo_files {
+            let mut file = self.guarded(oslo_file);
+            if oslo_file.name != self.main && loaded.contains(&oslo_file.name) {
+                let main_file = oslo_files.iter().find(|file| file.name == self.main);
+                let main_options = main_file.map(OsloFile::merged).unwrap_or_default();
+                file = file.push(self.outvoted_by_main(oslo_file, &main_options));
+            }
+            files = files.file(file);
         }
+        let mut logging_file = self.logging_file(&effective);
+        if let Some(overrides) = self.config_overrides.get(logging::FILE) {
+            logging_file = logging_file.push(Layer::new(CONFIG_OVERRIDES, overrides).overriding());
+        }
+        files = self.with_secret_and_opaque_files(files.file(logging_file));
+
+        self.warn_of_effective_options(&effective);
+        let rendered = files.findings(std::mem::take(&mut self.findings)).render();
+        let rendered = rendered.map_err(|refused| refused.map(|finding| self.with_route(finding)))?;
+        Ok(ServiceConfig {
+            rendered,
+            places: self.places,
+            loaded,
+            keyrings: self.keyrings,
+            effective,
+            protection: self.protection,
+        })
+    }
+
+    fn generated_file(&mut self, name: &str) -> OsloFile {
+        let generated = self.layers.remove(name).unwrap_or_default();
+        let mut users = Vec::new();
+        if let Some(mut overrides) = self.config_overrides.get(name).cloned() {
+            self.join_lists(name, &mut overrides);
+            users.push(UserLayer::of_values(CONFIG_OVERRIDES, overrides));
+        }
+        if name == self.main
+            && let Some(text) = &self.custom_config
+        {
+            users.push(UserLayer::of_text("customConfig", text));
+        }
+        OsloFile { name: name.to_owned(), generated, users }
+    }
+
+    fn join_lists(&mut self, file: &str, sections: &mut Value) {
+        for (section, options) in sections.as_object_mut().into_iter().flatten() {
+            for (key, value) in options.as_object_mut().into_iter().flatten() {
+                if let Err(finding) = self.join_list(section, key, value) {
+                    let place = Pointer::from_keys([section, key]);
+                    self.findings.push(finding.in_layer(CONFIG_OVERRIDES).in_file(file).at(place));
+                }
+            }
+        }
+    }
+
+    fn effective_options(&self, files: &[OsloFile]) -> EffectiveOptions {
+        let mut order = LoadOrder::default();
+        for file in files {
+            for layer in &file.generated {
+                order.add_generated(&file.name, layer);
+            }
+            for layer in &file.users {
+                order.add_users(&file.name, layer);
+            }
+        }
+        for (section, key) in self.secret_options.keys() {
+            order.add_secret(&self.places.secrets_file(), section, key);
+        }
+        order.merge(|section, key| self.kind_of(section, key) == Some(Kind::MultiValued))
+    }
+
+    /// A layer that takes out of a file what the main file sets too. Without arguments Neutron loads its ML2 file
+    /// after the main one, and this keeps the result the same in either order.
+    fn outvoted_by_main(&self, file: &OsloFile, main_options: &Value) -> Layer {
+        let mut removals = Layer::empty(&self.main);
+        for (section, key, _) in options(&file.merged()) {
+            let adds_up = self.kind_of(section, key) == Some(Kind::MultiValued);
+            if main_options[section].get(key).is_some() && !adds_up && !self.protection.covers(section, key) {
+                removals = removals.remove(Pointer::from_keys([section, key]).as_str());
+            }
+        }
+        removals
+    }
+
+    fn guarded(&self, oslo_file: &OsloFile) -> File {
+        let generated_options = merged(&oslo_file.generated);
+        let mut file = File::new(&oslo_file.name, OsloConfig);
+        for layer in &oslo_file.generated {
+            file = file.push(layer.clone());
+        }
+        file = self.protection.guard(file, &generated_options);
+        for users in &oslo_file.users {
+            file = file.push(users.layer.clone().overriding());
+        }
+        file
+    }
+
+    fn with_secret_and_opaque_files(&self, mut files: Files) -> Files {
         if !self.secret_options.is_empty() {
+            let mut secrets = File::new(self.places.secrets_file(), OsloConfig);
+            for ((section, key), value) in &self.secret_options {
+                secrets = secrets.secret(Pointer::from_keys([section, key]).as_str(), Ok(value.clone()));
+            }
             files = files.file(secrets);
         }
-        let files = self
-            .secret_files
-            .iter()
-            .fold(files, |files, (name, content)| files.secret(name, Ok(content.clone())));
-
-        let effective = effective.merge();
-        let rendered = files.findings(self.findings).findings(effective.warnings()).render()?;
-        let (service, main, keyrings, protection) = (self.service, self.main, self.keyrings, self.protection);
-        Ok(ServiceConfig { rendered, service, main, loaded, secrets_name, keyrings, effective, protection })
-    }
-
-    fn oslo_file(
-        &self,
-        name: &str,
-        generated: &[(String, Value)],
-        users: Vec<Layer>,
-        effective: &mut Effective,
-    ) -> File {
-        let generated: Vec<Layer> =
-            generated.iter().map(|(layer, values)| Layer::new(layer, values)).collect();
-        effective.add_file(name, &generated, &users);
-        // A generated value that is refused here is reported when the file itself is merged.
-        let own = generated.iter().cloned().fold(Layers::in_format(OsloConfig), Layers::push).merge();
-        let own = own.map_or_else(|_| Map::new().into(), |merged| merged.into_document());
-        let file =
-            self.protection.guard(generated.into_iter().fold(File::new(name, OsloConfig), File::push), &own);
-        users.into_iter().map(Layer::overriding).fold(file, File::push)
-    }
-
-    fn overrides_of(&self, file: &str) -> Option<Layer> {
-        self.config_overrides.get(file).map(|values| Layer::new(CONFIG_OVERRIDES, values))
+        for (name, content) in &self.secret_files {
+            files = files.secret(name, Ok(content.clone()));
+        }
+        for (name, text) in &self.text_files {
+            files = files.protected_text(name, text);
+        }
+        files
     }
 
     fn refuse_unknown_files(&mut self, loaded: &[String]) {
         let known: Vec<&str> = loaded.iter().map(String::as_str).chain([logging::FILE]).collect();
-        let unknown = self.config_overrides.keys().filter(|file| !known.contains(&file.as_str()));
-        self.findings.extend(unknown.map(|file| {
-            let finding = Finding::error(
-                "unknown-file",
-                "this is no file that can be overridden",
-                suggest(file, &known),
-            );
-            finding.in_layer(CONFIG_OVERRIDES).in_file(file)
-        }));
-    }
-
-    /// Each overlay's file and text, in the order in which oslo.config loads them.
-    fn overlays(&mut self) -> Vec<(String, Layer)> {
-        let mut overlays = Vec::new();
-        for entry in self.inputs.config_maps_labelled(&self.renderer.overlay_label, &self.service) {
-            let (layer, key) = (format!("ConfigMap {}", entry.name), &entry.key);
-            if key.ends_with(".conf") && !key.starts_with('.') && !key.contains('/') {
-                let text = self.findings.keep(self.inputs.config_map(&entry));
-                overlays
-                    .extend(text.map(|text| (format!("{}.d/{key}", self.main), Layer::text(&layer, text))));
-            } else {
-                let message = "oslo.config loads only visible files named `*.conf`, so this is left out";
-                self.findings.push(
-                    Finding::warning("ignored-overlay", message, "rename it").in_layer(&layer).in_file(key),
-                );
+        for file in self.config_overrides.keys() {
+            if !known.contains(&file.as_str()) {
+                let message = "this is no file that can be overridden";
+                let finding = Finding::error("unknown-file", message, suggest(file, &known));
+                self.findings.push(finding.in_layer(CONFIG_OVERRIDES).in_file(file));
             }
         }
-        overlays.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+
+    /// The overlays, in the order in which oslo.config loads them.
+    fn overlays(&mut self) -> Vec<OsloFile> {
+        let mut overlays = Vec::new();
+        for entry in self.inputs.config_maps_labelled(&self.renderer.overlay_label, &self.service) {
+            let layer = format!("ConfigMap {}", entry.name);
+            let key = &entry.key;
+            if !key.ends_with(".conf") || key.starts_with('.') || key.contains('/') {
+                let message = "oslo.config loads only visible files named `*.conf`, so this is left out";
+                let finding = Finding::warning("ignored-overlay", message, "rename it");
+                self.findings.push(finding.in_layer(&layer).in_file(key));
+            } else if let Some(text) = self.findings.keep(self.inputs.config_map(&entry)) {
+                overlays.push(OsloFile {
+                    name: format!("{}/{key}", self.places.overlay_folder()),
+                    generated: Vec::new(),
+                    users: vec![UserLayer::of_text(&layer, text)],
+                });
+            }
+        }
+        overlays.sort_by(|a, b| a.name.cmp(&b.name));
         overlays
     }
+}
+
+impl OsloFile {
+    fn merged(&self) -> Value {
+        merged(self.generated.iter().chain(self.users.iter().map(|users| &users.layer)))
+    }
+}
+
+/// What these layers set. A value that is refused here is reported when the file itself is merged.
+fn merged<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Value {
+    let mut all = Layers::in_format(OsloConfig);
+    for layer in layers {
+        all = all.push(layer.clone());
+    }
+    all.merge().map_or_else(|_| json!({}), Merged::into_document)
 }

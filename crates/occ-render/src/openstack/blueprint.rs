@@ -1,15 +1,22 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
     Finding, Findings,
     files::{Inputs, References, SecretKeyRef},
     format::Format,
+    merge::Layer,
     model::{NamespaceName, SecretValue},
 };
 use serde_json::Value;
 
-use super::{Keyring, Logging, OptionMap, PolicyOverrides, Renderer};
-use crate::oslo::{OsloConfig, Protection, section_name};
+use super::{
+    Keyring, Logging, OptionMap, PolicyOverrides, Renderer, places::Places, routes::SpecFields,
+    warnings::Caution,
+};
+use crate::{
+    oslo::{OsloConfig, Protection, folded, section_name},
+    sections::options,
+};
 
 /// An OpenStack service's spec. Implement it for a service that this crate lacks.
 ///
@@ -55,9 +62,17 @@ pub struct Blueprint<'a> {
     pub(super) service: String,
     pub(super) main: String,
     /// Each file's layers, by name.
-    pub(super) layers: BTreeMap<String, Vec<(String, Value)>>,
+    pub(super) layers: BTreeMap<String, Vec<Layer>>,
+    /// The folded `section.key` of each option in those layers.
+    pub(super) generated: BTreeSet<String>,
     pub(super) secret_options: BTreeMap<(String, String), SecretValue>,
     pub(super) secret_files: BTreeMap<String, SecretValue>,
+    pub(super) text_files: BTreeMap<String, String>,
+    pub(super) places: Places,
+    pub(super) spec_fields: SpecFields,
+    pub(super) cautions: Vec<Caution>,
+    /// The field that needs each `ceph.conf`, by its path.
+    pub(super) ceph_confs: BTreeMap<String, String>,
     pub(super) keyrings: Vec<Keyring>,
     pub(super) protection: Protection,
     pub(super) logging: Logging,
@@ -77,25 +92,29 @@ impl<'a> Blueprint<'a> {
         namespace: Option<&'a NamespaceName>,
         inputs: &'a Inputs,
     ) -> Self {
-        let (layers, secret_options, secret_files, keyrings, logging) = Default::default();
-        let (config_overrides, custom_config, policy, findings) = Default::default();
         let mut blueprint = Self {
+            renderer,
             namespace,
+            inputs,
             service: service.name().to_owned(),
             main: service.main_file(),
+            layers: BTreeMap::new(),
+            generated: BTreeSet::new(),
+            secret_options: BTreeMap::new(),
+            secret_files: BTreeMap::new(),
+            text_files: BTreeMap::new(),
+            places: Places::new(service.name(), &service.main_file()),
+            spec_fields: SpecFields::default(),
+            cautions: Vec::new(),
+            ceph_confs: BTreeMap::new(),
+            keyrings: Vec::new(),
             protection: renderer.protection.clone(),
+            logging: Logging::default(),
+            config_overrides: OptionMap::default(),
+            custom_config: None,
+            policy: None,
             references: References::new().config_maps_labelled(&renderer.overlay_label, service.name()),
-            renderer,
-            inputs,
-            layers,
-            secret_options,
-            secret_files,
-            keyrings,
-            logging,
-            config_overrides,
-            custom_config,
-            policy,
-            findings,
+            findings: Findings::new(),
         };
         blueprint.defaults(
             serde_json::json!({"DEFAULT": {"log_config_append": blueprint.path(super::logging::FILE)}}),
@@ -109,6 +128,11 @@ impl<'a> Blueprint<'a> {
         format!("/etc/{}/{file}", self.service)
     }
 
+    /// Puts a file at a further path as well, where some program looks for it by itself.
+    pub fn also_at(&mut self, file: &str, path: String) {
+        self.places.add_copy(file, path);
+    }
+
     /// Sets options of the main file that do not depend on the spec.
     pub fn defaults(&mut self, sections: Value) {
         self.defaults_in(&self.main.clone(), sections);
@@ -116,7 +140,11 @@ impl<'a> Blueprint<'a> {
 
     /// Like [`defaults`](Self::defaults), in another file. It loads before the main one.
     pub fn defaults_in(&mut self, file: &str, sections: Value) {
-        self.layers.entry(file.to_owned()).or_default().insert(0, (DEFAULTS.into(), literal(sections)));
+        let sections = literal(sections);
+        for (section, key, _) in options(&sections) {
+            self.generated.insert(folded(&format!("{section}.{key}")));
+        }
+        self.layers.entry(file.to_owned()).or_default().insert(0, Layer::from_value(DEFAULTS, sections));
     }
 
     /// Sets options of the main file from a spec field.
@@ -126,7 +154,16 @@ impl<'a> Blueprint<'a> {
 
     /// Like [`set`](Self::set), in another file. It loads before the main one.
     pub fn set_in(&mut self, file: &str, field: &str, sections: Value) {
-        self.layers.entry(file.to_owned()).or_default().push((format!("spec.{field}"), literal(sections)));
+        let sections = literal(sections);
+        for (section, key, _) in options(&sections) {
+            let option = format!("{section}.{key}");
+            self.generated.insert(folded(&option));
+            self.spec_fields.add(field, &option);
+        }
+        self.layers
+            .entry(file.to_owned())
+            .or_default()
+            .push(Layer::from_value(format!("spec.{field}"), sections));
     }
 
     /// Sets an option in the secret file, and protects it. With `None`, as after a failed
@@ -166,7 +203,11 @@ impl<'a> Blueprint<'a> {
 
     /// Protects more options. See [`Protection::options`].
     pub fn protect(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
-        self.protection = std::mem::take(&mut self.protection).options(names);
+        self.change_protection(|protection| protection.options(names));
+    }
+
+    pub(super) fn change_protection(&mut self, change: impl FnOnce(Protection) -> Protection) {
+        self.protection = change(std::mem::replace(&mut self.protection, Protection::none()));
     }
 
     /// Reports a finding about a spec field.

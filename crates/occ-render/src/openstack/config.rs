@@ -1,16 +1,15 @@
 use occ_core::{Finding, Findings, files::Rendered, merge::Origin, model::FileName};
 
-use super::effective::EffectiveOptions;
+use super::{effective::EffectiveOptions, places::Places};
 use crate::oslo::Protection;
 
 /// A service's finished files, and how to start it on them.
 #[derive(Clone, Debug)]
 pub struct ServiceConfig {
     pub(super) rendered: Rendered,
-    pub(super) service: String,
-    pub(super) main: String,
+    pub(super) places: Places,
+    /// The generated files that oslo.config loads, in order.
     pub(super) loaded: Vec<String>,
-    pub(super) secrets_name: String,
     pub(super) keyrings: Vec<Keyring>,
     pub(super) effective: EffectiveOptions,
     pub(super) protection: Protection,
@@ -53,16 +52,20 @@ impl ServiceConfig {
 
     /// The folder to mount the files at: `/etc/SERVICE`.
     pub fn mount_path(&self) -> String {
-        format!("/etc/{}", self.service)
+        self.places.folder()
     }
 
-    /// Where a file belongs in the pod.
+    /// Where [`args`](Self::args) and the options expect a file in the pod.
     pub fn path_of(&self, file: &str) -> String {
-        if file.starts_with("ceph/") {
-            format!("/etc/{file}")
-        } else {
-            format!("{}/{file}", self.mount_path())
-        }
+        self.places.path_of(file)
+    }
+
+    /// Every path at which to mount a file, starting with [`path_of`](Self::path_of). With all of them, each of the
+    /// service's programs loads its files in the right order and needs no arguments.
+    ///
+    /// Mount each file alone, since the image has files of its own in these folders.
+    pub fn paths_of(&self, file: &str) -> Vec<String> {
+        self.places.paths_of(file)
     }
 
     /// The keyrings, which need mounts of their own.
@@ -70,7 +73,9 @@ impl ServiceConfig {
         &self.keyrings
     }
 
-    /// The arguments that make oslo.config load the files in the right order.
+    /// The arguments that make oslo.config load the files in the right order, where each is mounted only at its
+    /// [`path_of`](Self::path_of). Placement and Glance ignore arguments under WSGI, so prefer
+    /// [`paths_of`](Self::paths_of).
     pub fn args(&self) -> Vec<String> {
         let files = self.rendered.files();
         self.args_for(files.public().keys().chain(files.secret().keys()))
@@ -83,14 +88,14 @@ impl ServiceConfig {
             files.contains(&name.as_str()).then(|| ["--config-file".to_owned(), self.path_of(name)])
         };
         // A missing folder is fatal, so it is named only when it holds something.
-        let folder = format!("{}.d", self.main);
+        let folder = self.places.overlay_folder();
         let has_overlays = files.iter().any(|name| name.starts_with(&format!("{folder}/")));
         let overlays = has_overlays.then(|| ["--config-dir".to_owned(), self.path_of(&folder)]);
         self.loaded
             .iter()
             .filter_map(file)
             .chain(overlays)
-            .chain(file(&self.secrets_name))
+            .chain(file(&self.places.secrets_file()))
             .flatten()
             .collect()
     }

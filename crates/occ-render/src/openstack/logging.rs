@@ -6,11 +6,20 @@ use occ_core::{Finding, Findings, files::File, merge::Proposal, model::Pointer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Blueprint, blueprint::DEFAULTS};
-use crate::{Ini, sections::options};
+use super::{Blueprint, blueprint::DEFAULTS, effective::EffectiveOptions};
+use crate::{Ini, oslo::boolean, sections::options};
 
 pub(super) const FILE: &str = "logging.conf";
 const LEVELS: [&str; 8] = ["NOTSET", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL"];
+/// oslo.log adds the milliseconds itself. Python's own format has them too, so they would show twice.
+const DATE_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+const JSON_FORMATTER: &str = "oslo_log.formatters.JSONFormatter";
+
+/// The options of `DEFAULT` that say where and how much to log. oslo.log ignores them while it has `logging.conf`.
+const DESTINATION_OPTIONS: &str = "
+    log_file log_dir watch_log_file use_syslog syslog_log_facility use_journal use_stderr publish_errors
+    log_rotation_type log_rotate_interval log_rotate_interval_type max_logfile_count max_logfile_size_mb
+    rate_limit_interval rate_limit_burst rate_limit_except_level";
 
 /// How much is logged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,37 +72,91 @@ impl Blueprint<'_> {
         self.logging = logging.clone();
     }
 
-    pub(super) fn logging_file(&self) -> File {
-        let logger = |name: &str| format!("logger_{name}");
-        let defaults = json!({
+    pub(super) fn logging_file(&mut self, effective: &EffectiveOptions) -> File {
+        self.warn_of_ignored_logging_options();
+        let own_logger = format!("logger_{}", self.service);
+        let mut defaults = json!({
             "loggers": {"keys": format!("root,{}", self.service)},
             "handlers": {"keys": "stderr"},
             "formatters": {"keys": "default"},
             "logger_root": {"level": "WARNING", "handlers": "stderr"},
-            logger(&self.service): {"level": "INFO", "handlers": "", "qualname": self.service},
+            &own_logger: {"level": "INFO", "handlers": "", "qualname": self.service},
             "handler_stderr": {"class": "StreamHandler", "args": "(sys.stderr,)", "formatter": "default"},
             "formatter_default": {"class": "oslo_log.formatters.ContextFormatter"},
         });
-        let others = self.logging.modules.keys().filter(|module| **module != self.service);
-        let loggers: Vec<&str> =
-            ["root", &self.service].into_iter().chain(others.map(String::as_str)).collect();
-        let mut spec = json!({
-            "loggers": {"keys": (loggers.len() > 2).then(|| loggers.join(","))},
-            "formatter_default": {"class": (self.logging.json == Some(true)).then_some("oslo_log.formatters.JSONFormatter")},
-            logger(&self.service): {"level": self.logging.level},
-        });
+
+        let mut loggers = vec!["root".to_owned(), self.service.clone()];
+        let mut spec = json!({&own_logger: {"level": self.logging.level}});
         for (module, level) in &self.logging.modules {
-            spec[logger(module)] = json!({"level": level, "handlers": "", "qualname": module});
+            spec[format!("logger_{module}")] = json!({"level": level, "handlers": "", "qualname": module});
+            if *module != self.service {
+                loggers.push(module.clone());
+            }
         }
-        let levels = loggers.iter().map(|name| format!("/{}/level", logger(name)));
-        let open = ["/handler_stderr/level", "/formatter_default/format", "/formatter_default/datefmt"];
+        if loggers.len() > 2 {
+            spec["loggers"] = json!({"keys": loggers.join(",")});
+        }
+
+        // oslo.log ignores `debug` and `use_json` while it has this file, so the file has to do their work.
+        let mut from_options = json!({});
+        if is_on(effective, "debug") {
+            match self.level_that_the_user_set(&own_logger) {
+                None => from_options[&own_logger] = json!({"level": "DEBUG"}),
+                Some(level) if level == "DEBUG" => {}
+                Some(_) => {
+                    let reason = "the service's log level is set too, and that counts";
+                    self.warn_if_set("DEFAULT", "debug", reason, "remove one of the two");
+                }
+            }
+        }
+        match (self.logging.json, is_on(effective, "use_json")) {
+            (Some(true), _) => spec["formatter_default"] = json!({"class": JSON_FORMATTER}),
+            (None, true) => from_options["formatter_default"] = json!({"class": JSON_FORMATTER}),
+            (json, use_json) => {
+                defaults["formatter_default"]["datefmt"] = DATE_FORMAT.into();
+                if json.is_some() && use_json {
+                    let reason = "spec.logging.json is false, and that counts";
+                    self.warn_if_set("DEFAULT", "use_json", reason, "remove one of the two");
+                }
+            }
+        }
+
         File::new(FILE, Ini)
             .layer(DEFAULTS, &defaults)
             .layer("spec.logging", &spec)
-            .allow_only(levels)
-            .allow_only(open)
+            .layer(format!("the options of {}", self.main), &from_options)
+            .allow_only(loggers.iter().map(|name| format!("/logger_{name}/level")))
+            .allow_only(["/handler_stderr/level", "/formatter_default/format", "/formatter_default/datefmt"])
             .check(check_values)
     }
+
+    fn level_that_the_user_set(&self, own_logger: &str) -> Option<Value> {
+        let overridden = self.config_overrides.get(FILE).and_then(|file| file[own_logger].get("level"));
+        let in_spec = self.logging.modules.get(&self.service).or(self.logging.level.as_ref());
+        overridden.cloned().or(in_spec.map(|level| json!(level)))
+    }
+
+    fn warn_of_ignored_logging_options(&mut self) {
+        let reason = "logging.conf decides this, so the option is ignored";
+        for key in DESTINATION_OPTIONS.split_whitespace() {
+            self.warn_if_set("DEFAULT", key, reason, "remove it, and read the container's log");
+        }
+        self.warn_if_set("DEFAULT", "default_log_levels", reason, "use spec.logging.modules");
+        self.warn_if_set(
+            "DEFAULT",
+            "log_date_format",
+            reason,
+            "set formatter_default.datefmt in logging.conf",
+        );
+    }
+}
+
+/// Whether a boolean option of `DEFAULT` is true.
+fn is_on(effective: &EffectiveOptions, key: &str) -> bool {
+    let Some(origin) = effective.origin("DEFAULT", key) else { return false };
+    // Of a repeated key, the last value counts.
+    let value = origin.value().as_array().and_then(|values| values.last()).unwrap_or(origin.value());
+    value.as_str().and_then(boolean) == Some(true)
 }
 
 /// Python refuses to start with a bad level or format, or with a repeated key.
@@ -108,6 +171,14 @@ fn check_values(proposal: &Proposal<'_>) -> Findings {
                 "Python cannot use this format",
                 "write fields such as `%(message)s`, and `%%` for a `%`".to_owned(),
             ),
+            ("format", Some(_)) => {
+                let message = "oslo's formatters ignore this";
+                let remedy = "set logging_context_format_string and logging_default_format_string in DEFAULT";
+                return Some(
+                    Finding::warning("ignored-option", message, remedy)
+                        .at(Pointer::from_keys([section, key])),
+                );
+            }
             _ => return None,
         };
         Some(Finding::error("invalid-value", problem, remedy).at(Pointer::from_keys([section, key])))

@@ -12,7 +12,7 @@
 //!
 //! let config = Renderer::new().render(&spec, &"openstack".parse()?, &inputs)?;
 //! assert!(config.rendered().files().public()["keystone.conf"].contains("expiration = 7200"));
-//! assert_eq!(config.args().last().unwrap(), "/etc/keystone/keystone-secrets.conf");
+//! assert_eq!(config.paths_of("keystone.conf"), ["/etc/keystone/keystone.conf"]);
 //! # Ok::<(), occ_render::occ_core::Findings>(())
 //! ```
 
@@ -33,16 +33,22 @@ mod blueprint;
 mod config;
 mod connections;
 mod effective;
+mod extra_files;
+mod lists;
 mod logging;
 mod manifest;
 mod overrides;
+mod places;
 mod renderer;
+mod routes;
 mod services;
 mod storage;
+mod warnings;
 
 pub use blueprint::{Blueprint, Service};
 pub use config::{Keyring, ServiceConfig};
-pub use connections::{Cache, ClusterKind, Database, KeystoneAuth, LocalRef, Messaging, UnifiedLimits};
+pub use connections::{Cache, ClusterKind, Database, KeystoneAuth, LocalRef, Messaging, Tls, UnifiedLimits};
+pub use extra_files::{ExtraFiles, FileSource};
 pub use logging::{LogLevel, Logging};
 pub use manifest::Manifest;
 pub use overrides::{OptionMap, PolicyOverrides, SecretOptions};

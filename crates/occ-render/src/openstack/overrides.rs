@@ -75,26 +75,36 @@ impl Blueprint<'_> {
             (config_overrides.clone(), custom_config.map(str::to_owned));
     }
 
-    /// Puts `spec.secretOptions` in the secret file. Call it last: what is protected by then is refused.
+    /// Puts `spec.secretOptions` in the secret file. Call it last, since it refuses what the spec has set by then.
     pub fn secret_options(&mut self, options: &SecretOptions) {
-        for (section, (key, reference)) in
-            options.iter().flat_map(|(section, keys)| keys.iter().map(move |entry| (section, entry)))
-        {
-            let field = format!("secretOptions.{section}.{key}");
-            match check_name(section).and(check_name(key)) {
-                Err(invalid) => self.report(&field, invalid),
-                Ok(()) if !self.protection.admits_secret(section, key) => {
+        for (section, keys) in options {
+            for (key, reference) in keys {
+                let field = format!("secretOptions.{section}.{key}");
+                if let Err(invalid) = check_name(section).and(check_name(key)) {
+                    self.report(&field, invalid);
+                } else if self.admits_secret(section, key) {
+                    self.set_option_from_secret(&field, section, key, reference);
+                } else {
+                    let remedy = self.remedy_for(section, key);
                     self.report(
                         &field,
-                        Finding::error("protected-key", "the operator manages this option", "remove it"),
+                        Finding::error("protected-key", "the operator manages this option", remedy),
                     );
-                }
-                Ok(()) => {
-                    let value = self.read_secret(&field, reference);
-                    self.set_secret(section, key, value);
                 }
             }
         }
+    }
+
+    pub(super) fn set_option_from_secret(
+        &mut self,
+        field: &str,
+        section: &str,
+        key: &str,
+        reference: &SecretKeyRef,
+    ) {
+        let value = self.read_secret(field, reference);
+        self.set_secret(section, key, value);
+        self.spec_fields.add(field, &format!("{section}.{key}"));
     }
 
     /// Renders `spec.policyOverrides` as `policy.yaml`, and points the service to it.
@@ -127,8 +137,9 @@ impl Blueprint<'_> {
 
         let layers = PolicyLayers::new().config_map(&layer, stored.clone()).inline(inline.clone());
         let checker = self.renderer.policy_checker.clone();
+        let advice = self.bundled_catalogue();
         let (of_inline, of_stored): (Vec<_>, Vec<_>) = checker
-            .check(&self.findings.keep(layers.merge())?.overrides())
+            .check_with_advice(&self.findings.keep(layers.merge())?.overrides(), advice)
             .into_iter()
             .partition(|finding| {
                 let place = finding.place().and_then(|place| place.parse::<occ_core::model::Pointer>().ok());
@@ -138,7 +149,8 @@ impl Blueprint<'_> {
         self.findings.extend(of_inline.into_iter().map(|finding| finding.in_layer(INLINE)));
 
         let check_edit = move |edit: &occ_core::merge::Proposal<'_>| {
-            decode(edit.values()).map_or_else(Findings::from, |rules| checker.check(&rules))
+            decode(edit.values())
+                .map_or_else(Findings::from, |rules| checker.check_with_advice(&rules, advice))
         };
         Some(
             File::new(POLICY_FILE, OsloPolicy)

@@ -20,7 +20,8 @@ pub struct Renderer {
     pub(super) policy_checker: PolicyChecker,
     pub(super) overlay_label: String,
     pub(super) resolver: Arc<Resolver>,
-    catalogue: Option<Arc<Catalogue>>,
+    pub(super) catalogue: Option<Arc<Catalogue>>,
+    pub(super) is_self_contained: bool,
 }
 
 impl Default for Renderer {
@@ -29,6 +30,7 @@ impl Default for Renderer {
             protection: Protection::standard(),
             policy_checker: PolicyChecker::new(),
             catalogue: None,
+            is_self_contained: false,
             overlay_label: "c5c3.io/config-overlay".into(),
             resolver: Arc::new(|_, namespace, name| Ok(vec![format!("{name}.{namespace}.svc")])),
         }
@@ -51,7 +53,8 @@ impl Renderer {
         Self { policy_checker, ..self }.with_catalogue_applied()
     }
 
-    /// Judges overrides and policy rules by a release's catalogue.
+    /// Judges overrides and policy rules by the catalogue of the image's own release, and refuses what is wrong.
+    /// Without one, the [bundled](Catalogue::bundled) catalogues only warn.
     pub fn catalogue(self, catalogue: impl Into<Arc<Catalogue>>) -> Self {
         Self { catalogue: Some(catalogue.into()), ..self }.with_catalogue_applied()
     }
@@ -63,6 +66,12 @@ impl Renderer {
             protection: self.protection.catalogue(catalogue),
             ..self
         }
+    }
+
+    /// Says that the pods get no files but the rendered ones. A spec that leaves out one that the service needs,
+    /// such as Keystone's keys or `ceph.conf`, then gets a warning.
+    pub fn self_contained(self) -> Self {
+        Self { is_self_contained: true, ..self }
     }
 
     /// Changes the label that marks a ConfigMap as an overlay, from `c5c3.io/config-overlay`.

@@ -1,11 +1,11 @@
-//! Ceph RBD as a service's storage.
+//! Where a service keeps images, disks or volumes.
 
 use occ_core::model::SecretValue;
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Keyring, LocalRef};
 
-pub(super) const CEPH_CONF: &str = "/etc/ceph/ceph.conf";
+const CEPH_CONF: &str = "/etc/ceph/ceph.conf";
 /// They say who connects to which Ceph.
 pub(super) const CEPH_OPTIONS: [&str; 8] = [
     "rbd_user",
@@ -27,22 +27,43 @@ pub enum StorageKind {
     /// Ceph RBD.
     #[default]
     Rbd,
+    /// A folder in the pod. Only Glance can use one.
+    File,
 }
 
 spec! {
-    /// A Ceph pool.
+    /// A Ceph pool or, for Glance, a folder.
+    #[cfg_attr(feature = "schemars", schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self.backend != 'rbd' || (has(self.rbdPool) && has(self.rbdUser) && has(self.cephSecretRef))",
+        "message": "an rbd backend needs rbdPool, rbdUser and cephSecretRef",
+    }])))]
     pub struct RbdStorage {
-        /// Always rbd.
+        /// Which storage system is used.
         pub backend: StorageKind,
-        /// The pool.
+        /// For rbd: the pool.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         pub rbd_pool: String,
-        /// The Ceph user, without the client prefix.
+        /// For rbd: the Ceph user, without the client prefix.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         pub rbd_user: String,
-        /// The UUID under which libvirt knows the user's key. It must stay stable. Glance has no use for it.
+        /// For rbd: the UUID under which libvirt knows the user's key. It must stay stable. Glance has no use for it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub rbd_secret_uuid: Option<String>,
-        /// A Secret whose entry named key holds the user's key, or a whole keyring.
+        /// For rbd: a Secret whose entry named key holds the user's key, or a whole keyring.
+        #[serde(default, skip_serializing_if = "LocalRef::is_unset")]
         pub ceph_secret_ref: LocalRef,
+        /// For rbd: the path in the pod of Ceph's configuration, /etc/ceph/ceph.conf by default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub ceph_conf: Option<String>,
+        /// For file: the PersistentVolumeClaim that keeps the images. Without one, they are lost with the pod.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub claim_name: Option<String>,
+    }
+}
+
+impl RbdStorage {
+    pub(super) fn ceph_conf_path(&self) -> &str {
+        self.ceph_conf.as_deref().unwrap_or(CEPH_CONF)
     }
 }
 
@@ -50,7 +71,18 @@ impl Blueprint<'_> {
     /// Checks a pool, adds its user's [`Keyring`], and protects the options that say who connects to which Ceph.
     pub fn ceph(&mut self, field: &str, storage: &RbdStorage) {
         let RbdStorage { rbd_pool, rbd_user: user, rbd_secret_uuid, ceph_secret_ref, .. } = storage;
-        self.protect(CEPH_OPTIONS.map(|key| format!("*.{key}")));
+        self.reserve(field, CEPH_OPTIONS.map(|key| format!("*.{key}")));
+        if storage.backend != StorageKind::Rbd {
+            return self.require(
+                false,
+                &format!("{field}.backend"),
+                "only Glance can use a folder",
+                "use rbd",
+            );
+        }
+        let claim_field = format!("{field}.claimName");
+        self.require(storage.claim_name.is_none(), &claim_field, "a Ceph pool needs no claim", "remove it");
+        self.ceph_confs.entry(storage.ceph_conf_path().to_owned()).or_insert(field.to_owned());
 
         self.require(!rbd_pool.is_empty(), &format!("{field}.rbdPool"), "it is empty", "name a pool");
         let is_part = |part: &str| {
@@ -76,6 +108,9 @@ impl Blueprint<'_> {
         );
 
         let field = format!("{field}.cephSecretRef");
+        if ceph_secret_ref.is_unset() {
+            return self.require(false, &field, "it is missing", "name the Secret with the Ceph user's key");
+        }
         let Some(key) = self.read_secret_bytes(&field, &ceph_secret_ref.key("key")).filter(|_| is_user)
         else {
             return;
@@ -97,6 +132,16 @@ impl Blueprint<'_> {
             None => {
                 self.add_secret_file(keyring.file(), Some(content));
                 self.keyrings.push(keyring);
+            }
+        }
+    }
+
+    /// Call it once all files are added.
+    pub(super) fn check_ceph_confs(&mut self) {
+        for (path, field) in std::mem::take(&mut self.ceph_confs) {
+            if !self.has_file(self.places.file_at(&path)) {
+                let problem = format!("the pods have no {path}, so the service cannot reach Ceph");
+                self.warn_if_self_contained(&field, &problem, "add it to spec.extraFiles");
             }
         }
     }

@@ -31,7 +31,7 @@ impl OsloConfig {
     }
 }
 
-pub(super) fn surprise(section: &str, key: &str, value: &Value) -> Option<Finding> {
+pub(crate) fn surprise(section: &str, key: &str, value: &Value) -> Option<Finding> {
     let has_comment = values(value)
         .unwrap_or_default()
         .iter()

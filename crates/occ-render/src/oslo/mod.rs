@@ -21,4 +21,9 @@ pub use config::OsloConfig;
 pub use policy::OsloPolicy;
 pub use protection::Protection;
 #[cfg(feature = "openstack")]
-pub(crate) use {config::check_name, reader::section_name};
+pub(crate) use {
+    catalogue::{Kind, Suggest, boolean},
+    config::{check_name, surprise},
+    protection::folded,
+    reader::section_name,
+};

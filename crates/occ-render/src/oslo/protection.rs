@@ -8,44 +8,43 @@ use serde_json::Value;
 
 use super::{
     Catalogue,
+    catalogue::Suggest,
     config::{check_name, surprise},
     substitution::references,
 };
 use crate::sections::{options, values};
 
-/// Protected in every section: where the service connects, how it authenticates, and what it trusts.
-const EVERYWHERE: &str = "
+/// Where the service connects, how it authenticates and what it trusts, in every section.
+const CONNECTIONS_EVERYWHERE: &str = "
     connection slave_connection asyncio_connection asyncio_slave_connection connection_parameters
     sql_connection transport_url backend_url connection_string
-    auth_type auth_plugin auth_section auth_strategy auth_url token_auth_url auth_endpoint endpoint_override
+    auth_type auth_plugin auth_section auth_url token_auth_url auth_endpoint endpoint_override
     username user_name user_id password token trust_id system_scope
     application_credential_id application_credential_name application_credential_secret
     project_id project_name tenant_id tenant_name project_domain_id project_domain_name
     user_domain_id user_domain_name domain_id domain_name default_domain_name
-    insecure keyfile certfile ssl_key_file tls_keyfile key_repository
-    api_paste_config rootwrap_config root_helper root_helper_daemon helper_command
-    policy_file policy_dirs policy_default_rule";
+    insecure keyfile certfile ssl_key_file tls_keyfile key_repository";
 
-const OPTIONS: &str = "
-    DEFAULT.config_source DEFAULT.config_dir DEFAULT.config_file DEFAULT.log_config_append DEFAULT.log_config
-    DEFAULT.admin_token database.backend glance.api_servers vault.vault_url barbican.barbican_endpoint designate.url
-    cache.backend_argument cache.config_prefix cache.proxies cache.memcache_servers
+/// The same in one section.
+const CONNECTIONS: &str = "
+    glance.api_servers vault.vault_url barbican.barbican_endpoint designate.url
+    cache.backend_argument cache.config_prefix cache.memcache_servers
     cache.memcache_username cache.memcache_password cache.redis_server cache.redis_sentinels
     cache.redis_username cache.redis_password cache.valkey_server cache.valkey_sentinels";
 
-/// Sections in which an unknown option is more likely dangerous than not, each with what may be tuned.
-const SECTIONS: [(&str, &str); 4] = [
-    (
-        "keystone_authtoken",
-        "token_cache_time http_connect_timeout http_request_max_retries include_service_catalog interface
-         service_type service_token_roles service_token_roles_required memcache_use_advanced_pool
-         memcache_pool_conn_get_timeout memcache_pool_dead_retry memcache_pool_maxsize
-         memcache_pool_socket_timeout memcache_pool_unused_timeout",
-    ),
-    ("service_user", "timeout collect_timing split_loggers"),
-    ("oslo_policy", "enforce_new_defaults enforce_scope"),
-    ("paste_deploy", ""),
-];
+/// What chooses the code that the service runs, or the files that it loads.
+const CODE: &str = "
+    *.api_paste_config *.auth_strategy *.rootwrap_config *.root_helper *.root_helper_daemon *.helper_command
+    *.policy_file *.policy_dirs *.policy_default_rule
+    DEFAULT.config_source DEFAULT.config_dir DEFAULT.config_file DEFAULT.log_config_append DEFAULT.log_config
+    DEFAULT.admin_token database.backend cache.proxies";
+
+/// What may be tuned in `keystone_authtoken`, where an unknown option is more likely dangerous than not.
+const TOKEN_MIDDLEWARE_TUNING: &str = "
+    token_cache_time http_connect_timeout http_request_max_retries include_service_catalog interface
+    service_type service_token_roles service_token_roles_required memcache_use_advanced_pool
+    memcache_pool_conn_get_timeout memcache_pool_dead_retry memcache_pool_maxsize
+    memcache_pool_socket_timeout memcache_pool_unused_timeout";
 
 /// The oslo.config options that users may neither set nor refer to with `$`.
 ///
@@ -61,18 +60,37 @@ const SECTIONS: [(&str, &str); 4] = [
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Protection {
-    options: Names,
-    /// Each with the keys that stay open.
-    sections: BTreeMap<String, BTreeSet<String>>,
+    closed: Selection,
+    /// These are closed to overrides, but a spec may take their values from Secrets.
+    only_from_secrets: Selection,
     exceptions: Names,
     allowed: Option<Names>,
     catalogue: Arc<Catalogue>,
 }
 
+/// Single options, and whole sections.
+#[derive(Clone, Debug, Default)]
+struct Selection {
+    options: Names,
+    /// Each with the keys that are left out.
+    sections: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Selection {
+    fn add_section(&mut self, section: &str, left_out: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.sections.insert(folded(section), left_out.into_iter().map(|key| folded(key.as_ref())).collect());
+    }
+
+    fn holds(&self, section: &str, key: &str) -> bool {
+        let left_out = self.sections.get(&folded(section));
+        self.options.hold(section, key) || left_out.is_some_and(|keys| !keys.contains(&folded(key)))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Names(BTreeSet<String>);
 
-fn folded(name: &str) -> String {
+pub(crate) fn folded(name: &str) -> String {
     name.to_lowercase().replace('-', "_")
 }
 
@@ -98,26 +116,45 @@ impl Default for Protection {
 impl Protection {
     /// Protects nothing.
     pub fn none() -> Self {
-        let (options, sections, exceptions, allowed, catalogue) = Default::default();
-        Self { options, sections, exceptions, allowed, catalogue }
+        Self {
+            closed: Selection::default(),
+            only_from_secrets: Selection::default(),
+            exceptions: Names::default(),
+            allowed: None,
+            catalogue: Arc::default(),
+        }
     }
 
     /// Protects connection strings, authentication, secret paths, and whatever loads other files or code.
     pub fn standard() -> Self {
-        let everywhere = EVERYWHERE.split_whitespace().map(|key| format!("*.{key}"));
-        let options = Self::none().options(everywhere).options(OPTIONS.split_whitespace());
-        SECTIONS.iter().fold(options, |all, (name, open)| all.section_except(name, open.split_whitespace()))
+        let mut protection = Self::none()
+            .options(CODE.split_whitespace())
+            .section_except("oslo_policy", ["enforce_new_defaults", "enforce_scope"])
+            .section_except("paste_deploy", std::iter::empty::<&str>())
+            .only_from_secrets(CONNECTIONS_EVERYWHERE.split_whitespace().map(|key| format!("*.{key}")))
+            .only_from_secrets(CONNECTIONS.split_whitespace());
+        let selection = &mut protection.only_from_secrets;
+        selection.add_section("keystone_authtoken", TOKEN_MIDDLEWARE_TUNING.split_whitespace());
+        selection.add_section("service_user", ["timeout", "collect_timing", "split_loggers"]);
+        protection
     }
 
     /// Protects more options. A name without a dot is in `DEFAULT`.
     pub fn options(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.options.add(names);
+        self.closed.options.add(names);
+        self
+    }
+
+    /// Like [`options`](Self::options), but an OpenStack spec may still set these in its `secretOptions`.
+    pub fn only_from_secrets(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.only_from_secrets.options.add(names);
         self
     }
 
     /// Protects every option of a section but these keys.
     pub fn section_except(mut self, section: &str, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.sections.insert(folded(section), keys.into_iter().map(|key| folded(key.as_ref())).collect());
+        self.only_from_secrets.sections.remove(&folded(section));
+        self.closed.add_section(section, keys);
         self
     }
 
@@ -152,9 +189,8 @@ impl Protection {
     }
 
     fn names(&self, section: &str, key: &str) -> bool {
-        let is_in_section =
-            || self.sections.get(&folded(section)).is_some_and(|open| !open.contains(&folded(key)));
-        (self.options.hold(section, key) || is_in_section()) && !self.exceptions.hold(section, key)
+        let is_selected = self.closed.holds(section, key) || self.only_from_secrets.holds(section, key);
+        is_selected && !self.exceptions.hold(section, key)
     }
 
     /// Guards a file in the [`OsloConfig`](super::OsloConfig) format against overrides and edits of the target.
@@ -181,8 +217,11 @@ impl Protection {
     /// Whether users may give this option a value from a Secret, which a catalogue's mark does not forbid.
     #[cfg(feature = "openstack")]
     pub(crate) fn admits_secret(&self, section: &str, key: &str) -> bool {
-        !Self { catalogue: Arc::default(), ..self.clone() }.covers(section, key)
-            && !self.catalogue.reached_from(section, key).any(|(section, key)| self.names(section, key))
+        let is_closed =
+            |section: &str, key: &str| self.closed.holds(section, key) && !self.exceptions.hold(section, key);
+        self.allowed.as_ref().is_none_or(|allowed| allowed.hold(section, key))
+            && !is_closed(section, key)
+            && !self.catalogue.reached_from(section, key).any(|(section, key)| is_closed(section, key))
     }
 
     pub(crate) fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
@@ -211,6 +250,6 @@ impl Protection {
             let message = format!("it refers to the protected option {section}.{key}");
             return Some(Finding::error("protected-reference", message, "write `\\$` for a literal `$`"));
         }
-        surprise(section, key, value).or_else(|| self.catalogue.judge(section, key, value))
+        surprise(section, key, value).or_else(|| self.catalogue.judge(section, key, value, Suggest::Yes))
     }
 }

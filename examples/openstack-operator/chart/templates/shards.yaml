@@ -33,6 +33,9 @@ spec:
           image: {{ $.Values.image | quote }}
           args:
             - --listen=0.0.0.0:8080
+            {{- if $.Values.migrate }}
+            - --migrate
+            {{- end }}
             {{- if $.Values.writerLock }}
             - --writer-lock
             {{- end }}

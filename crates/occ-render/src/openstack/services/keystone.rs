@@ -1,8 +1,16 @@
-use occ_core::Finding;
+use occ_core::{Finding, format::Format, management::ManagementPolicy, model::SecretValue};
 use serde_json::json;
 
-use super::reconnect;
-use crate::openstack::{Blueprint, Service, connections::needs_encoding};
+use super::{
+    Component, Deployable, Fernet, HttpApi, Image, keystone_keys, processes, reconnect, words, workers,
+};
+use crate::{
+    openstack::{Blueprint, Service, connections::DatabaseUrl},
+    oslo::OsloConfig,
+};
+
+/// The secret file that gives `keystone-manage` credentials which it cannot take from a URL.
+const MANAGE_FILE: &str = "manage-database.conf";
 
 service_spec! {
     /// Keystone, the identity service.
@@ -10,19 +18,12 @@ service_spec! {
         /// How many pods run the API, 1 by default.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub replicas: Option<u16>,
+        /// How many processes each pod runs. By default, as many as there are replicas, up to 8.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub workers: Option<u16>,
         /// The keys that sign tokens.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub fernet: Option<Fernet>,
-    }
-    runs |spec| [("api", spec.replicas)]
-}
-
-spec! {
-    /// The keys that sign tokens.
-    pub struct Fernet {
-        /// How many keys are kept in rotation, at least 3.
-        #[cfg_attr(feature = "schemars", schemars(range(min = 3)))]
-        pub max_active_keys: u16,
     }
 }
 
@@ -34,50 +35,70 @@ impl Service for KeystoneSpec {
     fn configure(&self, blueprint: &mut Blueprint<'_>) {
         blueprint.defaults(json!({
             "token": {"provider": "fernet"},
-            "fernet_tokens": {"key_repository": blueprint.path("fernet-keys")},
-            "credential": {"key_repository": blueprint.path("credential-keys")},
             "oslo_middleware": {"enable_proxy_headers_parsing": true},
         }));
-        blueprint.protect([
+        blueprint.only_from_secrets([
             "auth.*",
             "federation.trusted_dashboard",
             "jwt_tokens.*",
-            "ldap.url",
-            "ldap.user",
+            "tokenless_auth.*",
         ]);
-        blueprint.protect(["tokenless_auth.*", "saml.xmlsec1_binary", "identity.domain_config_dir"]);
+        blueprint.only_from_secrets(["ldap.url", "ldap.user"]);
+        blueprint.protect(["saml.xmlsec1_binary"]);
+        blueprint.reserve("extraFiles", ["identity.domain_config_dir"]);
         reconnect(blueprint, "database");
-        blueprint.database("database", "database", &self.database);
-        self.warn_of_encoded_credentials(blueprint);
-        self.cache.iter().for_each(|cache| blueprint.cache("cache", cache));
-
-        let keys = self.fernet.as_ref().map(|fernet| fernet.max_active_keys);
-        blueprint.require(
-            keys.is_none_or(|keys| keys >= 3),
-            "fernet.maxActiveKeys",
-            "rotation needs three keys",
-            "use 3 or more",
-        );
-        blueprint.set("fernet", json!({"fernet_tokens": {"max_active_keys": keys}}));
+        let url = blueprint.database_url_parts("database", &self.database);
+        let url = url.map(|url| url_that_migrations_accept(blueprint, &url));
+        blueprint.set_database_url("database", "database", url);
+        if let Some(cache) = &self.cache {
+            blueprint.cache("cache", cache);
+        }
+        keystone_keys::configure(blueprint, self.fernet.as_ref());
+        workers(blueprint, "workers", self.workers, self.replicas);
         self.configure_shared(blueprint);
     }
 }
 
-impl KeystoneSpec {
-    fn warn_of_encoded_credentials(&self, blueprint: &mut Blueprint<'_>) {
-        for key in ["username", "password"] {
-            if blueprint
-                .inputs
-                .secret(&self.database.secret_ref.key(key))
-                .is_ok_and(|value| needs_encoding(&value))
-            {
-                let message = format!(
-                    "the {key} must be percent-encoded, on which Keystone's migrations fail and print the URL"
-                );
-                let finding =
-                    Finding::warning("encoded-credential", message, "use only letters, digits and `-._~`");
-                blueprint.report("database.secretRef", finding);
-            }
-        }
+/// Keystone's migrations pass the URL through Python's configparser, which fails on a `%`. So the credentials stay
+/// as they are wherever SQLAlchemy reads them back that way. Otherwise `keystone-manage` gets them apart from the URL.
+fn url_that_migrations_accept(blueprint: &mut Blueprint<'_>, url: &DatabaseUrl) -> SecretValue {
+    let username = &url.login.username;
+    let password = &url.login.password;
+    if !username.contains([':', '/', '@', '%']) && !password.contains(['@', '%']) {
+        return url.with_credentials(&format!("{username}:{password}"));
+    }
+
+    let options = json!({"database": {
+        "connection": url.without_credentials(),
+        "connection_parameters": url.credentials_as_parameters(),
+    }});
+    let text = blueprint.findings.keep(OsloConfig.write(&options));
+    blueprint.add_secret_file(MANAGE_FILE, text.map(SecretValue::new));
+    blueprint.also_at(MANAGE_FILE, blueprint.path("keystone-manage.conf.d/~database.conf"));
+
+    let message = "the username or password must be percent-encoded, so `keystone-manage db_sync` fails and prints \
+                   the URL if it is given --config-file";
+    let remedy = "run it without arguments, or choose credentials without `@` and `%`";
+    blueprint.report("database.secretRef", Finding::warning("encoded-credential", message, remedy));
+    url.encoded()
+}
+
+impl Deployable for KeystoneSpec {
+    fn image(&self) -> &Image {
+        &self.image
+    }
+
+    fn components(&self) -> Vec<Component> {
+        let processes = processes(self.workers, self.replicas);
+        let api = Component::new("api", self.replicas.unwrap_or(1));
+        vec![api.serving("keystone.wsgi.api", HttpApi::new(5000, "/v3"), processes)]
+    }
+
+    fn management_policy(&self) -> ManagementPolicy {
+        self.management_policy
+    }
+
+    fn migration(&self) -> Option<Vec<String>> {
+        Some(words("keystone-manage db_sync"))
     }
 }

@@ -2,7 +2,7 @@
 
 /// Declares a service's spec, with the fields that all of them share.
 macro_rules! service_spec {
-    ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* } runs |$spec:ident| $components:expr) => {
+    ($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
         spec! {
             $(#[$meta])*
             pub struct $name {
@@ -17,7 +17,7 @@ macro_rules! service_spec {
                 /// Log levels and format.
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub logging: Option<crate::openstack::Logging>,
-                /// Options by file, section and key. A list is written as a repeated key.
+                /// Options by file, section and key. A list gets commas or a repeated key, as its option needs.
                 #[serde(default, skip_serializing_if = "crate::openstack::OptionMap::is_empty")]
                 pub config_overrides: crate::openstack::OptionMap,
                 /// Text in the form of the main file, which beats configOverrides.
@@ -26,6 +26,9 @@ macro_rules! service_spec {
                 /// Options whose values are in Secrets, by section and key.
                 #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
                 pub secret_options: crate::openstack::SecretOptions,
+                /// Further files by their paths, which are in /etc/ceph, /etc/SERVICE/files or /etc/keystone/domains.
+                #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+                pub extra_files: crate::openstack::ExtraFiles,
                 /// Authorization rules.
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub policy_overrides: Option<crate::openstack::PolicyOverrides>,
@@ -35,25 +38,18 @@ macro_rules! service_spec {
             }
         }
 
-        impl super::Deployable for $name {
-            fn image(&self) -> &super::Image {
-                &self.image
-            }
-
-            fn components(&self) -> Vec<super::Component> {
-                let $spec = self;
-                $components.map(|(name, replicas)| super::Component::new(name, replicas.unwrap_or(1))).into()
-            }
-
-            fn management_policy(&self) -> occ_core::management::ManagementPolicy {
-                self.management_policy
-            }
-        }
-
         impl $name {
+            /// Call it last, since users' options and files are checked against all that the spec has set.
             fn configure_shared(&self, blueprint: &mut crate::openstack::Blueprint<'_>) {
-                self.logging.iter().for_each(|logging| blueprint.logging("logging", logging));
-                self.policy_overrides.iter().for_each(|policy| blueprint.policy(policy));
+                if let Some(logging) = &self.logging {
+                    blueprint.logging("logging", logging);
+                }
+                if let Some(policy) = &self.policy_overrides {
+                    blueprint.policy(policy);
+                }
+                blueprint.extra_files(&self.extra_files);
+                blueprint.check_ceph_confs();
+                super::name_shared_fields(blueprint);
                 blueprint.secret_options(&self.secret_options);
                 blueprint.overrides(&self.config_overrides, self.custom_config.as_deref());
             }
@@ -62,78 +58,65 @@ macro_rules! service_spec {
 }
 
 mod cinder;
+mod cinder_backend;
+mod component;
 mod glance;
 mod keystone;
+mod keystone_keys;
 mod neutron;
+mod neutron_ml2;
 mod nova;
+mod nova_cells;
 mod placement;
 
-pub use cinder::{CinderBackend, CinderBackendKind, CinderCounts, CinderSpec};
+pub use cinder::{CinderCounts, CinderSpec};
+pub use cinder_backend::{CinderBackend, CinderBackendKind};
+pub use component::{Component, Deployable, HttpApi, Image};
 pub use glance::GlanceSpec;
-pub use keystone::{Fernet, KeystoneSpec};
-pub use neutron::{Ml2, NeutronSpec, Ovn};
+pub use keystone::KeystoneSpec;
+pub use keystone_keys::Fernet;
+pub use neutron::NeutronSpec;
+pub use neutron_ml2::{Ml2, Ovn};
 pub use nova::{NovaCounts, NovaSpec};
 pub use placement::PlacementSpec;
 use serde_json::json;
 
 use super::{Blueprint, Cache, KeystoneAuth, UnifiedLimits};
 
-spec! {
-    /// A container image.
-    pub struct Image {
-        /// The image without its tag.
-        pub repository: String,
-        /// The tag.
-        pub tag: String,
-    }
+/// How many processes a pod runs. Left to itself, a service starts one per core of the node, whatever the pod may use.
+fn processes(workers: Option<u16>, replicas: Option<u16>) -> u16 {
+    workers.unwrap_or(replicas.unwrap_or(1).clamp(1, 8))
 }
 
-impl Image {
-    /// The image `repository:tag`.
-    pub fn new(repository: impl Into<String>, tag: impl Into<String>) -> Self {
-        Self { repository: repository.into(), tag: tag.into() }
-    }
-}
-
-/// One program of a service.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Component {
-    /// Its name within the service, such as `api`.
-    pub name: String,
-    /// Its number of pods.
-    pub replicas: u16,
-}
-
-impl Component {
-    /// A component with these parts.
-    pub fn new(name: impl Into<String>, replicas: u16) -> Self {
-        Self { name: name.into(), replicas }
-    }
-}
-
-/// What an operator needs to know of a spec besides its files.
-pub trait Deployable: super::Service {
-    /// The image of every component.
-    fn image(&self) -> &Image;
-
-    /// The programs to run.
-    fn components(&self) -> Vec<Component>;
-
-    /// Who owns the stored configuration.
-    fn management_policy(&self) -> occ_core::management::ManagementPolicy;
-}
-
-impl std::fmt::Display for Image {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.repository, self.tag)
-    }
-}
-
-/// Left unset, a service starts one worker per core of the node, whatever the pod may use.
+/// Like [`processes`], and checks the field.
 fn workers(blueprint: &mut Blueprint<'_>, field: &str, set: Option<u16>, replicas: Option<u16>) -> u16 {
     blueprint.require(set != Some(0), field, "it is zero", "use 1 or more");
-    set.unwrap_or(replicas.unwrap_or(1).clamp(1, 8))
+    processes(set, replicas)
+}
+
+/// Warns of setting the option that once held the API's processes.
+fn warn_of_worker_option(blueprint: &mut Blueprint<'_>, key: &'static str, field: &str) {
+    let reason = "the WSGI server starts the API's processes, and does not read this";
+    blueprint.warn_if_set("DEFAULT", key, reason, &format!("use spec.{field}"));
+}
+
+/// A component that runs the program `SERVICE-NAME`.
+fn worker(service: &str, name: &str, replicas: Option<u16>) -> Component {
+    Component::new(name, replicas.unwrap_or(1)).running([format!("{service}-{name}")])
+}
+
+fn words(command: &str) -> Vec<String> {
+    command.split(' ').map(str::to_owned).collect()
+}
+
+/// A refusal of these options points to their field even if the spec does not have it yet.
+fn name_shared_fields(blueprint: &mut Blueprint<'_>) {
+    for option in ["oslo_policy.policy_file", "oslo_policy.policy_dirs", "oslo_policy.policy_default_rule"] {
+        blueprint.spec_fields.add("policyOverrides", option);
+    }
+    for option in ["DEFAULT.log_config_append", "DEFAULT.log_config"] {
+        blueprint.spec_fields.add("logging", option);
+    }
 }
 
 fn authenticate(
@@ -143,10 +126,21 @@ fn authenticate(
     clients: &[&str],
     limits: Option<&UnifiedLimits>,
 ) {
-    let clients: Vec<&str> = clients.iter().copied().chain(limits.map(|_| "oslo_limit")).collect();
+    let mut clients = clients.to_vec();
+    if let Some(limits) = limits {
+        blueprint.unified_limits("limits", limits, auth);
+        if limits.secret_ref.is_none() {
+            clients.push("oslo_limit");
+        }
+    }
     blueprint.keystone_auth("keystoneAuth", auth, &clients);
-    cache.iter().for_each(|cache| blueprint.token_cache("cache", cache));
-    blueprint.set("limits", json!({"oslo_limit": {"endpoint_id": limits.map(|limits| &limits.endpoint_id)}}));
+    if let Some(cache) = cache {
+        blueprint.token_cache("cache", cache);
+    }
+    blueprint
+        .reserve("cache", ["keystone_authtoken.memcached_servers", "keystone_authtoken.memcache_servers"]);
+    let tls_options = ["enabled", "cafile", "certfile", "keyfile"];
+    blueprint.reserve("cache.tls", tls_options.map(|name| format!("keystone_authtoken.memcache_tls_{name}")));
 }
 
 fn keep_state_in_var_lib(blueprint: &mut Blueprint<'_>) {

@@ -1,12 +1,11 @@
+use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
-use super::{authenticate, keep_state_in_var_lib, workers};
-use crate::openstack::{
-    Blueprint, KeystoneAuth, Messaging, Service,
-    connections::{is_host, split_port},
+use super::{
+    Component, Deployable, HttpApi, Image, Ml2, authenticate, keep_state_in_var_lib, processes, words,
+    worker, workers,
 };
-
-const ML2_FILE: &str = "ml2_conf.ini";
+use crate::openstack::{Blueprint, KeystoneAuth, Messaging, Service};
 
 service_spec! {
     /// Neutron, the network service.
@@ -17,49 +16,12 @@ service_spec! {
         pub keystone_auth: KeystoneAuth,
         /// The ML2 plugin.
         pub ml2: Ml2,
-        /// How many pods run the server, 1 by default.
+        /// How many pods run the API, and how many the RPC server. It is 1 by default.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub replicas: Option<u16>,
         /// How many API processes each pod runs. By default, as many as there are replicas, up to 8.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub workers: Option<u16>,
-    }
-    runs |spec| [("server", spec.replicas)]
-}
-
-spec! {
-    /// Neutron's ML2 plugin.
-    #[cfg_attr(feature = "schemars", schemars(extend("x-kubernetes-validations" = [
-        {"rule": "!('ovn' in self.mechanismDrivers) || 'geneve' in self.typeDrivers", "message": "ovn needs the type driver geneve"},
-        {"rule": "('ovn' in self.mechanismDrivers) == has(self.ovn)", "message": "the mechanism driver ovn and the field ovn need each other"},
-        {"rule": "self.tenantNetworkTypes.all(t, t in self.typeDrivers)", "message": "each tenant network type must be in typeDrivers"},
-    ])))]
-    pub struct Ml2 {
-        /// The kinds of network, such as geneve and flat.
-        #[cfg_attr(feature = "schemars", schemars(length(min = 1, max = 16), inner(length(max = 64))))]
-        pub type_drivers: Vec<String>,
-        /// What implements them, such as ovn.
-        #[cfg_attr(feature = "schemars", schemars(length(min = 1, max = 16), inner(length(max = 64))))]
-        pub mechanism_drivers: Vec<String>,
-        /// The kinds of network that tenants get, in order of preference.
-        #[cfg_attr(feature = "schemars", schemars(length(min = 1, max = 16), inner(length(max = 64))))]
-        pub tenant_network_types: Vec<String>,
-        /// The extension drivers, port_security by default.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        pub extension_drivers: Vec<String>,
-        /// OVN's databases.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub ovn: Option<Ovn>,
-    }
-}
-
-spec! {
-    /// OVN's databases, each as tcp:HOST:PORT, ssl:HOST:PORT or unix:PATH, with commas between several.
-    pub struct Ovn {
-        /// The northbound database.
-        pub ovn_nb_connection: String,
-        /// The southbound database.
-        pub ovn_sb_connection: String,
     }
 }
 
@@ -81,77 +43,35 @@ impl Service for NeutronSpec {
     }
 }
 
-impl Ml2 {
-    fn configure(&self, blueprint: &mut Blueprint<'_>) {
-        let mut required = |field: &str, items: &[String]| {
-            blueprint.require(!items.is_empty(), field, "it is empty", "name at least one");
-            blueprint.comma_list(field, items)
-        };
-        let drivers = json!({"ml2": {
-            "type_drivers": required("ml2.typeDrivers", &self.type_drivers),
-            "mechanism_drivers": required("ml2.mechanismDrivers", &self.mechanism_drivers),
-            "tenant_network_types": required("ml2.tenantNetworkTypes", &self.tenant_network_types),
-            "extension_drivers": blueprint.comma_list("ml2.extensionDrivers", &self.extension_drivers),
-        }});
-        blueprint.set_in(ML2_FILE, "ml2", drivers);
-
-        let has_type = |name: &str| self.type_drivers.iter().any(|driver| driver == name);
-        // OVN needs 38 bytes of header, more than Neutron's default.
-        blueprint.defaults_in(ML2_FILE, json!({
-            "ml2": {"extension_drivers": "port_security"},
-            "ml2_type_geneve": has_type("geneve").then(|| json!({"vni_ranges": "1:65536", "max_header_size": 38})),
-        }));
-        for kind in &self.tenant_network_types {
-            let problem = format!("`{kind}` is not in typeDrivers, so Neutron would not start");
-            blueprint.require(has_type(kind), "ml2.tenantNetworkTypes", problem, "add it there");
-        }
-        let uses_ovn = self.mechanism_drivers.iter().any(|driver| driver == "ovn");
-        blueprint.require(
-            !uses_ovn || has_type("geneve"),
-            "ml2.typeDrivers",
-            "ovn needs the type driver geneve",
-            "add it",
-        );
-        let problem = "the mechanism driver ovn and this field need each other";
-        blueprint.require(uses_ovn == self.ovn.is_some(), "ml2.ovn", problem, "give both or neither");
-        blueprint.protect([
-            "ovn.ovn_nb_connection",
-            "ovn.ovn_sb_connection",
-            "ovn.ovn_nb_private_key",
-            "ovn.ovn_sb_private_key",
-        ]);
-        self.ovn.iter().for_each(|ovn| ovn.configure(blueprint));
+impl Deployable for NeutronSpec {
+    fn image(&self) -> &Image {
+        &self.image
     }
-}
 
-impl Ovn {
-    fn configure(&self, blueprint: &mut Blueprint<'_>) {
-        let is_remote = |remote: &str| match remote.split_once(':') {
-            Some(("unix", path)) => path.starts_with('/'),
-            Some(("tcp" | "ssl", address)) => {
-                let (host, port) = split_port(address);
-                is_host(host) && port.is_some_and(|port| port.parse::<u16>().is_ok_and(|port| port != 0))
-            }
-            _ => false,
-        };
-        for (field, remotes) in [
-            ("ml2.ovn.ovnNbConnection", &self.ovn_nb_connection),
-            ("ml2.ovn.ovnSbConnection", &self.ovn_sb_connection),
-        ] {
-            let remedy = "write tcp:HOST:PORT, ssl:HOST:PORT or unix:PATH";
-            blueprint.require(
-                remotes.split(',').all(is_remote),
-                field,
-                "this is not an OVSDB address",
-                remedy,
-            );
+    fn components(&self) -> Vec<Component> {
+        let replicas = self.replicas.unwrap_or(1);
+        let processes = processes(self.workers, self.replicas);
+        let server = Component::new("server", replicas)
+            .serving("neutron.wsgi.api", HttpApi::new(9696, "/healthcheck"), processes)
+            // The OVN driver tells the processes of one start apart from earlier ones by this.
+            .running(["--set=start-time=@(callint://uwsgi_now)"]);
+        let at_most_one = Some(replicas.min(1));
+        let mut components = vec![
+            server,
+            worker("neutron", "rpc-server", self.replicas),
+            worker("neutron", "periodic-workers", at_most_one),
+        ];
+        if self.ml2.ovn.is_some() {
+            components.push(worker("neutron", "ovn-maintenance-worker", at_most_one));
         }
-        blueprint.defaults(json!({"DEFAULT": {"service_plugins": "ovn-router"}}));
-        blueprint.defaults_in(
-            ML2_FILE,
-            json!({"ovn": {"ovn_l3_scheduler": "leastloaded", "ovn_metadata_enabled": true}}),
-        );
-        let connections = json!({"ovn": {"ovn_nb_connection": self.ovn_nb_connection, "ovn_sb_connection": self.ovn_sb_connection}});
-        blueprint.set_in(ML2_FILE, "ml2.ovn", connections);
+        components
+    }
+
+    fn management_policy(&self) -> ManagementPolicy {
+        self.management_policy
+    }
+
+    fn migration(&self) -> Option<Vec<String>> {
+        Some(words("neutron-db-manage upgrade heads"))
     }
 }

@@ -1,9 +1,11 @@
+use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
-use super::{authenticate, keep_state_in_var_lib, reconnect, workers};
-use crate::openstack::{
-    Blueprint, Database, KeystoneAuth, Messaging, RbdStorage, Service, UnifiedLimits, storage::CEPH_CONF,
+use super::{
+    Component, Deployable, HttpApi, Image, authenticate, keep_state_in_var_lib, nova_cells, processes,
+    reconnect, warn_of_worker_option, worker, workers,
 };
+use crate::openstack::{Blueprint, Database, KeystoneAuth, Messaging, RbdStorage, Service, UnifiedLimits};
 
 service_spec! {
     /// Nova, the compute service.
@@ -33,11 +35,6 @@ service_spec! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub limits: Option<UnifiedLimits>,
     }
-    runs |spec| [
-        ("api", spec.replicas.api),
-        ("scheduler", spec.replicas.scheduler),
-        ("conductor", spec.replicas.conductor),
-    ]
 }
 
 spec! {
@@ -55,11 +52,6 @@ spec! {
     }
 }
 
-impl NovaSpec {
-    /// The secret file that holds cell0's URL, for `nova-manage cell_v2 map_cell0`. No option holds it.
-    pub const CELL0_URL_FILE: &str = "cell0-url";
-}
-
 impl Service for NovaSpec {
     fn name(&self) -> &str {
         "nova"
@@ -67,38 +59,23 @@ impl Service for NovaSpec {
 
     fn configure(&self, blueprint: &mut Blueprint<'_>) {
         keep_state_in_var_lib(blueprint);
-        for (field, section, database) in
-            [("database", "database", &self.database), ("apiDatabase", "api_database", &self.api_database)]
-        {
-            reconnect(blueprint, section);
-            blueprint.database(field, section, database);
+        reconnect(blueprint, "database");
+        blueprint.database("database", "database", &self.database);
+        reconnect(blueprint, "api_database");
+        blueprint.database("apiDatabase", "api_database", &self.api_database);
+        let bus = blueprint.connect_to_bus("messaging", &self.messaging);
+        self.add_cell_urls(blueprint, &bus);
+        if let Some(cache) = &self.cache {
+            blueprint.cache("cache", cache);
         }
-        let cell0 = match &self.cell0_database {
-            Some(cell0) => blueprint.database_url("cell0Database", cell0),
-            None => blueprint.database_url(
-                "database",
-                &Database { name: format!("{}_cell0", self.database.name), ..self.database.clone() },
-            ),
-        };
-        blueprint.add_secret_file(Self::CELL0_URL_FILE, cell0);
-        blueprint.messaging("messaging", &self.messaging);
-        self.cache.iter().for_each(|cache| blueprint.cache("cache", cache));
 
-        let (region, limits) = (&self.keystone_auth.region, self.limits.as_ref());
-        authenticate(
-            blueprint,
-            &self.keystone_auth,
-            &self.cache,
-            &["service_user", "placement", "neutron"],
-            limits,
-        );
-        blueprint.set(
-            "keystoneAuth",
-            json!({"glance": {"region_name": region}, "cinder": {"os_region_name": region}}),
-        );
+        let limits = self.limits.as_ref();
+        let clients = ["service_user", "placement", "neutron", "cinder"];
+        authenticate(blueprint, &self.keystone_auth, &self.cache, &clients, limits);
+        blueprint.set("keystoneAuth", json!({"glance": {"region_name": self.keystone_auth.region}}));
         blueprint
             .set("limits", json!({"quota": {"driver": limits.map(|_| "nova.quota.UnifiedLimitsDriver")}}));
-        blueprint.protect(["cinder.endpoint_template", "api.vendordata_dynamic_targets"]);
+        blueprint.only_from_secrets(["cinder.endpoint_template", "api.vendordata_dynamic_targets"]);
 
         if let Some(storage) = &self.storage {
             blueprint.ceph("storage", storage);
@@ -107,7 +84,7 @@ impl Service for NovaSpec {
                 json!({"libvirt": {
                     "images_type": "rbd",
                     "images_rbd_pool": storage.rbd_pool,
-                    "images_rbd_ceph_conf": CEPH_CONF,
+                    "images_rbd_ceph_conf": storage.ceph_conf_path(),
                     "rbd_user": storage.rbd_user,
                     "rbd_secret_uuid": storage.rbd_secret_uuid,
                 }}),
@@ -121,8 +98,33 @@ impl Service for NovaSpec {
             "conductor": {"workers": workers(blueprint, "workers.conductor", set.conductor, replicas.conductor)},
         });
         blueprint.set("workers", counts);
+        warn_of_worker_option(blueprint, "osapi_compute_workers", "workers.api");
         let filters = blueprint.comma_list("schedulerFilters", &self.scheduler_filters);
         blueprint.set("schedulerFilters", json!({"filter_scheduler": {"enabled_filters": filters}}));
         self.configure_shared(blueprint);
+    }
+}
+
+impl Deployable for NovaSpec {
+    fn image(&self) -> &Image {
+        &self.image
+    }
+
+    fn components(&self) -> Vec<Component> {
+        let processes = processes(self.workers.api, self.replicas.api);
+        let api = Component::new("api", self.replicas.api.unwrap_or(1));
+        vec![
+            api.serving("nova.wsgi.osapi_compute", HttpApi::new(8774, "/"), processes),
+            worker("nova", "scheduler", self.replicas.scheduler),
+            worker("nova", "conductor", self.replicas.conductor),
+        ]
+    }
+
+    fn management_policy(&self) -> ManagementPolicy {
+        self.management_policy
+    }
+
+    fn migration(&self) -> Option<Vec<String>> {
+        Some(vec!["sh".into(), "-ec".into(), nova_cells::MIGRATION.into()])
     }
 }

@@ -1,6 +1,7 @@
+use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
-use super::authenticate;
+use super::{Component, Deployable, HttpApi, Image, authenticate, processes, words, workers};
 use crate::openstack::{Blueprint, KeystoneAuth, Service};
 
 service_spec! {
@@ -11,8 +12,10 @@ service_spec! {
         /// How many pods run the API, 1 by default.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub replicas: Option<u16>,
+        /// How many processes each pod runs. By default, as many as there are replicas, up to 8.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub workers: Option<u16>,
     }
-    runs |spec| [("api", spec.replicas)]
 }
 
 impl Service for PlacementSpec {
@@ -24,6 +27,27 @@ impl Service for PlacementSpec {
         blueprint.defaults(json!({"api": {"auth_strategy": "keystone"}}));
         blueprint.database("database", "placement_database", &self.database);
         authenticate(blueprint, &self.keystone_auth, &self.cache, &[], None);
+        workers(blueprint, "workers", self.workers, self.replicas);
         self.configure_shared(blueprint);
+    }
+}
+
+impl Deployable for PlacementSpec {
+    fn image(&self) -> &Image {
+        &self.image
+    }
+
+    fn components(&self) -> Vec<Component> {
+        let processes = processes(self.workers, self.replicas);
+        let api = Component::new("api", self.replicas.unwrap_or(1));
+        vec![api.serving("placement.wsgi.api", HttpApi::new(8778, "/"), processes)]
+    }
+
+    fn management_policy(&self) -> ManagementPolicy {
+        self.management_policy
+    }
+
+    fn migration(&self) -> Option<Vec<String>> {
+        Some(words("placement-manage db sync"))
     }
 }

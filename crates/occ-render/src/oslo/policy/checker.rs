@@ -92,6 +92,19 @@ impl PolicyChecker {
         findings
     }
 
+    /// Like [`check`](Self::check), with warnings from a catalogue that may be of another release than the service.
+    /// A checker that has defaults of its own ignores that catalogue.
+    #[cfg(feature = "openstack")]
+    pub(crate) fn check_with_advice(&self, rules: &PolicyRules, advice: Option<&Catalogue>) -> Findings {
+        let findings = self.check(rules);
+        match advice {
+            Some(catalogue) if self.defaults.is_none() && !findings.has_errors() => {
+                self.clone().catalogue(catalogue).check(rules).map(Finding::into_warning)
+            }
+            _ => findings,
+        }
+    }
+
     fn judge(&self, leaf: &Leaf, negated: bool, parsed: &Parsed<'_>, suggests: bool) -> Option<Finding> {
         match leaf {
             Leaf::Remote if !self.allows_remote_checks => {

@@ -1,0 +1,111 @@
+//! What a catalogue knows of one option.
+
+use occ_core::format::scalar_text;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// An option as `oslo-config-generator --format json` lists it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Entry {
+    pub(super) name: String,
+    pub(super) dest: Option<String>,
+    #[serde(rename = "type")]
+    pub(super) kind: Kind,
+    pub(super) default: Value,
+    /// Each is a value, or a value and its description.
+    pub(super) choices: Vec<Value>,
+    pub(super) min: Option<f64>,
+    pub(super) max: Option<f64>,
+    pub(super) secret: bool,
+    pub(super) mutable: bool,
+    pub(super) deprecated_for_removal: bool,
+    pub(super) deprecated_opts: Vec<FormerName>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct FormerName {
+    pub(super) group: Option<String>,
+    pub(super) name: Option<String>,
+}
+
+/// How oslo.config reads an option's text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum Kind {
+    #[serde(rename = "boolean value")]
+    Boolean,
+    #[serde(rename = "integer value", alias = "port", alias = "port value")]
+    Integer,
+    #[serde(rename = "floating point value")]
+    Float,
+    /// Items with commas between them.
+    #[serde(rename = "list value")]
+    List,
+    /// The same in square brackets.
+    BoundedList,
+    /// Pairs such as `a:1`, with commas between them.
+    #[serde(rename = "dict value")]
+    Dict,
+    #[serde(rename = "uri value")]
+    Uri,
+    /// Each line with this key adds a value, in whichever file it is.
+    #[serde(rename = "multi valued")]
+    MultiValued,
+    #[default]
+    #[serde(other)]
+    Text,
+}
+
+/// The value of a boolean option, or `None` for text that oslo.config does not accept.
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+impl Entry {
+    /// What is expected, if `text` is not that.
+    pub(super) fn expected_instead_of(&self, text: &str) -> Option<String> {
+        let choices: Vec<_> =
+            self.choices.iter().filter_map(|choice| scalar_text(choice.get(0).unwrap_or(choice))).collect();
+        // The catalogue does not say which choices ignore case.
+        if !choices.is_empty() && !choices.iter().any(|choice| choice.eq_ignore_ascii_case(text)) {
+            return Some(format!("one of {}", choices.join(", ")));
+        }
+        let digits = text.trim().replace('_', "");
+        match self.kind {
+            Kind::Boolean if boolean(text).is_none() => Some("true or false".into()),
+            _ if text.is_empty() => None,
+            Kind::Integer => {
+                let number = digits.parse::<i128>().ok().map(|whole| whole as f64);
+                self.expected_number("a whole number", number)
+            }
+            Kind::Float => self.expected_number("a number", digits.parse().ok()),
+            Kind::Dict if !text.contains(':') => Some("pairs such as a:1,b:2".into()),
+            Kind::Uri if !text.contains("://") => Some("a URI".into()),
+            Kind::BoundedList if !text.starts_with('[') || !text.ends_with(']') => {
+                Some("a list in brackets, such as [a,b]".into())
+            }
+            _ => None,
+        }
+    }
+
+    fn expected_number(&self, what: &str, number: Option<f64>) -> Option<String> {
+        if let Some(number) = number
+            && self.min.is_none_or(|min| number >= min)
+            && self.max.is_none_or(|max| number <= max)
+        {
+            return None;
+        }
+        let mut expected = what.to_owned();
+        if let Some(min) = self.min {
+            expected += &format!(" from {min}");
+        }
+        if let Some(max) = self.max {
+            expected += &format!(" up to {max}");
+        }
+        Some(expected)
+    }
+}
