@@ -16,5 +16,5 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
-      # The runner has conda and Python, with which the script installs the services.
-      - run: .ci/run
+      # The runner has conda and Python, with which the script installs the services. Pods need root.
+      - run: sudo --preserve-env env "PATH=$PATH" .ci/run

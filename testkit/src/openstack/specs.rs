@@ -30,14 +30,16 @@ pub fn spec(kind: &str) -> Value {
         "Keystone" => json!({"replicas": 2, "fernet": {"maxActiveKeys": 4}}),
         "Nova" => json!({
             "apiDatabase": database("nova_api"), "messaging": messaging, "keystoneAuth": auth, "storage": storage,
-            "replicas": {"api": 3}, "workers": {"conductor": 5}, "limits": {"endpointId": "e1"},
+            "replicas": {"api": 3}, "workers": {"conductor": 5}, "limits": {"endpointId": "e1", "secretRef": login},
             "schedulerFilters": ["ComputeFilter", "NUMATopologyFilter"],
         }),
         "Neutron" => json!({"messaging": messaging, "keystoneAuth": auth, "ml2": {
             "typeDrivers": ["geneve", "flat"], "mechanismDrivers": ["ovn"], "tenantNetworkTypes": ["geneve"],
             "ovn": {"ovnNbConnection": "tcp:nb:6641", "ovnSbConnection": "ssl:a:6642,ssl:b:6642"},
         }}),
-        "Glance" => json!({"keystoneAuth": auth, "storage": storage, "limits": {"endpointId": "e2"}}),
+        "Glance" => {
+            json!({"keystoneAuth": auth, "storage": storage, "limits": {"endpointId": "e2", "secretRef": login}})
+        }
         "Cinder" => {
             let mut fast = storage;
             fast["name"] = "Fast".into();

@@ -1,8 +1,10 @@
 //! From a filled blueprint to files.
 
+use std::collections::BTreeSet;
+
 use occ_core::{
     Finding, Findings,
-    diagnostic::suggest,
+    diagnostic::{Severity, suggest},
     files::{File, Files},
     merge::{Layer, Layers, Merged},
     model::Pointer,
@@ -60,7 +62,7 @@ impl Blueprint<'_> {
 
         self.warn_of_effective_options(&effective);
         let rendered = files.findings(std::mem::take(&mut self.findings)).render();
-        let rendered = rendered.map_err(|refused| refused.map(|finding| self.with_route(finding)))?;
+        let rendered = rendered.map_err(|refused| self.refusal(refused))?;
         Ok(ServiceConfig {
             rendered,
             places: self.places,
@@ -69,6 +71,22 @@ impl Blueprint<'_> {
             effective,
             protection: self.protection,
         })
+    }
+
+    /// The findings of a refused spec, with fitting remedies and no warning about an option that is refused anyway.
+    fn refusal(&self, findings: Findings) -> Findings {
+        let mut refused_places = BTreeSet::new();
+        for finding in findings.iter().filter(|finding| finding.severity() == Severity::Error) {
+            refused_places.insert((finding.file(), finding.place()));
+        }
+        let mut refusal = Findings::new();
+        for finding in &findings {
+            let is_refused = refused_places.contains(&(finding.file(), finding.place()));
+            if finding.severity() == Severity::Error || !is_refused {
+                refusal.push(self.with_route(finding.clone()));
+            }
+        }
+        refusal
     }
 
     fn generated_file(&mut self, name: &str) -> OsloFile {

@@ -1,12 +1,17 @@
 //! The formats and the OpenStack profile, through the public API.
 #![cfg(test)]
 
+mod catalogues;
+mod connections;
 mod formats;
 mod formats_with_python;
 mod golden;
 #[cfg(target_os = "linux")]
 mod limits;
+mod logging;
 mod olm;
 mod overrides;
+mod places;
 mod policy;
+mod routes;
 mod services;

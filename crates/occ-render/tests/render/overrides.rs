@@ -12,7 +12,7 @@ use testkit::{
 
 use crate::services::{manifest, overlay, reading, render};
 
-fn codes(result: Result<ServiceConfig, Findings>) -> Vec<String> {
+pub(crate) fn codes(result: Result<ServiceConfig, Findings>) -> Vec<String> {
     result
         .map_or_else(|refused| refused, |config| config.rendered().warnings().clone())
         .iter()
@@ -20,7 +20,7 @@ fn codes(result: Result<ServiceConfig, Findings>) -> Vec<String> {
         .collect()
 }
 
-fn setting(section: &str, key: &str, value: Value) -> Value {
+pub(crate) fn setting(section: &str, key: &str, value: Value) -> Value {
     json!({"configOverrides": {"nova.conf": {section: {key: value}}}})
 }
 
@@ -224,7 +224,8 @@ fn with_python_a_catalogue_from_the_real_generators_catches_mistakes() {
     let rule = |name: &str| json!({"policyOverrides": {"rules": {name: "role:a"}}});
     for (changes, expected) in [
         (setting("quota", "ram", json!(1)), ""),
-        (setting("quota", "ram", json!("$other")), ""),
+        (setting("quota", "ram", json!("$mode")), ""),
+        (setting("quota", "ram", json!("$other")), "unknown-reference"),
         (setting("quota", "rams", json!(1)), "unknown-option: did you mean `quota.ram`?"),
         (setting("qouta", "ram", json!(1)), "unknown-option: did you mean `quota.ram`?"),
         (setting("DEFAULT", "quota_ram", json!(1)), "deprecated-option: use quota.ram"),

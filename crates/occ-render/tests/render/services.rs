@@ -28,6 +28,16 @@ pub(crate) fn overlay(service: &str, file: &str, text: &str) -> Value {
     json!({"kind": "ConfigMap", "metadata": {"name": format!("{service}-{}", file.len()), "labels": {"c5c3.io/config-overlay": service}}, "data": {file: text}})
 }
 
+pub(crate) fn secret(name: &str, data: Value) -> Value {
+    json!({"kind": "Secret", "metadata": {"name": name}, "stringData": data})
+}
+
+/// The text of a public or secret file.
+pub(crate) fn text_of<'a>(config: &'a ServiceConfig, file: &str) -> &'a str {
+    let files = config.rendered().files();
+    files.public().get(file).map_or_else(|| files.secret()[file].expose_text().unwrap(), String::as_str)
+}
+
 /// The question for Python: what a service that is started on these files reads.
 pub(crate) fn reading(config: &ServiceConfig, options: &Value) -> Value {
     let files = config.rendered().files();
@@ -144,7 +154,21 @@ fn a_mistaken_spec_is_refused_at_its_field() {
         ("Nova", json!({"policyOverrides": {}}), "spec.policyOverrides"),
         ("Nova", json!({"cache": {"hostt": "x"}}), "spec.cache.hostt"),
         ("Nova", json!({"database": {"secretRef": {"name": "absent"}}}), "spec.database.secretRef"),
+        ("Nova", json!({"messaging": {"vhost": "a#b"}}), "spec.messaging.vhost"),
+        ("Nova", json!({"database": {"parameters": {"host": "evil"}}}), "spec.database.parameters.host"),
+        (
+            "Nova",
+            json!({"database": {"parameters": {"charset": "a&host=evil"}}}),
+            "spec.database.parameters.charset",
+        ),
+        ("Nova", json!({"database": {"tls": {"ca": {}}}}), "spec.database.tls.ca"),
+        ("Nova", json!({"storage": {"backend": "file"}}), "spec.storage.backend"),
+        ("Nova", json!({"storage": {"cephSecretRef": null}}), "spec.storage.cephSecretRef"),
+        ("Glance", json!({"storage": {"backend": "file"}}), "spec.storage"),
+        ("Glance", json!({"extraStores": {"database": {"backend": "file"}}}), "spec.extraStores.database"),
+        ("Glance", json!({"extraStores": {"a:b": {"backend": "file"}}}), "spec.extraStores.a:b"),
         ("Keystone", json!({"fernet": {"maxActiveKeys": 2}}), "spec.fernet.maxActiveKeys"),
+        ("Keystone", json!({"fernet": {"keysSecretRef": {"name": "login"}}}), "spec.fernet.keysSecretRef"),
         ("Neutron", json!({"ml2": {"tenantNetworkTypes": ["vlan"]}}), "spec.ml2.tenantNetworkTypes"),
         ("Neutron", json!({"ml2": {"ovn": {"ovnNbConnection": "nb:6641"}}}), "spec.ml2.ovn.ovnNbConnection"),
         ("Cinder", json!({"backends": [backend("SSD"), backend("ssd")]}), "spec.backends[1].name"),

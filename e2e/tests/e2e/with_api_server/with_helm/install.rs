@@ -148,11 +148,11 @@ impl<'a> Service<'a> {
         })
     }
 
-    /// All that the API's pods would get: their arguments, and the text of every file.
+    /// All that the API's pods would get: their containers, and the text of every file.
     pub(super) async fn mounted(&self) -> Option<String> {
         let pod =
             json!(self.space.get::<Deployment>(&format!("{}-api", self.name)).await?.spec?.template.spec);
-        let sources = &pod["volumes"][0]["projected"]["sources"];
+        let sources = &pod["volumes"][1]["projected"]["sources"];
         let public =
             self.space.get::<ConfigMap>(sources[0]["configMap"]["name"].as_str()?).await?.data?.into_values();
         let secret =

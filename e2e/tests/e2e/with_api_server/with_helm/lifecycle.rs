@@ -59,10 +59,10 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     cinder.pods_get("svc:marked-rotated@").await;
     assert_eq!(cinder.rollouts().await, 6);
     team.create::<ConfigMap>("extra", json!({"metadata": {"labels": {"c5c3.io/config-overlay": "cinder"}}, "data": {"9.conf": "[a]\nb = 1"}})).await;
-    cinder.pods_get("--config-dir").await;
+    cinder.pods_get("/etc/cinder/cinder.conf.d/9.conf").await;
     assert_eq!(cinder.rollouts().await, 7);
     team.kubectl("label configmap extra c5c3.io/config-overlay-").unwrap();
-    until(async || !cinder.mounted().await.unwrap().contains("--config-dir")).await;
+    until(async || !cinder.mounted().await.unwrap().contains("/etc/cinder/cinder.conf.d/9.conf")).await;
 
     cinder.append_by_hand("[hand]\nunder = enforce\n").await.unwrap();
     cinder.reports("DriftCorrected").await;

@@ -6,7 +6,12 @@ mod cloud;
 mod http;
 mod install;
 
-use std::{process::Command, time::Instant};
+use std::{
+    io::{self, Write},
+    net::TcpStream,
+    process::Command,
+    time::Instant,
+};
 
 use cloud::Cloud;
 use http::Request;
@@ -14,7 +19,7 @@ use install::{Apis, PASSWORD, install, new_token, set_database_password};
 use occ_render::openstack::{Manifest, Renderer};
 use serde_json::json;
 use testkit::{
-    in_private_namespaces,
+    Node, in_private_namespaces,
     openstack::{self, Certificates},
     output_of,
 };
@@ -34,6 +39,7 @@ fn a_cloud_starts_and_follows_its_specs() {
             nova_runs_as_its_spec_says,
             debug_works_in_every_form_of_override,
             an_ipv6_cache_is_reached,
+            the_cache_is_used_with_and_without_tls,
             no_pod_has_crashed,
             overrides_change_what_a_service_does,
             rotated_database_passwords_keep_working,
@@ -155,10 +161,16 @@ fn no_pod_has_crashed(cloud: &Cloud, _: &Apis) {
         let restarts = &pod["status"]["containerStatuses"][0]["restartCount"];
         assert_eq!(restarts, 0, "{name}: {:?}", cloud.kubectl(&["logs", name, "--previous", "--tail=30"]));
     }
-    // Both caches over TLS fail silently, so the logs have to show that they work.
-    for api in ["keystone-api", "placement-api"] {
-        let log = cloud.log_of(api);
-        assert!(!log.contains("Traceback") && !log.contains("SSL"), "{log}");
+}
+
+/// A service works on without its cache, so only the cache can tell. It keeps no connection whose handshake failed.
+fn the_cache_is_used_with_and_without_tls(cloud: &Cloud, _: &Apis) {
+    let mut memcached = TcpStream::connect((Node::ADDRESS, 11211)).unwrap();
+    memcached.write_all(b"stats conns\r\nquit\r\n").unwrap();
+    let connections = io::read_to_string(memcached).unwrap();
+    for api in ["keystone-api", "placement-api", "glance-api"] {
+        let address = cloud.exec(api, &["hostname", "-i"]);
+        assert!(connections.contains(&format!(":addr tcp:{}:", address.trim())), "{api}: {connections}");
     }
 }
 
@@ -219,7 +231,8 @@ fn a_slash_in_the_bus_password_reaches_no_pod(cloud: &Cloud, _: &Apis) {
 fn a_database_with_an_unknown_authority_is_refused(cloud: &Cloud, _: &Apis) {
     let before = cloud.generation_of("placement-api");
     cloud.set_secret("stranger", json!({"ca.crt": Certificates::new().unwrap().text("ca.crt").unwrap()}));
-    cloud.patch("placement", json!({"database": {"tls": {"ca": {"secretKeyRef": {"name": "stranger"}}}}}));
+    let without_retries = json!({"placement.conf": {"placement_database": {"max_retries": 0}}});
+    cloud.patch("placement", json!({"configOverrides": without_retries, "database": {"tls": {"ca": {"secretKeyRef": {"name": "stranger"}}}}}));
     cloud.wait_until(|| cloud.log_of("placement-migrate").contains("CERTIFICATE_VERIFY_FAILED"));
     assert_eq!(cloud.generation_of("placement-api"), before);
 }
