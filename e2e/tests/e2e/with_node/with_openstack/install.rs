@@ -103,8 +103,20 @@ impl Identity {
         cloud.exec("keystone-api", &command);
 
         let identity = Self { token: new_token(keystone), url };
-        let users = Request::get(&format!("{}/users", identity.url)).token(&identity.token).expect(200);
-        let path = format!("users/{}/application_credentials", users["users"][0]["id"].as_str().unwrap());
+        let id_of = |kind: &str, name: &str| {
+            let found = Request::get(&format!("{}/{kind}?name={name}", identity.url))
+                .token(&identity.token)
+                .expect(200);
+            found[kind][0]["id"].as_str().unwrap().to_owned()
+        };
+        let (project, user, role) =
+            (id_of("projects", "admin"), id_of("users", "admin"), id_of("roles", "service"));
+        let assignment = format!("{}/projects/{project}/users/{user}/roles/{role}", identity.url);
+        Request::new("PUT", &assignment).token(&identity.token).expect(204);
+
+        // An application credential gets the roles of the token that makes it.
+        let identity = Self { token: new_token(keystone), ..identity };
+        let path = format!("users/{user}/application_credentials");
         let made = identity
             .create(&path, json!({"application_credential": {"name": "services", "secret": PASSWORD}}));
         cloud.set_secret(
