@@ -39,8 +39,11 @@ const NAMES: [&str; 14] = [
 type Work = Box<dyn Fn() -> bool>;
 
 fn work(name: &str, size: usize) -> Result<Work> {
-    let flat =
-        |value: &str| (0..size).map(|key| (format!("key{key}"), format!("role:{value}"))).collect::<Value>();
+    let flat = |value: &str| {
+        (0..size)
+            .map(|key| (format!("key{key}"), format!("role:{value}")))
+            .collect::<Value>()
+    };
     let nested = |value| json!({"section": flat(value)});
     let parse = |format: &'static dyn Format, document: Value| -> Result<Work> {
         let text = format.write(&document)?;
@@ -48,12 +51,20 @@ fn work(name: &str, size: usize) -> Result<Work> {
     };
     let diff = |rules: Vec<Rule>, live_extra: bool| -> Result<Work> {
         let item = |id: usize, extra: bool| {
-            if extra { json!({"id": id, "defaulted": true}) } else { json!({"id": id}) }
+            if extra {
+                json!({"id": id, "defaulted": true})
+            } else {
+                json!({"id": id})
+            }
         };
         let desired: Value = (0..size).map(|at| item(at, false)).collect();
-        let live: Value = (0..size).map(|at| item(at * 7919 % size, live_extra)).collect();
+        let live: Value = (0..size)
+            .map(|at| item(at * 7919 % size, live_extra))
+            .collect();
         let differ = Differ::new(rules, &Formats::new())?;
-        Ok(Box::new(move || differ.diff(&desired, &live).patch().is_ok()))
+        Ok(Box::new(move || {
+            differ.diff(&desired, &live).patch().is_ok()
+        }))
     };
     match name {
         "json" => parse(&Json, nested("a")),
@@ -83,16 +94,22 @@ fn work(name: &str, size: usize) -> Result<Work> {
         "diff-unordered" => diff(vec![Rule::unordered("")], false),
         "diff-unordered-subset" => diff(vec![Rule::unordered(""), Rule::subset("")], true),
         _ => {
-            let chain: PolicyRules =
-                (0..size).map(|link| (link.to_string(), format!("rule:{}", link + 1))).collect();
-            Ok(Box::new(move || !PolicyChecker::new().check(&chain).has_errors()))
+            let chain: PolicyRules = (0..size)
+                .map(|link| (link.to_string(), format!("rule:{}", link + 1)))
+                .collect();
+            Ok(Box::new(move || {
+                !PolicyChecker::new().check(&chain).has_errors()
+            }))
         }
     }
 }
 
 fn peak_kib() -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .context("no VmHWM")?;
     Ok(line.trim_end_matches("kB").trim().parse()?)
 }
 
@@ -115,7 +132,10 @@ fn main() -> Result<()> {
     for name in NAMES {
         let run = |size: usize| -> Result<(f64, f64)> {
             Ok(serde_json::from_slice(
-                &Command::new(std::env::current_exe()?).args([name, &size.to_string()]).output()?.stdout,
+                &Command::new(std::env::current_exe()?)
+                    .args([name, &size.to_string()])
+                    .output()?
+                    .stdout,
             )?)
         };
         let (small, large) = (run(SMALL)?, run(10 * SMALL)?);

@@ -26,16 +26,19 @@ fn compare<A, B>(
     mut baseline: impl FnMut() -> B,
 ) {
     let mut ratios = Vec::new();
-    criterion.benchmark_group(name).sampling_mode(SamplingMode::Flat).bench_function("ours", |bencher| {
-        bencher.iter_custom(|turns| {
-            let turn = |_| {
-                let time = timed(&mut ours);
-                ratios.push(time.div_duration_f64(timed(&mut baseline)));
-                time
-            };
-            (0..turns).map(turn).sum()
+    criterion
+        .benchmark_group(name)
+        .sampling_mode(SamplingMode::Flat)
+        .bench_function("ours", |bencher| {
+            bencher.iter_custom(|turns| {
+                let turn = |_| {
+                    let time = timed(&mut ours);
+                    ratios.push(time.div_duration_f64(timed(&mut baseline)));
+                    time
+                };
+                (0..turns).map(turn).sum()
+            });
         });
-    });
     ratios.sort_by(f64::total_cmp);
     if let Some(median) = ratios.get(ratios.len() / 2) {
         println!("ratio {name} {median:.2}");
@@ -46,7 +49,10 @@ fn main() -> anyhow::Result<()> {
     let criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(500))
         .measurement_time(Duration::from_secs(4));
-    let mut criterion = criterion.sample_size(30).nresamples(2000).configure_from_args();
+    let mut criterion = criterion
+        .sample_size(30)
+        .nresamples(2000)
+        .configure_from_args();
     pure::measure(&mut criterion)?;
     kubernetes::measure(&mut criterion)
 }

@@ -34,10 +34,17 @@ pub(crate) fn document(bytes: usize) -> Value {
 fn sections(layer: usize) -> Value {
     let options = |section| {
         (0..40)
-            .map(|key| (format!("option_{key}"), format!("value-{layer}-{section}-{key}")))
+            .map(|key| {
+                (
+                    format!("option_{key}"),
+                    format!("value-{layer}-{section}-{key}"),
+                )
+            })
             .collect::<Value>()
     };
-    (0..50).map(|section| (format!("section_{section}"), options(section))).collect()
+    (0..50)
+        .map(|section| (format!("section_{section}"), options(section)))
+        .collect()
 }
 
 pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
@@ -52,17 +59,27 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
     );
 
     let (large, equal) = (document(1 << 20), document(1 << 20));
-    compare(criterion, "diff-floor", || strict.diff(&large, &equal).into_report(), || large == equal);
+    compare(
+        criterion,
+        "diff-floor",
+        || strict.diff(&large, &equal).into_report(),
+        || large == equal,
+    );
 
     let mut longer = document(1 << 20);
-    longer["services"].as_array_mut().into_iter().for_each(|services| services.insert(0, service(0)));
+    longer["services"]
+        .as_array_mut()
+        .into_iter()
+        .for_each(|services| services.insert(0, service(0)));
     let keyed = [
         Rule::keyed("/services", ["name"]),
         Rule::keyed("/services/*/env", ["name"]),
         Rule::quantity("/services/*/resources/*"),
     ];
     let ruled = Differ::new(
-        keyed.into_iter().chain((0..47).map(|number| Rule::ignore(format!("/services/*/status-{number}")))),
+        keyed
+            .into_iter()
+            .chain((0..47).map(|number| Rule::ignore(format!("/services/*/status-{number}")))),
         &Formats::new(),
     )?;
     ensure!(ruled.diff(&longer, &large).patch()?.len() == 1);
@@ -74,23 +91,39 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
     );
 
     let text = OsloConfig.write(&sections(0))?;
-    compare(criterion, "ini-read", || OsloConfig.parse(&text), || ini::Ini::load_from_str(&text));
+    compare(
+        criterion,
+        "ini-read",
+        || OsloConfig.parse(&text),
+        || ini::Ini::load_from_str(&text),
+    );
 
     let mut layers = [0, 1, 2, 3].map(sections);
     layers[0]["database"] = json!({"connection": "ours"});
     let merge = || {
-        let [lowest, higher @ ..] = layers.clone().map(|values| Layer::from_value("layer", values));
-        let protected = Layers::new().push(lowest).protect(["/database", "/*/password"]);
+        let [lowest, higher @ ..] = layers
+            .clone()
+            .map(|values| Layer::from_value("layer", values));
+        let protected = Layers::new()
+            .push(lowest)
+            .protect(["/database", "/*/password"]);
         higher.into_iter().fold(protected, Layers::push).merge()
     };
     merge()?;
     let merge_patches = || {
         let mut merged = layers[0].clone();
-        layers[1..].iter().for_each(|layer| json_patch::merge(&mut merged, layer));
+        layers[1..]
+            .iter()
+            .for_each(|layer| json_patch::merge(&mut merged, layer));
         merged
     };
     compare(criterion, "merge", merge, merge_patches);
 
-    compare(criterion, "digest", || Digest::of(&large), || serde_json::to_vec(&large).map(Sha256::digest));
+    compare(
+        criterion,
+        "digest",
+        || Digest::of(&large),
+        || serde_json::to_vec(&large).map(Sha256::digest),
+    );
     Ok(())
 }

@@ -35,7 +35,10 @@ impl Hanging {
 impl MetadataStore for Hanging {
     async fn put(&self, row: &Row, replaces: Option<&Row>) -> Result<(), Error> {
         self.step();
-        self.store.put(row, replaces).await.inspect(|()| self.step())
+        self.store
+            .put(row, replaces)
+            .await
+            .inspect(|()| self.step())
     }
 
     async fn get(&self, key: &Key) -> Result<Option<Row>, Error> {
@@ -76,11 +79,20 @@ async fn main() -> Result<()> {
         store: PostgresMetadata::new(PgPool::connect(&url).await?),
         steps_left: step.parse::<usize>()?.into(),
     };
-    let (service, key, new) =
-        (Configurations::new(driver, store), Key::new("ns_a".parse()?, id.parse()?), json!({"v": "new"}));
+    let (service, key, new) = (
+        Configurations::new(driver, store),
+        Key::new("ns_a".parse()?, id.parse()?),
+        json!({"v": "new"}),
+    );
     match change.as_str() {
-        "create" => service.create(&key, &"agent".parse()?, new).await.map(drop)?,
-        "update" => service.update(&key, service.read(&key).await?.version(), new).await.map(drop)?,
+        "create" => service
+            .create(&key, &"agent".parse()?, new)
+            .await
+            .map(drop)?,
+        "update" => service
+            .update(&key, service.read(&key).await?.version(), new)
+            .await
+            .map(drop)?,
         _ => service.delete(&key, None).await?,
     }
     bail!("the change has no such step")

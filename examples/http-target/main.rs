@@ -23,13 +23,18 @@ use target::HttpTarget;
 async fn main() -> Result<()> {
     for (title, outcome) in story().await? {
         println!("{title}");
-        outcome.conditions().for_each(|condition| println!("  {condition}"));
+        outcome
+            .conditions()
+            .for_each(|condition| println!("  {condition}"));
         outcome
             .parts()
             .iter()
             .chain(outcome.switches())
             .for_each(|(name, condition)| println!("  {name}: {condition}"));
-        outcome.events().iter().for_each(|event| println!("  event {}: {}", event.reason, event.message));
+        outcome
+            .events()
+            .iter()
+            .for_each(|event| println!("  event {}: {}", event.reason, event.message));
     }
     Ok(())
 }
@@ -41,17 +46,23 @@ async fn story() -> Result<Vec<(&'static str, Outcome)>> {
     owners.insert("/workers/search".parse()?, "Worker/search");
     let document = json!({"env": {"MODE": "fast", "TOKEN": "${TOKEN}"}, "workers": {"mail": {"threads": 2}, "search": {"threads": 8}}});
     let desired = Desired::new(document.clone())
-        .compared_by(Differ::new([Rule::redacted("/env", service::MASK)], &Formats::new())?)
+        .compared_by(Differ::new(
+            [Rule::redacted("/env", service::MASK)],
+            &Formats::new(),
+        )?)
         .attributed_to(owners)
         .secret("TOKEN", SecretValue::new("example-token"))
         .switch("mail", Some(false));
 
     // A real key is random, and kept in a Secret.
-    let reconciler =
-        Reconciler::from(Planner::new("http-example".parse()?).digest_key(DigestKey::new([1; 32])?));
+    let reconciler = Reconciler::from(
+        Planner::new("http-example".parse()?).digest_key(DigestKey::new([1; 32])?),
+    );
     let (mut record, mut outcomes) = (Record::default(), Vec::new());
     let mut pass = async |title, policy| {
-        let outcome = reconciler.reconcile(&target, policy, &desired, &record).await;
+        let outcome = reconciler
+            .reconcile(&target, policy, &desired, &record)
+            .await;
         record = outcome.record().clone();
         outcomes.push((title, outcome));
     };
@@ -59,11 +70,26 @@ async fn story() -> Result<Vec<(&'static str, Outcome)>> {
 
     let mut edited = document;
     edited["workers"]["mail"]["threads"] = 16.into();
-    target.request(Method::PUT, &["document"]).json(&edited).send().await?;
-    target.request(Method::PUT, &["secrets", "TOKEN"]).body("rotated-by-hand").send().await?;
-    target.request(Method::PUT, &["pauses", "mail"]).json(&true).send().await?;
-    pass("Someone edits the document, a secret and a pause; Observe reports", ManagementPolicy::Observe)
-        .await;
+    target
+        .request(Method::PUT, &["document"])
+        .json(&edited)
+        .send()
+        .await?;
+    target
+        .request(Method::PUT, &["secrets", "TOKEN"])
+        .body("rotated-by-hand")
+        .send()
+        .await?;
+    target
+        .request(Method::PUT, &["pauses", "mail"])
+        .json(&true)
+        .send()
+        .await?;
+    pass(
+        "Someone edits the document, a secret and a pause; Observe reports",
+        ManagementPolicy::Observe,
+    )
+    .await;
     pass("Enforce undoes all three", ManagementPolicy::Enforce).await;
     Ok(outcomes)
 }
@@ -79,8 +105,9 @@ mod tests {
 
     #[tokio::test]
     async fn conforms() {
-        let fresh =
-            async || Box::new(HttpTarget::new(&service::start().await.unwrap()).unwrap()) as Box<dyn Target>;
+        let fresh = async || {
+            Box::new(HttpTarget::new(&service::start().await.unwrap()).unwrap()) as Box<dyn Target>
+        };
         conformance::target(fresh).await.unwrap();
     }
 
@@ -89,12 +116,28 @@ mod tests {
         let outcomes = story().await.unwrap();
         let (observed, enforced) = (&outcomes[1].1, &outcomes[2].1);
         assert_eq!(
-            [observed.parts()["Worker/mail"].reason, observed.parts()["Worker/search"].reason],
+            [
+                observed.parts()["Worker/mail"].reason,
+                observed.parts()["Worker/search"].reason
+            ],
             [Drifted, InRevision]
         );
-        assert_eq!(observed.report().unwrap().unverifiable().next().unwrap().path().as_str(), "/env/MODE");
         assert_eq!(
-            [observed.switches()["mail"].status, enforced.switches()["mail"].status],
+            observed
+                .report()
+                .unwrap()
+                .unverifiable()
+                .next()
+                .unwrap()
+                .path()
+                .as_str(),
+            "/env/MODE"
+        );
+        assert_eq!(
+            [
+                observed.switches()["mail"].status,
+                enforced.switches()["mail"].status
+            ],
             [Some(true), Some(false)]
         );
         assert_eq!(

@@ -35,10 +35,16 @@ type Shared = State<Arc<Mutex<Store>>>;
 /// Starts an empty service on loopback, and gives its URL.
 pub(crate) async fn start() -> std::io::Result<String> {
     let routes = Router::new()
-        .route("/document", get(async |State(store): Shared| serve(&*store.lock().await)).put(put_document))
+        .route(
+            "/document",
+            get(async |State(store): Shared| serve(&*store.lock().await)).put(put_document),
+        )
         .route("/secrets", get(secret_versions))
         .route("/secrets/{name}", put(put_secret).delete(delete_secret))
-        .route("/pauses", get(async |State(store): Shared| Json(store.lock().await.pauses.clone())))
+        .route(
+            "/pauses",
+            get(async |State(store): Shared| Json(store.lock().await.pauses.clone())),
+        )
         .route("/pauses/{name}", put(put_pause));
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
@@ -50,10 +56,16 @@ fn serve(store: &Store) -> Response {
     let Some((mut document, headers)) = store.document.clone() else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    for value in
-        document.get_mut("env").and_then(Value::as_object_mut).into_iter().flat_map(|env| env.values_mut())
+    for value in document
+        .get_mut("env")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|env| env.values_mut())
     {
-        if !value.as_str().is_some_and(|text| text.starts_with("${") && text.ends_with('}')) {
+        if !value
+            .as_str()
+            .is_some_and(|text| text.starts_with("${") && text.ends_with('}'))
+        {
             *value = MASK.into();
         }
     }
@@ -67,21 +79,36 @@ async fn put_document(
     Json(document): Json<Value>,
 ) -> Response {
     let mut store = store.lock().await;
-    let etag = store.document.as_ref().and_then(|(_, headers)| headers.get(header::ETAG));
-    let is_stale = request.get(header::IF_MATCH).is_some_and(|wanted| Some(wanted) != etag);
+    let etag = store
+        .document
+        .as_ref()
+        .and_then(|(_, headers)| headers.get(header::ETAG));
+    let is_stale = request
+        .get(header::IF_MATCH)
+        .is_some_and(|wanted| Some(wanted) != etag);
     if is_stale || (request.contains_key(header::IF_NONE_MATCH) && etag.is_some()) {
         return StatusCode::PRECONDITION_FAILED.into_response();
     }
     if !document.is_object() {
-        return (StatusCode::UNPROCESSABLE_ENTITY, "the document must be a map").into_response();
+        return (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "the document must be a map",
+        )
+            .into_response();
     }
     if query.as_deref() == Some("dry-run") {
         return StatusCode::NO_CONTENT.into_response();
     }
     store.writes += 1;
     let mut headers = HeaderMap::new();
-    headers.extend(HeaderValue::try_from(format!("\"{}\"", store.writes)).map(|etag| (header::ETAG, etag)));
-    headers.extend(request.get(NOTE).map(|note| (header::HeaderName::from_static(NOTE), note.clone())));
+    headers.extend(
+        HeaderValue::try_from(format!("\"{}\"", store.writes)).map(|etag| (header::ETAG, etag)),
+    );
+    headers.extend(
+        request
+            .get(NOTE)
+            .map(|note| (header::HeaderName::from_static(NOTE), note.clone())),
+    );
     store.document = Some((document, headers));
     serve(&store)
 }

@@ -21,7 +21,10 @@ pub(crate) struct HttpTarget {
 
 impl HttpTarget {
     pub(crate) fn new(url: &str) -> anyhow::Result<Self> {
-        Ok(Self { client: Client::builder().no_proxy().build()?, url: url.parse()? })
+        Ok(Self {
+            client: Client::builder().no_proxy().build()?,
+            url: url.parse()?,
+        })
     }
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -30,14 +33,20 @@ impl HttpTarget {
 
     fn url_of(&self, path: &[&str]) -> Url {
         let mut url = self.url.clone();
-        url.path_segments_mut().into_iter().for_each(|mut segments| _ = segments.clear().extend(path));
+        url.path_segments_mut()
+            .into_iter()
+            .for_each(|mut segments| _ = segments.clear().extend(path));
         url
     }
 
     async fn put_document(&self, write: &Write, query: Option<&str>) -> Result<Response, Error> {
         let mut url = self.url_of(&["document"]);
         url.set_query(query);
-        let request = self.client.put(url).header(NOTE, write.stamp().encode()).json(write.document());
+        let request = self
+            .client
+            .put(url)
+            .header(NOTE, write.stamp().encode())
+            .json(write.document());
         let conditional = match write.replaces() {
             Some(version) => request.header(header::IF_MATCH, version.as_str()),
             None => request.header(header::IF_NONE_MATCH, "*"),
@@ -46,8 +55,11 @@ impl HttpTarget {
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
-        body(send(self.request(Method::GET, &[path]), ErrorKind::Unavailable).await?, ErrorKind::Unavailable)
-            .await
+        body(
+            send(self.request(Method::GET, &[path]), ErrorKind::Unavailable).await?,
+            ErrorKind::Unavailable,
+        )
+        .await
     }
 }
 
@@ -66,18 +78,32 @@ async fn send(request: RequestBuilder, in_doubt: ErrorKind) -> Result<Response, 
     };
     Err(Error::new(
         kind,
-        format!("the service answered {}: {}", response.status(), response.text().await.unwrap_or_default()),
+        format!(
+            "the service answered {}: {}",
+            response.status(),
+            response.text().await.unwrap_or_default()
+        ),
     ))
 }
 
 async fn body<T: DeserializeOwned>(response: Response, in_doubt: ErrorKind) -> Result<T, Error> {
-    response.json().await.map_err(|_| Error::new(in_doubt, "the service's answer is malformed"))
+    response
+        .json()
+        .await
+        .map_err(|_| Error::new(in_doubt, "the service's answer is malformed"))
 }
 
 async fn revision(response: Response, in_doubt: ErrorKind) -> Result<Revision, Error> {
-    let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
-    let (version, stamp) =
-        (Version::new(header("etag").unwrap_or_default()), header(NOTE).and_then(Stamp::decode));
+    let header = |name: &str| {
+        response
+            .headers()
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+    };
+    let (version, stamp) = (
+        Version::new(header("etag").unwrap_or_default()),
+        header(NOTE).and_then(Stamp::decode),
+    );
     // Each write replaces the note, so a stamp in it vouches for this very revision, masked or not.
     Ok(Revision::new(body(response, in_doubt).await?, version).written_with(stamp))
 }
@@ -85,14 +111,23 @@ async fn revision(response: Response, in_doubt: ErrorKind) -> Result<Revision, E
 #[async_trait]
 impl Target for HttpTarget {
     async fn read(&self) -> Result<Option<Revision>, Error> {
-        match send(self.request(Method::GET, &["document"]), ErrorKind::Unavailable).await {
+        match send(
+            self.request(Method::GET, &["document"]),
+            ErrorKind::Unavailable,
+        )
+        .await
+        {
             Err(error) if error.is_not_found() => Ok(None),
             response => revision(response?, ErrorKind::Unavailable).await.map(Some),
         }
     }
 
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
-        revision(self.put_document(write, None).await?, ErrorKind::OutcomeUnknown).await
+        revision(
+            self.put_document(write, None).await?,
+            ErrorKind::OutcomeUnknown,
+        )
+        .await
     }
 
     async fn dry_run(&self, write: &Write) -> Result<(), Error> {
@@ -115,12 +150,23 @@ impl SecretStore for HttpTarget {
     }
 
     async fn put(&self, name: &str, value: &SecretValue) -> Result<Version, Error> {
-        let request = self.request(Method::PUT, &["secrets", name]).body(value.expose().to_vec());
-        body(send(request, ErrorKind::OutcomeUnknown).await?, ErrorKind::OutcomeUnknown).await
+        let request = self
+            .request(Method::PUT, &["secrets", name])
+            .body(value.expose().to_vec());
+        body(
+            send(request, ErrorKind::OutcomeUnknown).await?,
+            ErrorKind::OutcomeUnknown,
+        )
+        .await
     }
 
     async fn delete(&self, name: &str) -> Result<(), Error> {
-        send(self.request(Method::DELETE, &["secrets", name]), ErrorKind::OutcomeUnknown).await.map(drop)
+        send(
+            self.request(Method::DELETE, &["secrets", name]),
+            ErrorKind::OutcomeUnknown,
+        )
+        .await
+        .map(drop)
     }
 }
 
@@ -131,8 +177,11 @@ impl Switches for HttpTarget {
     }
 
     async fn set(&self, name: &str, on: bool) -> Result<(), Error> {
-        send(self.request(Method::PUT, &["pauses", name]).json(&on), ErrorKind::OutcomeUnknown)
-            .await
-            .map(drop)
+        send(
+            self.request(Method::PUT, &["pauses", name]).json(&on),
+            ErrorKind::OutcomeUnknown,
+        )
+        .await
+        .map(drop)
     }
 }

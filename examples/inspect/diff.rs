@@ -33,13 +33,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
     let differ = match &arguments.rules {
         None => Differ::default(),
         Some(path) => {
-            let rules = decode::<Option<Vec<Rule>>>(&input::document(path)?).map_err(Findings::from);
-            let differ =
-                rules.and_then(|rules| Differ::new(rules.unwrap_or_default(), &occ_render::formats()));
+            let rules =
+                decode::<Option<Vec<Rule>>>(&input::document(path)?).map_err(Findings::from);
+            let differ = rules
+                .and_then(|rules| Differ::new(rules.unwrap_or_default(), &occ_render::formats()));
             differ.map_err(|findings| findings.map(|finding| finding.in_file(path.display())))?
         }
     };
-    let (desired, live) = (input::document(&arguments.desired)?, input::document(&arguments.live)?);
+    let (desired, live) = (
+        input::document(&arguments.desired)?,
+        input::document(&arguments.live)?,
+    );
     let base = arguments.base.as_deref().map(input::document).transpose()?;
 
     let diff = differ.diff_since(&desired, &live, base.as_ref());
@@ -50,13 +54,21 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
         let (paths, unverifiable) = (places(report.drift()), places(report.unverifiable()));
         Answer::json(&json!({"paths": paths, "unverifiable": unverifiable, "report": report}))?
     } else {
-        Answer { text: format!("{report}\n"), ..Answer::default() }
+        Answer {
+            text: format!("{report}\n"),
+            ..Answer::default()
+        }
     };
-    Ok(Answer { found_drift: !report.is_in_sync(), ..answer })
+    Ok(Answer {
+        found_drift: !report.is_in_sync(),
+        ..answer
+    })
 }
 
 fn places<'a>(differences: impl Iterator<Item = &'a Difference>) -> Vec<&'a str> {
-    let mut places: Vec<&str> = differences.map(|difference| difference.path().as_str()).collect();
+    let mut places: Vec<&str> = differences
+        .map(|difference| difference.path().as_str())
+        .collect();
     places.dedup();
     places
 }

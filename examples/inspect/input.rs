@@ -12,15 +12,25 @@ use occ_render::{
 use serde_json::Value;
 
 pub(crate) fn unreadable(error: std::io::Error) -> Finding {
-    Finding::error("unreadable", error.to_string(), "check the path and its permissions")
+    Finding::error(
+        "unreadable",
+        error.to_string(),
+        "check the path and its permissions",
+    )
 }
 
 /// Parses a text file. Findings name the file.
-pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, Findings>) -> Result<T, Findings> {
+pub(crate) fn read<T>(
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, Findings>,
+) -> Result<T, Findings> {
     let (limits, mut bytes) = (Limits::default(), Vec::new());
     let read_and_parse = || {
         File::open(path)
-            .and_then(|file| file.take(limits.text_bytes as u64 + 1).read_to_end(&mut bytes))
+            .and_then(|file| {
+                file.take(limits.text_bytes as u64 + 1)
+                    .read_to_end(&mut bytes)
+            })
             .map_err(unreadable)?;
         limits.check_text(bytes.len())?;
         parse(without_bom(utf8(&bytes)?))
@@ -30,8 +40,16 @@ pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, Finding
 
 /// A JSON or YAML file.
 pub(crate) fn document(path: &Path) -> Result<Value, Findings> {
-    let is_json = path.extension().is_some_and(|extension| extension == "json");
+    let is_json = path
+        .extension()
+        .is_some_and(|extension| extension == "json");
     read(path, |text| {
-        Json.parse(text).or_else(|not_json| if is_json { Err(not_json) } else { Yaml.parse(text) })
+        Json.parse(text).or_else(|not_json| {
+            if is_json {
+                Err(not_json)
+            } else {
+                Yaml.parse(text)
+            }
+        })
     })
 }

@@ -62,7 +62,10 @@ struct Answer {
 
 impl Answer {
     fn json(value: &Value) -> Result<Self, Findings> {
-        Ok(Self { text: Json.write(value)?, ..Self::default() })
+        Ok(Self {
+            text: Json.write(value)?,
+            ..Self::default()
+        })
     }
 }
 
@@ -76,9 +79,16 @@ fn main() -> ExitCode {
         Command::Render { source, out } => render::write(&source, &out),
         Command::Explain { source, option } => render::explain(&source, option.as_deref()),
     };
-    let (Ok(Answer { warnings: findings, .. }) | Err(findings)) = &answer;
-    findings.iter().for_each(|finding| _ = writeln!(io::stderr(), "{finding}"));
-    let Ok(answer) = answer else { return ExitCode::from(2) };
+    let (Ok(Answer {
+        warnings: findings, ..
+    })
+    | Err(findings)) = &answer;
+    findings
+        .iter()
+        .for_each(|finding| _ = writeln!(io::stderr(), "{finding}"));
+    let Ok(answer) = answer else {
+        return ExitCode::from(2);
+    };
     match io::stdout().write_all(answer.text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             let _ = writeln!(io::stderr(), "cannot write the output: {error}");
@@ -90,17 +100,33 @@ fn main() -> ExitCode {
 
 fn ini(text: &str) -> Result<Answer, Findings> {
     let mut document = OsloConfig.parse(text)?;
-    let sections = document.as_object_mut().into_iter().flat_map(|sections| sections.values_mut());
-    for option in sections.filter_map(Value::as_object_mut).flat_map(|options| options.values_mut()) {
+    let sections = document
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|sections| sections.values_mut());
+    for option in sections
+        .filter_map(Value::as_object_mut)
+        .flat_map(|options| options.values_mut())
+    {
         if option.is_string() {
             *option = vec![option.take()].into();
         }
     }
-    Ok(Answer { warnings: OsloConfig::warnings(text), ..Answer::json(&document)? })
+    Ok(Answer {
+        warnings: OsloConfig::warnings(text),
+        ..Answer::json(&document)?
+    })
 }
 
 fn policy(text: &str) -> Result<Answer, Findings> {
     let rules = OsloPolicy::parse_rules(text)?;
-    let warnings = PolicyChecker::new().check(&rules).on_lines(&OsloPolicy.lines(text)).into_warnings()?;
-    Ok(Answer { text: OsloPolicy::write_rules(&rules), warnings, found_drift: false })
+    let warnings = PolicyChecker::new()
+        .check(&rules)
+        .on_lines(&OsloPolicy.lines(text))
+        .into_warnings()?;
+    Ok(Answer {
+        text: OsloPolicy::write_rules(&rules),
+        warnings,
+        found_drift: false,
+    })
 }

@@ -40,7 +40,10 @@ fn bundles(path: &Path) -> Result<Vec<Bundle>, Findings> {
 pub(crate) fn modes(path: &Path) -> Result<Answer, Findings> {
     let bundles = bundles(path)?;
     let answer = Answer::json(
-        &bundles.iter().map(|bundle| json!({"name": bundle.name(), "modes": bundle.modes()})).collect(),
+        &bundles
+            .iter()
+            .map(|bundle| json!({"name": bundle.name(), "modes": bundle.modes()}))
+            .collect(),
     )?;
     let none = Finding::warning(
         "invalid-manifest",
@@ -48,16 +51,29 @@ pub(crate) fn modes(path: &Path) -> Result<Answer, Findings> {
         "give a CSV, or the output of `opm render`",
     )
     .in_file(path.display());
-    Ok(Answer { warnings: bundles.is_empty().then_some(none).into_iter().collect(), ..answer })
+    Ok(Answer {
+        warnings: bundles.is_empty().then_some(none).into_iter().collect(),
+        ..answer
+    })
 }
 
 pub(crate) fn scope(arguments: &ScopeArguments) -> Result<Answer, Findings> {
     let [bundle] = <[Bundle; 1]>::try_from(bundles(&arguments.file)?).map_err(|all| {
-        Finding::error("invalid-manifest", format!("it holds {} bundles", all.len()), "give one")
-            .in_file(arguments.file.display())
+        Finding::error(
+            "invalid-manifest",
+            format!("it holds {} bundles", all.len()),
+            "give one",
+        )
+        .in_file(arguments.file.display())
     })?;
-    let config = arguments.config.as_deref().map(|text| Json.parse(text)).transpose();
+    let config = arguments
+        .config
+        .as_deref()
+        .map(|text| Json.parse(text))
+        .transpose();
     let config = config.map_err(|findings| findings.map(|finding| finding.in_file("--config")))?;
-    let scope = bundle.installable_modes()?.scope(&arguments.install_namespace, config.as_ref())?;
+    let scope = bundle
+        .installable_modes()?
+        .scope(&arguments.install_namespace, config.as_ref())?;
     Answer::json(&json!({"namespaces": scope.namespaces()}))
 }

@@ -30,7 +30,9 @@ impl Source {
         let catalogue = self
             .catalogue
             .iter()
-            .try_fold(Catalogue::new(), |all, path| input::read(path, |text| all.with(text)))?;
+            .try_fold(Catalogue::new(), |all, path| {
+                input::read(path, |text| all.with(text))
+            })?;
         input::read(&self.manifest, Manifest::parse)?.render(&Renderer::new().catalogue(catalogue))
     }
 }
@@ -38,8 +40,14 @@ impl Source {
 pub(crate) fn write(source: &Source, out: &Path) -> Result<Answer, Findings> {
     let config = source.render()?;
     let files = config.rendered().files();
-    let public = files.public().iter().map(|(name, text)| (name, text.as_bytes(), false));
-    let secret = files.secret().iter().map(|(name, content)| (name, content.expose(), true));
+    let public = files
+        .public()
+        .iter()
+        .map(|(name, text)| (name, text.as_bytes(), false));
+    let secret = files
+        .secret()
+        .iter()
+        .map(|(name, content)| (name, content.expose(), true));
     let mut files = Vec::new();
     for (name, bytes, secret) in public.chain(secret) {
         for path in config.paths_of(name.as_str()) {
@@ -49,20 +57,30 @@ pub(crate) fn write(source: &Source, out: &Path) -> Result<Answer, Findings> {
 
     // Nothing is moved into place until every file is staged.
     let unwritable = |path: &Path, error: io::Error| {
-        Finding::error("unwritable", error.to_string(), "choose another --out").in_file(path.display())
+        Finding::error("unwritable", error.to_string(), "choose another --out")
+            .in_file(path.display())
     };
     let stage_one = |(path, bytes, secret): &(String, &[u8], bool)| {
         let path = out.join(path.trim_start_matches('/'));
-        stage(&path, bytes, *secret).map_err(|error| unwritable(&path, error)).map(|staged| (staged, path))
+        stage(&path, bytes, *secret)
+            .map_err(|error| unwritable(&path, error))
+            .map(|staged| (staged, path))
     };
     for (staged, path) in files.iter().map(stage_one).collect::<Result<Vec<_>, _>>()? {
-        staged.persist(&path).map_err(|failure| unwritable(&path, failure.error))?;
+        staged
+            .persist(&path)
+            .map_err(|failure| unwritable(&path, failure.error))?;
     }
 
-    let listed: Vec<_> =
-        files.iter().map(|(path, _, secret)| json!({"path": path, "secret": secret})).collect();
+    let listed: Vec<_> = files
+        .iter()
+        .map(|(path, _, secret)| json!({"path": path, "secret": secret}))
+        .collect();
     let answer = Answer::json(&json!({"args": config.args(), "files": listed}))?;
-    Ok(Answer { warnings: config.rendered().warnings().clone(), ..answer })
+    Ok(Answer {
+        warnings: config.rendered().warnings().clone(),
+        ..answer
+    })
 }
 
 /// A temporary file is private to its owner, which is right for secrets.
@@ -83,13 +101,19 @@ fn stage(path: &Path, bytes: &[u8], is_secret: bool) -> io::Result<NamedTempFile
 
 pub(crate) fn explain(source: &Source, option: Option<&str>) -> Result<Answer, Findings> {
     let config = source.render()?;
-    let others =
-        ["logging.conf", "policy.yaml"].into_iter().filter_map(|file| config.rendered().merged(file));
-    let origins = config.explain().into_iter().chain(others.flat_map(|merged| merged.explain()));
+    let others = ["logging.conf", "policy.yaml"]
+        .into_iter()
+        .filter_map(|file| config.rendered().merged(file));
+    let origins = config
+        .explain()
+        .into_iter()
+        .chain(others.flat_map(|merged| merged.explain()));
     let name = |origin: &Origin<'_>| origin.place().keys().collect::<Vec<_>>().join(".");
     let line = |origin: Origin<'_>| {
-        let replaced =
-            origin.replaced().iter().map(|(layer, value)| format!("    replaces {value} from {layer}\n"));
+        let replaced = origin
+            .replaced()
+            .iter()
+            .map(|(layer, value)| format!("    replaces {value} from {layer}\n"));
         format!(
             "{} = {}\n    from {}\n{}",
             name(&origin).escape_debug(),
@@ -107,5 +131,9 @@ pub(crate) fn explain(source: &Source, option: Option<&str>) -> Result<Answer, F
     } else {
         text
     };
-    Ok(Answer { text, warnings: config.rendered().warnings().clone(), found_drift: false })
+    Ok(Answer {
+        text,
+        warnings: config.rendered().warnings().clone(),
+        found_drift: false,
+    })
 }

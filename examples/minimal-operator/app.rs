@@ -8,8 +8,16 @@ use occ_render::occ_core::files::{ConfigOverrides, File, Files, Inputs, Rendered
 use occ_render::occ_core::{Finding, Findings, format::decode, management::ManagementPolicy};
 use serde_json::json;
 
-#[derive(CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[kube(group = "example.occ.dev", version = "v1", kind = "AppConfig", namespaced, status = "ConfigStatus")]
+#[derive(
+    CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
+#[kube(
+    group = "example.occ.dev",
+    version = "v1",
+    kind = "AppConfig",
+    namespaced,
+    status = "ConfigStatus"
+)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AppSpec {
     pub(crate) token: SecretKeyRef,
@@ -21,9 +29,14 @@ pub(crate) struct AppSpec {
 
 impl AppSpec {
     pub(crate) fn files(&self, inputs: &Inputs) -> Result<Rendered, Findings> {
-        let defaults = json!({"server": {"port": 8080, "workers": 2}, "storage": {"path": "/data"}});
+        let defaults =
+            json!({"server": {"port": 8080, "workers": 2}, "storage": {"path": "/data"}});
         Files::new()
-            .file(File::new("app.yaml", Yaml).layer("defaults", &defaults).protect(["/storage/path"]))
+            .file(
+                File::new("app.yaml", Yaml)
+                    .layer("defaults", &defaults)
+                    .protect(["/storage/path"]),
+            )
             .secret("token", inputs.secret(&self.token))
             .overrides("configOverrides", &self.config_overrides)
             .render()

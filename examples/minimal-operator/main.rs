@@ -20,10 +20,18 @@ async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> 
 
     if let Some(active) = pass.sync("config", app.spec.files(&inputs)).await? {
         let mut deployment = app.deployment()?;
-        active.mount_at("/etc/app").path_variable("APP_CONFIG", "app.yaml").apply_to(&mut deployment)?;
-        let api = Api::<Deployment>::namespaced(occ.client().clone(), &app.namespace().unwrap_or_default());
+        active
+            .mount_at("/etc/app")
+            .path_variable("APP_CONFIG", "app.yaml")
+            .apply_to(&mut deployment)?;
+        let api = Api::<Deployment>::namespaced(
+            occ.client().clone(),
+            &app.namespace().unwrap_or_default(),
+        );
         let (params, patch) = (PatchParams::apply(NAME).force(), Patch::Apply(deployment));
-        api.patch(&app.name_any(), &params, &patch).await.map_err(kube_error)?;
+        api.patch(&app.name_any(), &params, &patch)
+            .await
+            .map_err(kube_error)?;
     }
     pass.finish().await
 }
@@ -31,11 +39,18 @@ async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let settings = Settings::new(NAME)?.prune_snapshots(1);
-    let rules = rbac::merge([settings.rules::<AppConfig>(), rbac::allow::<Deployment>(&["create", "patch"])]);
+    let rules = rbac::merge([
+        settings.rules::<AppConfig>(),
+        rbac::allow::<Deployment>(&["create", "patch"]),
+    ]);
     if std::env::args().any(|argument| argument == "--print-manifests") {
-        let discovery = rbac::cluster_role("minimal-operator-discovery", rbac::discover_namespaces());
+        let discovery =
+            rbac::cluster_role("minimal-operator-discovery", rbac::discover_namespaces());
         let items = (AppConfig::crd(), rbac::cluster_role(NAME, rules), discovery);
-        println!("{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
+        println!(
+            "{:#}",
+            serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+        );
         return Ok(());
     }
 

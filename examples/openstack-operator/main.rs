@@ -64,20 +64,34 @@ fn settings() -> Result<Settings, Finding> {
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
     if arguments.print_crds || arguments.print_rules {
-        let printed = if arguments.print_crds { manifests::crds() } else { manifests::rules(&settings()?)? };
+        let printed = if arguments.print_crds {
+            manifests::crds()
+        } else {
+            manifests::rules(&settings()?)?
+        };
         return Ok(writeln!(std::io::stdout(), "{printed:#}")?);
     }
     tracing_subscriber::fmt().json().init();
 
     let (client, settings) = (Client::try_default().await?, settings()?);
-    let discovery = Discovery::new(client.clone(), scope_from_env(&client, &Variables::default())?)
-        .require(manifests::namespace_rules(&settings))
-        .debounce(Duration::from_millis(arguments.debounce_millis));
+    let discovery = Discovery::new(
+        client.clone(),
+        scope_from_env(&client, &Variables::default())?,
+    )
+    .require(manifests::namespace_rules(&settings))
+    .debounce(Duration::from_millis(arguments.debounce_millis));
     let mut manager = Manager::new(discovery)
         .elect_leader(NAME.parse()?)
         .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
 
-    let occ = Occ::new(client, if arguments.writer_lock { settings.writer_lock() } else { settings });
+    let occ = Occ::new(
+        client,
+        if arguments.writer_lock {
+            settings.writer_lock()
+        } else {
+            settings
+        },
+    );
     let context = Arc::new(Context {
         occ,
         renderer: Renderer::new().self_contained(),

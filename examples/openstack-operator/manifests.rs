@@ -1,6 +1,8 @@
 //! What an administrator installs.
 
-use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::Service, rbac::v1::PolicyRule};
+use k8s_openapi::api::{
+    apps::v1::Deployment, batch::v1::Job, core::v1::Service, rbac::v1::PolicyRule,
+};
 use occ_driver_k8s::{Settings, occ_core::Finding, rbac};
 use serde_json::{Value, json};
 

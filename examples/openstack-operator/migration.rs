@@ -22,33 +22,55 @@ pub(crate) async fn is_done(
     owner_uid: &str,
     workloads: &Workloads<'_>,
 ) -> Result<bool, Error> {
-    let Some(command) = workloads.service.migration() else { return Ok(true) };
+    let Some(command) = workloads.service.migration() else {
+        return Ok(true);
+    };
     let mut job = workloads.migration_job(&command)?;
-    let secret_files = workloads.active.snapshot().secret.as_ref().map(|part| &part.name);
-    let work_digest = Digest::of(&json!([workloads.service.image(), command, secret_files])).short(16);
+    let secret_files = workloads
+        .active
+        .snapshot()
+        .secret
+        .as_ref()
+        .map(|part| &part.name);
+    let work_digest =
+        Digest::of(&json!([workloads.service.image(), command, secret_files])).short(16);
     let job_digest = Digest::of(&json!(job)).short(16);
-    job.annotations_mut().insert(WORK_ANNOTATION.into(), work_digest.clone());
-    job.annotations_mut().insert(JOB_ANNOTATION.into(), job_digest.clone());
+    job.annotations_mut()
+        .insert(WORK_ANNOTATION.into(), work_digest.clone());
+    job.annotations_mut()
+        .insert(JOB_ANNOTATION.into(), job_digest.clone());
 
     let jobs: Api<Job> = Api::namespaced(occ.client().clone(), pass.namespace().as_str());
     let live = jobs.get_opt(&job.name_any()).await.map_err(kube_error)?;
-    let is_ours = |live: &Job| live.owner_references().iter().any(|owner| owner.uid == owner_uid);
+    let is_ours = |live: &Job| {
+        live.owner_references()
+            .iter()
+            .any(|owner| owner.uid == owner_uid)
+    };
     let Some(live) = live.filter(is_ours) else {
         // This refuses to touch somebody else's Job of that name.
         pass.apply(job).await?;
         return Ok(false);
     };
 
-    let has_succeeded = live.status.as_ref().is_some_and(|status| status.completion_time.is_some());
+    let has_succeeded = live
+        .status
+        .as_ref()
+        .is_some_and(|status| status.completion_time.is_some());
     if has_succeeded && live.annotations().get(WORK_ANNOTATION) == Some(&work_digest) {
         return Ok(true);
     }
     let is_outdated = live.annotations().get(JOB_ANNOTATION) != Some(&job_digest);
     if is_outdated && live.metadata.deletion_timestamp.is_none() {
         // The Job stays until its pod has ended, so two migrations never run at once. Its end starts the next pass.
-        let only_this_job = Preconditions { uid: live.uid(), resource_version: None };
+        let only_this_job = Preconditions {
+            uid: live.uid(),
+            resource_version: None,
+        };
         let parameters = DeleteParams::foreground().preconditions(only_this_job);
-        jobs.delete(&live.name_any(), &parameters).await.map_err(kube_error)?;
+        jobs.delete(&live.name_any(), &parameters)
+            .await
+            .map_err(kube_error)?;
     }
     Ok(false)
 }

@@ -24,7 +24,10 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub(crate) fn count_pass(&self, kind: &str, outcome: &Outcome) {
         self.passes
-            .get_or_create(&[("kind", kind.into()), ("reason", outcome.applied().reason.to_string())])
+            .get_or_create(&[
+                ("kind", kind.into()),
+                ("reason", outcome.applied().reason.to_string()),
+            ])
             .inc();
         for event in outcome.events() {
             tracing::info!(reason = %event.reason, note = event.message, "event");
@@ -35,24 +38,40 @@ impl Metrics {
     }
 
     pub(crate) fn count_failure(&self, kind: &str) {
-        self.passes.get_or_create(&[("kind", kind.into()), ("reason", "Failed".into())]).inc();
+        self.passes
+            .get_or_create(&[("kind", kind.into()), ("reason", "Failed".into())])
+            .inc();
     }
 
     fn text(&self, monitor: &Monitor) -> Result<String, StatusCode> {
-        let (status, namespaces, leader) =
-            (monitor.status(), Family::<Labels<1>, Gauge>::default(), <Gauge>::default());
-        status
-            .namespaces
-            .values()
-            .for_each(|state| _ = namespaces.get_or_create(&[("state", state.as_str().into())]).inc());
+        let (status, namespaces, leader) = (
+            monitor.status(),
+            Family::<Labels<1>, Gauge>::default(),
+            <Gauge>::default(),
+        );
+        status.namespaces.values().for_each(|state| {
+            _ = namespaces
+                .get_or_create(&[("state", state.as_str().into())])
+                .inc()
+        });
         leader.set(status.is_leader.into());
 
         let (mut registry, mut text) = (Registry::with_prefix("occ"), String::new());
-        registry.register("passes", "Reconcile passes, by their result", self.passes.clone());
-        registry.register("drift", "Edits by others that were found", self.drift.clone());
+        registry.register(
+            "passes",
+            "Reconcile passes, by their result",
+            self.passes.clone(),
+        );
+        registry.register(
+            "drift",
+            "Edits by others that were found",
+            self.drift.clone(),
+        );
         registry.register("namespaces", "Wanted namespaces, by state", namespaces);
         registry.register("leader", "Whether this replica leads", leader);
-        encode(&mut text, &registry).map(|()| text).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        encode(&mut text, &registry)
+            .map(|()| text)
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     }
 }
 
@@ -60,18 +79,37 @@ impl Metrics {
 /// the operator's.
 fn readiness(monitor: &Monitor) -> StatusCode {
     let status = monitor.status();
-    let is_ready =
-        !status.is_leader || status.namespaces.values().any(|state| *state == NamespaceState::Ready);
-    if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+    let is_ready = !status.is_leader
+        || status
+            .namespaces
+            .values()
+            .any(|state| *state == NamespaceState::Ready);
+    if is_ready {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    }
 }
 
-pub(crate) async fn serve(address: SocketAddr, monitor: Monitor, metrics: Metrics) -> std::io::Result<()> {
-    let (for_metrics, format) =
-        (monitor.clone(), [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")]);
+pub(crate) async fn serve(
+    address: SocketAddr,
+    monitor: Monitor,
+    metrics: Metrics,
+) -> std::io::Result<()> {
+    let (for_metrics, format) = (
+        monitor.clone(),
+        [(
+            "content-type",
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+    );
     let routes = Router::new()
         .route("/healthz", get(async || "ok"))
         .route("/readyz", get(async move || readiness(&monitor)))
-        .route("/metrics", get(async move || (format, metrics.text(&for_metrics))));
+        .route(
+            "/metrics",
+            get(async move || (format, metrics.text(&for_metrics))),
+        );
     tokio::spawn(axum::serve(tokio::net::TcpListener::bind(address).await?, routes).into_future());
     Ok(())
 }

@@ -20,27 +20,46 @@ pub(crate) async fn reconcile<K: ServiceResource>(
     context: Arc<Context>,
 ) -> Result<Action, Error> {
     let (service, renderer) = (object.service(), &context.renderer);
-    let mut pass = context.occ.begin(&*object, service.management_policy()).await?;
+    let mut pass = context
+        .occ
+        .begin(&*object, service.management_policy())
+        .await?;
     let inputs = pass.resolve(renderer.references(service)).await?;
     let config = renderer.render(service, pass.namespace(), &inputs);
 
-    let active = pass.sync("config", config.clone().map(ServiceConfig::into_rendered)).await?;
+    let active = pass
+        .sync("config", config.clone().map(ServiceConfig::into_rendered))
+        .await?;
     // An invalid spec leaves the Deployments as they are.
     if let (Some(active), Ok(config)) = (active, config) {
         let name = ObjectName::new(object.name_any())?;
-        let workloads = Workloads { name, service, config: &config, active: &active };
+        let workloads = Workloads {
+            name,
+            service,
+            config: &config,
+            active: &active,
+        };
         let uid = object.uid().unwrap_or_default();
-        if !context.runs_migrations || migration::is_done(&context.occ, &pass, &uid, &workloads).await? {
+        if !context.runs_migrations
+            || migration::is_done(&context.occ, &pass, &uid, &workloads).await?
+        {
             apply_components(&pass, &workloads).await?;
         }
     }
-    pass.outcome("config").inspect(|outcome| context.metrics.count_pass(&K::kind(&()), outcome));
+    pass.outcome("config")
+        .inspect(|outcome| context.metrics.count_pass(&K::kind(&()), outcome));
     pass.finish().await
 }
 
 pub(crate) fn retry<K: ServiceResource>(_: Arc<K>, error: &Error, context: Arc<Context>) -> Action {
     context.metrics.count_failure(&K::kind(&()));
-    Action::requeue(Duration::from_secs(if error.is_retryable() || error.is_conflict() { 2 } else { 30 }))
+    Action::requeue(Duration::from_secs(
+        if error.is_retryable() || error.is_conflict() {
+            2
+        } else {
+            30
+        },
+    ))
 }
 
 async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), Error> {

@@ -32,12 +32,48 @@ macro_rules! resource {
     };
 }
 
-resource!(Keystone, OfKeystone(KeystoneSpec), "Keystone", "keystones", "keystone.openstack.c5c3.io");
-resource!(Nova, OfNova(NovaSpec), "Nova", "novas", "nova.openstack.c5c3.io");
-resource!(Neutron, OfNeutron(NeutronSpec), "Neutron", "neutrons", "neutron.openstack.c5c3.io");
-resource!(Glance, OfGlance(GlanceSpec), "Glance", "glances", "glance.openstack.c5c3.io");
-resource!(Cinder, OfCinder(CinderSpec), "Cinder", "cinders", "cinder.openstack.c5c3.io");
-resource!(Placement, OfPlacement(PlacementSpec), "Placement", "placements", "placement.openstack.c5c3.io");
+resource!(
+    Keystone,
+    OfKeystone(KeystoneSpec),
+    "Keystone",
+    "keystones",
+    "keystone.openstack.c5c3.io"
+);
+resource!(
+    Nova,
+    OfNova(NovaSpec),
+    "Nova",
+    "novas",
+    "nova.openstack.c5c3.io"
+);
+resource!(
+    Neutron,
+    OfNeutron(NeutronSpec),
+    "Neutron",
+    "neutrons",
+    "neutron.openstack.c5c3.io"
+);
+resource!(
+    Glance,
+    OfGlance(GlanceSpec),
+    "Glance",
+    "glances",
+    "glance.openstack.c5c3.io"
+);
+resource!(
+    Cinder,
+    OfCinder(CinderSpec),
+    "Cinder",
+    "cinders",
+    "cinder.openstack.c5c3.io"
+);
+resource!(
+    Placement,
+    OfPlacement(PlacementSpec),
+    "Placement",
+    "placements",
+    "placement.openstack.c5c3.io"
+);
 
 /// Calls a generic function for each kind, and gives the six results.
 macro_rules! for_each_kind {

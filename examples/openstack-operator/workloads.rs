@@ -24,7 +24,8 @@ impl Workloads<'_> {
             add_probes(&mut pod["containers"][0], api);
         }
         if let Some(claim) = self.service.volume_claim() {
-            pod["volumes"][0] = json!({"name": "state", "persistentVolumeClaim": {"claimName": claim}});
+            pod["volumes"][0] =
+                json!({"name": "state", "persistentVolumeClaim": {"claimName": claim}});
         }
         let deployment = decode(&json!({
             "metadata": {"name": self.name.with_suffix(&component.name)?, "labels": labels},
@@ -38,7 +39,11 @@ impl Workloads<'_> {
         self.with_files(deployment)
     }
 
-    pub(crate) fn api_service(&self, component: &Component, api: &HttpApi) -> Result<Service, Finding> {
+    pub(crate) fn api_service(
+        &self,
+        component: &Component,
+        api: &HttpApi,
+    ) -> Result<Service, Finding> {
         let mut name = self.name.with_suffix(&component.name)?.to_label();
         // Unlike a Deployment's name, a Service's must start with a letter.
         if name.starts_with(|first: char| first.is_ascii_digit()) {
@@ -92,7 +97,10 @@ impl Workloads<'_> {
     fn with_files<W: Workload>(&self, mut workload: W) -> Result<W, Finding> {
         for file in self.active.snapshot().files() {
             for path in self.config.paths_of(file.as_str()) {
-                self.active.mount_file(file, path).volume_name("config").apply_to(&mut workload)?;
+                self.active
+                    .mount_file(file, path)
+                    .volume_name("config")
+                    .apply_to(&mut workload)?;
             }
         }
         Ok(workload)

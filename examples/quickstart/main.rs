@@ -29,12 +29,16 @@ macro_rules! say {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    run().await.inspect_err(|error| eprintln!("{error:#}")).map_or(ExitCode::from(2), |()| ExitCode::SUCCESS)
+    run()
+        .await
+        .inspect_err(|error| eprintln!("{error:#}"))
+        .map_or(ExitCode::from(2), |()| ExitCode::SUCCESS)
 }
 
 async fn run() -> Result<()> {
-    let (flags, paths): (Vec<_>, Vec<_>) =
-        std::env::args_os().skip(1).partition(|argument| argument.as_encoded_bytes().starts_with(b"-"));
+    let (flags, paths): (Vec<_>, Vec<_>) = std::env::args_os()
+        .skip(1)
+        .partition(|argument| argument.as_encoded_bytes().starts_with(b"-"));
     if flags.iter().any(|flag| flag != "--kube") || paths.len() > 1 {
         bail!("usage: quickstart [--kube] [MANIFEST]");
     }
@@ -45,9 +49,14 @@ async fn run() -> Result<()> {
     let config = manifest.render(&Renderer::new())?;
     show_files(&config);
 
-    let story =
-        async |target: &dyn Target| tell_story(target, &config, &manifest.service().main_file()).await;
-    if flags.is_empty() { story(&MemoryTarget::new()).await } else { on_cluster(story).await }
+    let story = async |target: &dyn Target| {
+        tell_story(target, &config, &manifest.service().main_file()).await
+    };
+    if flags.is_empty() {
+        story(&MemoryTarget::new()).await
+    } else {
+        on_cluster(story).await
+    }
 }
 
 fn read(path: &std::path::Path) -> Result<Manifest> {
@@ -58,32 +67,67 @@ fn show_files(config: &ServiceConfig) {
     say!("1. The spec and its overrides are merged over the defaults");
     let files = config.rendered().files();
     for (name, text) in files.public() {
-        say!("   {:<38} {} lines", config.path_of(name.as_str()), text.lines().count());
+        say!(
+            "   {:<38} {} lines",
+            config.path_of(name.as_str()),
+            text.lines().count()
+        );
     }
     for name in files.secret().keys() {
-        say!("   {:<38} secret, so never in the target", config.path_of(name.as_str()));
+        say!(
+            "   {:<38} secret, so never in the target",
+            config.path_of(name.as_str())
+        );
     }
-    config.rendered().warnings().iter().for_each(|warning| say!("   {warning}"));
+    config
+        .rendered()
+        .warnings()
+        .iter()
+        .for_each(|warning| say!("   {warning}"));
 }
 
 async fn tell_story(target: &dyn Target, config: &ServiceConfig, main_file: &str) -> Result<()> {
-    let (reconciler, desired) =
-        (Reconciler::new(WriterId::new("quickstart")?), Desired::from(config.rendered()));
+    let (reconciler, desired) = (
+        Reconciler::new(WriterId::new("quickstart")?),
+        Desired::from(config.rendered()),
+    );
     // An operator keeps the record in its resource's status.
     let mut record = Record::default();
     let mut pass = async |title: &str, policy| {
-        let outcome = reconciler.reconcile(target, policy, &desired, &record).await;
+        let outcome = reconciler
+            .reconcile(target, policy, &desired, &record)
+            .await;
         record = outcome.record().clone();
         say!("\n{title}\n   {}", outcome.applied());
-        let drift = outcome.report().into_iter().flat_map(|report| report.drift());
-        drift.filter(|_| policy == ManagementPolicy::Observe).for_each(|difference| say!("   {difference}"));
-        say!("   The pass wrote {}.", if outcome.wrote() { "the target" } else { "nothing" });
+        let drift = outcome
+            .report()
+            .into_iter()
+            .flat_map(|report| report.drift());
+        drift
+            .filter(|_| policy == ManagementPolicy::Observe)
+            .for_each(|difference| say!("   {difference}"));
+        say!(
+            "   The pass wrote {}.",
+            if outcome.wrote() {
+                "the target"
+            } else {
+                "nothing"
+            }
+        );
     };
 
-    pass("2. Enforce writes the files to the empty target", ManagementPolicy::Enforce).await;
+    pass(
+        "2. Enforce writes the files to the empty target",
+        ManagementPolicy::Enforce,
+    )
+    .await;
     say!("\n3. Someone changes [DEFAULT] debug in {main_file}");
     edit_by_hand(target, main_file).await?;
-    pass("4. Observe names the changed key", ManagementPolicy::Observe).await;
+    pass(
+        "4. Observe names the changed key",
+        ManagementPolicy::Observe,
+    )
+    .await;
     pass("5. Enforce puts it back", ManagementPolicy::Enforce).await;
     pass("6. Enforce finds nothing to do", ManagementPolicy::Enforce).await;
     Ok(())
@@ -96,7 +140,9 @@ async fn edit_by_hand(target: &dyn Target, file: &str) -> Result<()> {
     options["DEFAULT"]["debug"] = (options["DEFAULT"]["debug"] != "true").into();
     files[file] = OsloConfig.write(&options)?.into();
     let stamp = Stamp::new(WriterId::new("someone")?, "hand-edit", Digest::of(&files));
-    target.write(&Write::new(files, Some(live.version().clone()), stamp)).await?;
+    target
+        .write(&Write::new(files, Some(live.version().clone()), stamp))
+        .await?;
     Ok(())
 }
 
@@ -112,8 +158,9 @@ async fn on_cluster(story: impl AsyncFn(&dyn Target) -> Result<()>) -> Result<()
     use kube::{Api, Client, ResourceExt};
     use occ_driver_k8s::{Occ, Settings};
 
-    let client =
-        Client::try_default().await.context("no cluster is set up; scripts/cluster starts a local one")?;
+    let client = Client::try_default()
+        .await
+        .context("no cluster is set up; scripts/cluster starts a local one")?;
     let (namespaces, mut namespace) = (Api::all(client.clone()), Namespace::default());
     namespace.metadata.generate_name = Some("occ-quickstart-".into());
     let name = namespaces
@@ -123,8 +170,10 @@ async fn on_cluster(story: impl AsyncFn(&dyn Target) -> Result<()>) -> Result<()
         .name_any();
     say!("\nThe target is the ConfigMap {name}/config");
 
-    let told =
-        story(&Occ::new(client, Settings::new("quickstart")?).target(name.parse()?, "config".parse()?)).await;
+    let told = story(
+        &Occ::new(client, Settings::new("quickstart")?).target(name.parse()?, "config".parse()?),
+    )
+    .await;
     namespaces.delete(&name, &Default::default()).await?;
     told
 }

@@ -31,7 +31,13 @@ struct Arguments {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (Arguments { namespace, postgres }, layout) = (Arguments::parse(), openclaw::layout()?);
+    let (
+        Arguments {
+            namespace,
+            postgres,
+        },
+        layout,
+    ) = (Arguments::parse(), openclaw::layout()?);
     if let Some((namespace, url)) = namespace.zip(postgres) {
         return on_cluster(layout, namespace, &url).await;
     }
@@ -45,22 +51,40 @@ async fn walk_through(
     namespace: NamespaceName,
 ) -> Result<()> {
     let key = service.layout().new_key("ns_acme".parse()?)?;
-    let created = service.create(&key, &"agent".parse()?, json!({"model": "small"})).await?;
-    writeln!(stdout(), "create    generation {} of {key}", created.metadata().generation)?;
+    let created = service
+        .create(&key, &"agent".parse()?, json!({"model": "small"}))
+        .await?;
+    writeln!(
+        stdout(),
+        "create    generation {} of {key}",
+        created.metadata().generation
+    )?;
 
-    let updated = service.update(&key, created.version(), json!({"model": "large"})).await?;
-    writeln!(stdout(), "update    generation {}", updated.metadata().generation)?;
+    let updated = service
+        .update(&key, created.version(), json!({"model": "large"}))
+        .await?;
+    writeln!(
+        stdout(),
+        "update    generation {}",
+        updated.metadata().generation
+    )?;
 
-    let second_editor = service.update(&key, created.version(), json!({"model": "medium"})).await;
+    let second_editor = service
+        .update(&key, created.version(), json!({"model": "medium"}))
+        .await;
     let conflict = second_editor.err().context("a stale update was accepted")?;
     writeln!(stdout(), "conflict  {}: {conflict}", conflict.http_status())?;
 
-    let admission =
-        Admission::new(service.layout().clone()).installation_values(openclaw::proxy_trust(["10.0.0.0/8"])?);
+    let admission = Admission::new(service.layout().clone())
+        .installation_values(openclaw::proxy_trust(["10.0.0.0/8"])?);
     let revision = admission.admit(&updated, "agt_helpdesk".parse()?)?;
     let snapshot = admission.snapshot(&revision, namespace)?;
     snapshots.publish(&snapshot).await?;
-    let name = snapshot.reference().names().next().context("the snapshot is empty")?;
+    let name = snapshot
+        .reference()
+        .names()
+        .next()
+        .context("the snapshot is empty")?;
     writeln!(
         stdout(),
         "admit     {} as the snapshot {name}, with the installation's proxy trust",
@@ -69,7 +93,10 @@ async fn walk_through(
 
     service.delete(&key, Some(updated.version())).await?;
     let left = service.list(&key.tenant, None, 10).await?.items.len();
-    Ok(writeln!(stdout(), "delete    {left} Configurations are left, and the snapshot stays")?)
+    Ok(writeln!(
+        stdout(),
+        "delete    {left} Configurations are left, and the snapshot stays"
+    )?)
 }
 
 #[cfg(not(all(feature = "kube", feature = "postgres")))]
@@ -85,8 +112,10 @@ async fn on_cluster(layout: Layout, namespace: NamespaceName, url: &str) -> Resu
     };
     use occ_driver_postgres::{PostgresMetadata, sqlx::PgPool};
 
-    let (client, store) =
-        (kube::Client::try_default().await?, PostgresMetadata::new(PgPool::connect(url).await?));
+    let (client, store) = (
+        kube::Client::try_default().await?,
+        PostgresMetadata::new(PgPool::connect(url).await?),
+    );
     store.migrate().await?;
     let service = Configurations::new(
         KubeConfigurations::new(client.clone(), layout, Placement::fixed(namespace.clone())),

@@ -13,14 +13,20 @@ use serde_json::{Value, json};
 /// A list whose keys a patch restores is paired anew, which may take another patch.
 fn may_have_broken_keys(rule: &Rule, live: &Value) -> bool {
     let is_sound = |items: &Vec<Value>| {
-        let (fields, mut seen) = (decode::<Vec<String>>(&json!(rule)["by"]).unwrap(), HashSet::new());
+        let (fields, mut seen) = (
+            decode::<Vec<String>>(&json!(rule)["by"]).unwrap(),
+            HashSet::new(),
+        );
         items.iter().all(|item| {
             let key: Vec<_> = fields.iter().map(|field| &item[field]).collect();
             !key.contains(&&Value::Null) && seen.insert(key)
         })
     };
     json!(rule)["rule"] == "keyed"
-        && !live.pointer(rule.path()).and_then(Value::as_array).is_some_and(is_sound)
+        && !live
+            .pointer(rule.path())
+            .and_then(Value::as_array)
+            .is_some_and(is_sound)
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -29,9 +35,17 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     else {
         return;
     };
-    let Ok(differ) = Differ::new(rules.clone(), &occ_render::formats()) else { return };
-    for _ in 0..=rules.iter().filter(|rule| may_have_broken_keys(rule, &live)).count() {
-        let Ok(patch) = differ.diff(&desired, &live).patch() else { return };
+    let Ok(differ) = Differ::new(rules.clone(), &occ_render::formats()) else {
+        return;
+    };
+    for _ in 0..=rules
+        .iter()
+        .filter(|rule| may_have_broken_keys(rule, &live))
+        .count()
+    {
+        let Ok(patch) = differ.diff(&desired, &live).patch() else {
+            return;
+        };
         json_patch::patch(&mut live, &patch).unwrap();
     }
     let report = differ.diff(&desired, &live).into_report();

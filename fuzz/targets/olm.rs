@@ -7,8 +7,15 @@ use occ_render::{occ_core::scope::Scope, olm::Bundle};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (bundles, home) = (Bundle::read_all(bytes), "home".parse().unwrap());
-    assert_eq!(Bundle::read_all(BufReader::with_capacity(3, bytes)), bundles);
-    for modes in bundles.iter().flatten().filter_map(|bundle| bundle.installable_modes().ok()) {
+    assert_eq!(
+        Bundle::read_all(BufReader::with_capacity(3, bytes)),
+        bundles
+    );
+    for modes in bundles
+        .iter()
+        .flatten()
+        .filter_map(|bundle| bundle.installable_modes().ok())
+    {
         for wanted in [
             Scope::All,
             Scope::Only(Scope::parse_list("home").unwrap()),

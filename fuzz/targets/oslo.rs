@@ -7,7 +7,9 @@ use occ_render::{
 };
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Ok(document) = OsloConfig.parse(text) else { return };
+    let Ok(document) = OsloConfig.parse(text) else {
+        return;
+    };
     // After a control character, oslo.config reads a header or a comment as a key.
     let sections = document.as_object().unwrap().values();
     let has_odd_key = sections

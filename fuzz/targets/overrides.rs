@@ -13,17 +13,32 @@ use occ_render::{
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let generated = json!({"database": {"connection": "ours"}, "keystone_authtoken": {"auth_url": "ours"}});
-    let layers =
-        [Some(Layer::text("user", text)), Yaml.parse(text).ok().map(|values| Layer::new("user", &values))];
+    let generated =
+        json!({"database": {"connection": "ours"}, "keystone_authtoken": {"auth_url": "ours"}});
+    let layers = [
+        Some(Layer::text("user", text)),
+        Yaml.parse(text)
+            .ok()
+            .map(|values| Layer::new("user", &values)),
+    ];
     for layer in layers.into_iter().flatten() {
-        let file = Protection::standard()
-            .guard(File::new("a.conf", OsloConfig).layer("spec", &generated), &generated);
-        let Ok(rendered) = Files::new().file(file.push(layer.overriding())).render() else { continue };
-        let read = OsloConfig.parse(&rendered.files().public()["a.conf"]).unwrap();
-        assert!(read["database"]["connection"] == "ours" && read["keystone_authtoken"]["auth_url"] == "ours");
+        let file = Protection::standard().guard(
+            File::new("a.conf", OsloConfig).layer("spec", &generated),
+            &generated,
+        );
+        let Ok(rendered) = Files::new().file(file.push(layer.overriding())).render() else {
+            continue;
+        };
+        let read = OsloConfig
+            .parse(&rendered.files().public()["a.conf"])
+            .unwrap();
         assert!(
-            read["database"]["connection_parameters"].is_null() && read["DEFAULT"]["config_source"].is_null()
+            read["database"]["connection"] == "ours"
+                && read["keystone_authtoken"]["auth_url"] == "ours"
+        );
+        assert!(
+            read["database"]["connection_parameters"].is_null()
+                && read["DEFAULT"]["config_source"].is_null()
         );
     }
 });

@@ -4,14 +4,31 @@
 use occ_render::oslo::policy::{OsloPolicy, Policy, PolicyChecker, Request};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Ok(rules) = OsloPolicy::parse_rules(text) else { return };
-    assert_eq!(OsloPolicy::parse_rules(&OsloPolicy::write_rules(&rules)).unwrap(), rules);
-    let Ok(warnings) = PolicyChecker::new().defaults(Default::default()).check(&rules).into_warnings() else {
+    let Ok(rules) = OsloPolicy::parse_rules(text) else {
+        return;
+    };
+    assert_eq!(
+        OsloPolicy::parse_rules(&OsloPolicy::write_rules(&rules)).unwrap(),
+        rules
+    );
+    let Ok(warnings) = PolicyChecker::new()
+        .defaults(Default::default())
+        .check(&rules)
+        .into_warnings()
+    else {
         return;
     };
     let policy = Policy::new(&rules).unwrap();
-    for finding in warnings.iter().filter(|finding| finding.code() == "allows-everyone") {
-        let name = finding.place().unwrap()[1..].replace("~1", "/").replace("~0", "~");
-        assert_eq!(policy.allows(&name, &Request::with_roles(["member"])), Some(true));
+    for finding in warnings
+        .iter()
+        .filter(|finding| finding.code() == "allows-everyone")
+    {
+        let name = finding.place().unwrap()[1..]
+            .replace("~1", "/")
+            .replace("~0", "~");
+        assert_eq!(
+            policy.allows(&name, &Request::with_roles(["member"])),
+            Some(true)
+        );
     }
 });

@@ -12,18 +12,35 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let key = Key::new("ns_a".parse().unwrap(), "cfg_a".parse().unwrap());
     let blank = Configuration::new(key.clone(), "agent".parse().unwrap(), serde_json::json!({}));
     let (mut entry, mut lines) = (
-        layout.encode(&Put::new(blank, PutMode::Create), None).unwrap(),
+        layout
+            .encode(&Put::new(blank, PutMode::Create), None)
+            .unwrap(),
         text.splitn(4, '\n').map(String::from),
     );
-    let annotations =
-        ["openclaw.dev/configuration-generation", "openclaw.dev/configuration-created-at", "occ.dev/stamp"];
-    entry.marks.annotations.extend(annotations.map(String::from).into_iter().zip(&mut lines));
-    entry.data.extend(lines.map(|document| ("openclaw.json".into(), document)));
+    let annotations = [
+        "openclaw.dev/configuration-generation",
+        "openclaw.dev/configuration-created-at",
+        "occ.dev/stamp",
+    ];
+    entry
+        .marks
+        .annotations
+        .extend(annotations.map(String::from).into_iter().zip(&mut lines));
+    entry
+        .data
+        .extend(lines.map(|document| ("openclaw.json".into(), document)));
 
-    let Ok(stored) = layout.decode(&key, Some((&entry, &version))) else { return };
-    let Ok(next) = stored.configuration().next(stored.values().clone()) else { return };
+    let Ok(stored) = layout.decode(&key, Some((&entry, &version))) else {
+        return;
+    };
+    let Ok(next) = stored.configuration().next(stored.values().clone()) else {
+        return;
+    };
     let updated = layout
-        .encode(&Put::new(next.clone(), PutMode::Update(version.clone())), Some((&entry, &version)))
+        .encode(
+            &Put::new(next.clone(), PutMode::Update(version.clone())),
+            Some((&entry, &version)),
+        )
         .unwrap();
     let read = layout.decode(&key, Some((&updated, &version))).unwrap();
     assert!(*read.configuration() == next && read.authorship() == Authorship::Ours);

@@ -8,6 +8,9 @@ use occ_render::{
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(document) = Yaml.parse(text) {
-        assert_eq!(Yaml.parse(&Yaml.write(&document).unwrap()).unwrap(), document);
+        assert_eq!(
+            Yaml.parse(&Yaml.write(&document).unwrap()).unwrap(),
+            document
+        );
     }
 });

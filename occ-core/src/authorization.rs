@@ -40,7 +40,12 @@ impl std::ops::Deref for PolicyRules {
 
 impl<N: Into<String>, R: Into<String>> FromIterator<(N, R)> for PolicyRules {
     fn from_iter<I: IntoIterator<Item = (N, R)>>(rules: I) -> Self {
-        Self(rules.into_iter().map(|(name, rule)| (name.into(), rule.into())).collect())
+        Self(
+            rules
+                .into_iter()
+                .map(|(name, rule)| (name.into(), rule.into()))
+                .collect(),
+        )
     }
 }
 
@@ -81,8 +86,14 @@ impl PolicyLayers {
     /// Merges the rules by name.
     pub fn merge(self) -> Result<MergedPolicy, Findings> {
         let layers = Layers::new().layer(DEFAULTS, &self.defaults);
-        let layers = self.config_maps.iter().fold(layers, |layers, (name, rules)| layers.layer(name, rules));
-        layers.layer("inline rules", &self.inline).merge().map(MergedPolicy)
+        let layers = self
+            .config_maps
+            .iter()
+            .fold(layers, |layers, (name, rules)| layers.layer(name, rules));
+        layers
+            .layer("inline rules", &self.inline)
+            .merge()
+            .map(MergedPolicy)
     }
 }
 
@@ -109,7 +120,12 @@ impl MergedPolicy {
     fn rules(&self, keep: impl Fn(&Origin<'_>) -> bool) -> PolicyRules {
         let origins = self.0.explain().into_iter().filter(keep);
         origins
-            .filter_map(|origin| Some((origin.place().keys().next()?.into_owned(), origin.value().as_str()?)))
+            .filter_map(|origin| {
+                Some((
+                    origin.place().keys().next()?.into_owned(),
+                    origin.value().as_str()?,
+                ))
+            })
             .collect()
     }
 }

@@ -40,7 +40,11 @@ struct Details {
 
 impl Finding {
     /// A finding that refuses the input. `code` is stable, so programs can match on it.
-    pub fn error(code: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn error(
+        code: &'static str,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
         Self(Box::new(Details {
             severity: Severity::Error,
             code,
@@ -54,7 +58,11 @@ impl Finding {
     }
 
     /// A finding that lets the input through.
-    pub fn warning(code: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn warning(
+        code: &'static str,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
         let mut finding = Self::error(code, message, remedy);
         finding.0.severity = Severity::Warning;
         finding
@@ -151,7 +159,10 @@ impl fmt::Display for Finding {
         };
         write!(f, "{severity}[{}]: ", self.code())?;
         let line = self.line().map(|line| format!("line {line}"));
-        for part in [self.layer(), self.file(), line.as_deref(), self.place()].into_iter().flatten() {
+        for part in [self.layer(), self.file(), line.as_deref(), self.place()]
+            .into_iter()
+            .flatten()
+        {
             write!(f, "{}: ", OneLine(part))?;
         }
         write!(f, "{}; {}", OneLine(self.message()), OneLine(self.remedy()))
@@ -210,12 +221,17 @@ impl Findings {
 
     /// The warnings if nothing is an error; otherwise all findings as the error.
     pub fn into_warnings(self) -> Result<Self, Self> {
-        if self.has_errors() { Err(self) } else { Ok(self) }
+        if self.has_errors() {
+            Err(self)
+        } else {
+            Ok(self)
+        }
     }
 
     /// Whether any finding refuses the input.
     pub fn has_errors(&self) -> bool {
-        self.iter().any(|finding| finding.severity() == Severity::Error)
+        self.iter()
+            .any(|finding| finding.severity() == Severity::Error)
     }
 }
 
@@ -265,9 +281,9 @@ impl<'a> IntoIterator for &'a Findings {
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter()
-            .enumerate()
-            .try_for_each(|(index, finding)| write!(f, "{}{finding}", if index == 0 { "" } else { "\n" }))
+        self.iter().enumerate().try_for_each(|(index, finding)| {
+            write!(f, "{}{finding}", if index == 0 { "" } else { "\n" })
+        })
     }
 }
 
@@ -278,8 +294,13 @@ impl std::error::Error for Findings {}
 pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and nothing this long is a typo.
     let name = Some(name).filter(|name| name.len() <= 256)?;
-    let scored = known.into_iter().map(|known| (strsim::normalized_damerau_levenshtein(name, known), known));
-    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
+    let scored = known
+        .into_iter()
+        .map(|known| (strsim::normalized_damerau_levenshtein(name, known), known));
+    scored
+        .filter(|(score, _)| *score >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| known)
 }
 
 /// The remedy for a name that is not among the known ones.

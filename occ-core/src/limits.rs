@@ -60,7 +60,10 @@ impl Limits {
         if values.saturating_mul(32).saturating_add(text_bytes) <= self.expanded_bytes {
             return Ok(());
         }
-        let message = format!("it expands to more than the limit of {} bytes", self.expanded_bytes);
+        let message = format!(
+            "it expands to more than the limit of {} bytes",
+            self.expanded_bytes
+        );
         Err(Finding::error(
             "too-large",
             message,
@@ -73,8 +76,15 @@ impl Limits {
         if level <= self.nesting {
             return Ok(());
         }
-        let message = format!("nesting is deeper than the limit of {} levels", self.nesting);
-        Err(Finding::error("too-deep", message, "flatten it, or raise `Limits::nesting`"))
+        let message = format!(
+            "nesting is deeper than the limit of {} levels",
+            self.nesting
+        );
+        Err(Finding::error(
+            "too-deep",
+            message,
+            "flatten it, or raise `Limits::nesting`",
+        ))
     }
 
     /// Refuses a document that is nested too deeply.
@@ -85,8 +95,12 @@ impl Limits {
     fn check_below(&self, value: &Value, level: usize) -> Result<(), Finding> {
         let check = |child| self.check_below(child, level + 1);
         match value {
-            Value::Array(items) => self.check_level(level).and_then(|()| items.iter().try_for_each(check)),
-            Value::Object(map) => self.check_level(level).and_then(|()| map.values().try_for_each(check)),
+            Value::Array(items) => self
+                .check_level(level)
+                .and_then(|()| items.iter().try_for_each(check)),
+            Value::Object(map) => self
+                .check_level(level)
+                .and_then(|()| map.values().try_for_each(check)),
             _ => Ok(()),
         }
     }
@@ -97,5 +111,9 @@ fn check_size(bytes: usize, limit: usize, field: &str) -> Result<(), Finding> {
         return Ok(());
     }
     let message = format!("{bytes} bytes are more than the limit of {limit}");
-    Err(Finding::error("too-large", message, format!("make it smaller, or raise `Limits::{field}`")))
+    Err(Finding::error(
+        "too-large",
+        message,
+        format!("make it smaller, or raise `Limits::{field}`"),
+    ))
 }

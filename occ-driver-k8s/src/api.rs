@@ -5,7 +5,8 @@ use std::fmt::Debug;
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{
-        ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
+        ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams,
+        Preconditions,
     },
     core::NamespaceResourceScope,
 };
@@ -23,17 +24,28 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, deadline: Deadline::default() }
+        Self {
+            client,
+            deadline: Deadline::default(),
+        }
     }
 
     pub(crate) fn objects<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
         &self,
         namespace: &str,
     ) -> Objects<K> {
-        self.wrap(Api::namespaced(self.client.clone(), namespace), &K::kind(&()), Some(namespace))
+        self.wrap(
+            Api::namespaced(self.client.clone(), namespace),
+            &K::kind(&()),
+            Some(namespace),
+        )
     }
 
-    pub(crate) fn dynamic(&self, resource: &ApiResource, namespace: Option<&str>) -> Objects<DynamicObject> {
+    pub(crate) fn dynamic(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Objects<DynamicObject> {
         let api = match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, resource),
             None => Api::all_with(self.client.clone(), resource),
@@ -42,15 +54,25 @@ impl Server {
     }
 
     pub(crate) fn wrap<K>(&self, api: Api<K>, kind: &str, namespace: Option<&str>) -> Objects<K> {
-        let prefix =
-            format!("the {kind} {}", namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default());
-        Objects { api, deadline: self.deadline, prefix }
+        let prefix = format!(
+            "the {kind} {}",
+            namespace
+                .map(|namespace| format!("{namespace}/"))
+                .unwrap_or_default()
+        );
+        Objects {
+            api,
+            deadline: self.deadline,
+            prefix,
+        }
     }
 }
 
 impl Debug for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Server").field("deadline", &self.deadline).finish_non_exhaustive()
+        f.debug_struct("Server")
+            .field("deadline", &self.deadline)
+            .finish_non_exhaustive()
     }
 }
 
@@ -107,27 +129,52 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
     }
 
     pub(crate) async fn try_saving(&self, object: &K) -> Result<K, Error> {
-        self.save_with(object, &PostParams { dry_run: true, ..PostParams::default() }).await
+        self.save_with(
+            object,
+            &PostParams {
+                dry_run: true,
+                ..PostParams::default()
+            },
+        )
+        .await
     }
 
     async fn save_with(&self, object: &K, params: &PostParams) -> Result<K, Error> {
-        if object.meta().resource_version.as_ref().is_none_or(String::is_empty) {
+        if object
+            .meta()
+            .resource_version
+            .as_ref()
+            .is_none_or(String::is_empty)
+        {
             return self.post(object, params).await;
         }
         let name = object.name_any();
-        let replaced = self.write("update", &name, self.api.replace(&name, params, object)).await;
+        let replaced = self
+            .write("update", &name, self.api.replace(&name, params, object))
+            .await;
         replaced.map_err(|error| reclassify_absence(error, ErrorKind::Conflict))
     }
 
     async fn post(&self, object: &K, params: &PostParams) -> Result<K, Error> {
-        let created = self.write("create", &object.name_any(), self.api.create(params, object)).await;
+        let created = self
+            .write(
+                "create",
+                &object.name_any(),
+                self.api.create(params, object),
+            )
+            .await;
         // What is missing is the namespace, which may still be on its way.
         created.map_err(|error| reclassify_absence(error, ErrorKind::Unavailable))
     }
 
     pub(crate) async fn apply(&self, object: &K, field_manager: &str) -> Result<K, Error> {
         let (name, params) = (object.name_any(), PatchParams::apply(field_manager).force());
-        self.write("apply", &name, self.api.patch(&name, &params, &Patch::Apply(object))).await
+        self.write(
+            "apply",
+            &name,
+            self.api.patch(&name, &params, &Patch::Apply(object)),
+        )
+        .await
     }
 
     pub(crate) async fn patch_status(
@@ -136,14 +183,27 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
         patch: occ_core::json_patch::Patch,
     ) -> Result<K, Error> {
         let (params, patch) = (PatchParams::default(), Patch::<()>::Json(patch));
-        self.write("update the status of", name, self.api.patch_status(name, &params, &patch)).await
+        self.write(
+            "update the status of",
+            name,
+            self.api.patch_status(name, &params, &patch),
+        )
+        .await
     }
 
     /// Deletes the very object that was read, in the very state.
     pub(crate) async fn delete(&self, object: &impl Resource) -> Result<(), Error> {
-        let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
-        let (name, params) = (object.name_any(), DeleteParams::default().preconditions(preconditions));
-        self.write("delete", &name, self.api.delete(&name, &params)).await.map(drop)
+        let preconditions = Preconditions {
+            uid: object.uid(),
+            resource_version: object.resource_version(),
+        };
+        let (name, params) = (
+            object.name_any(),
+            DeleteParams::default().preconditions(preconditions),
+        );
+        self.write("delete", &name, self.api.delete(&name, &params))
+            .await
+            .map(drop)
     }
 
     async fn read<T>(
@@ -155,7 +215,9 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
         let what = format!("{verb} {}", self.describe(name));
         self.deadline
             .read(&what, async {
-                Box::pin(call).await.map_err(|error| convert(&what, error, ErrorKind::Unavailable))
+                Box::pin(call)
+                    .await
+                    .map_err(|error| convert(&what, error, ErrorKind::Unavailable))
             })
             .await
     }
@@ -169,7 +231,9 @@ impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Objects<K> {
         let what = format!("{verb} {}", self.describe(name));
         self.deadline
             .write(&what, async {
-                Box::pin(call).await.map_err(|error| convert(&what, error, ErrorKind::OutcomeUnknown))
+                Box::pin(call)
+                    .await
+                    .map_err(|error| convert(&what, error, ErrorKind::OutcomeUnknown))
             })
             .await
     }
@@ -183,7 +247,11 @@ pub(crate) fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, E
 }
 
 fn reclassify_absence(error: Error, kind: ErrorKind) -> Error {
-    if error.is_not_found() { Error::new(kind, error.to_string()) } else { error }
+    if error.is_not_found() {
+        Error::new(kind, error.to_string())
+    } else {
+        error
+    }
 }
 
 /// The failure of a kube call of your own, as occ's error, so that a reconcile function needs one error type.
@@ -209,8 +277,10 @@ fn convert(what: &str, error: kube::Error, in_doubt: ErrorKind) -> Error {
         kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {
             Error::new(in_doubt, format!("cannot {what}: the answer is malformed"))
         }
-        other => {
-            Error::new(in_doubt, format!("cannot {what}: the API server cannot be reached")).caused_by(other)
-        }
+        other => Error::new(
+            in_doubt,
+            format!("cannot {what}: the API server cannot be reached"),
+        )
+        .caused_by(other),
     }
 }

@@ -30,12 +30,20 @@ pub(crate) async fn load(
 ) -> Result<DigestKey, Error> {
     let (secrets, name) = (server.objects::<Secret>(namespace), secret_name(manager));
     let fresh = Secret {
-        metadata: new_metadata(namespace, &name, &Marks::new().label(MANAGER_LABEL, manager.as_str())),
+        metadata: new_metadata(
+            namespace,
+            &name,
+            &Marks::new().label(MANAGER_LABEL, manager.as_str()),
+        ),
         data: Some([(ENTRY.to_owned(), ByteString(random()?))].into()),
         immutable: Some(true),
         ..Secret::default()
     };
-    let stored = secrets.get_or_create(&fresh).await?.data.and_then(|mut data| data.remove(ENTRY));
+    let stored = secrets
+        .get_or_create(&fresh)
+        .await?
+        .data
+        .and_then(|mut data| data.remove(ENTRY));
     DigestKey::new(stored.unwrap_or_default().0).map_err(|_| {
         let message = format!(
             "{} has no `{ENTRY}` of 32 bytes; delete it, which rolls pods once",

@@ -12,16 +12,30 @@ pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
 /// An object from the API server as an [`Owner`].
 pub fn owner_of<K: Resource<DynamicType = ()>>(object: &K) -> Result<Owner, Finding> {
     let unsaved = || {
-        Finding::error("invalid-field", "the owner has no name or uid", "use an object from the API server")
+        Finding::error(
+            "invalid-field",
+            "the owner has no name or uid",
+            "use an object from the API server",
+        )
     };
-    let (name, uid) = object.meta().name.as_ref().zip(object.meta().uid.as_ref()).ok_or_else(unsaved)?;
+    let (name, uid) = object
+        .meta()
+        .name
+        .as_ref()
+        .zip(object.meta().uid.as_ref())
+        .ok_or_else(unsaved)?;
     Ok(Owner::new(K::api_version(&()), K::kind(&()), name, uid))
 }
 
 pub(crate) fn marks_of(metadata: &ObjectMeta) -> Marks {
-    let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+    let controller = metadata
+        .owner_references
+        .iter()
+        .flatten()
+        .find(|owner| owner.controller == Some(true));
     let mut marks = Marks::new().owned_by(
-        controller.map(|owner| Owner::new(&owner.api_version, &owner.kind, &owner.name, &owner.uid)),
+        controller
+            .map(|owner| Owner::new(&owner.api_version, &owner.kind, &owner.name, &owner.uid)),
     );
     marks.labels = metadata.labels.clone().unwrap_or_default();
     marks.annotations = metadata.annotations.clone().unwrap_or_default();
@@ -30,14 +44,22 @@ pub(crate) fn marks_of(metadata: &ObjectMeta) -> Marks {
 
 /// Adds the marks, and leaves other people's alone.
 pub(crate) fn mark(metadata: &mut ObjectMeta, marks: &Marks) {
-    for (present, added) in
-        [(&mut metadata.labels, &marks.labels), (&mut metadata.annotations, &marks.annotations)]
-    {
+    for (present, added) in [
+        (&mut metadata.labels, &marks.labels),
+        (&mut metadata.annotations, &marks.annotations),
+    ] {
         if !added.is_empty() {
             present.get_or_insert_default().extend(added.clone());
         }
     }
-    if let Some(Owner { api_version, kind, name, uid, .. }) = marks.owner.clone() {
+    if let Some(Owner {
+        api_version,
+        kind,
+        name,
+        uid,
+        ..
+    }) = marks.owner.clone()
+    {
         let owners = metadata.owner_references.get_or_insert_default();
         owners.retain(|owner| owner.uid != uid);
         owners.push(OwnerReference {
@@ -52,8 +74,11 @@ pub(crate) fn mark(metadata: &mut ObjectMeta, marks: &Marks) {
 }
 
 pub(crate) fn new_metadata(namespace: &str, name: &str, marks: &Marks) -> ObjectMeta {
-    let mut metadata =
-        ObjectMeta { name: Some(name.into()), namespace: Some(namespace.into()), ..ObjectMeta::default() };
+    let mut metadata = ObjectMeta {
+        name: Some(name.into()),
+        namespace: Some(namespace.into()),
+        ..ObjectMeta::default()
+    };
     mark(&mut metadata, marks);
     metadata
 }

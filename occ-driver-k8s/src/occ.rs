@@ -23,7 +23,14 @@ impl Occ {
     /// Sends no request. The client's default namespace is taken for the operator's own.
     pub fn new(client: Client, settings: Settings) -> Self {
         let key = Arc::new(OnceCell::new_with(settings.key.clone()));
-        Self { server: Server { client, deadline: settings.deadline }, settings: Arc::new(settings), key }
+        Self {
+            server: Server {
+                client,
+                deadline: settings.deadline,
+            },
+            settings: Arc::new(settings),
+            key,
+        }
     }
 
     /// The client.
@@ -60,7 +67,10 @@ impl Occ {
 
     /// The snapshot driver, for use without a pass.
     pub fn snapshots(&self) -> KubeSnapshots {
-        KubeSnapshots { server: self.server.clone(), prunes_secrets: self.settings.uses_secrets }
+        KubeSnapshots {
+            server: self.server.clone(),
+            prunes_secrets: self.settings.uses_secrets,
+        }
     }
 
     pub(crate) fn loaded_key(&self) -> Option<DigestKey> {
@@ -70,8 +80,13 @@ impl Occ {
     /// The key for digests of secrets. On first use it is read from, or created as, an immutable Secret in
     /// the operator's namespace, which replicas and shards share. Losing that Secret rolls pods once.
     pub async fn digest_key(&self) -> Result<DigestKey, Error> {
-        let load =
-            || digest_key::load(&self.server, self.client().default_namespace(), &self.settings.operator);
+        let load = || {
+            digest_key::load(
+                &self.server,
+                self.client().default_namespace(),
+                &self.settings.operator,
+            )
+        };
         self.key.get_or_try_init(load).await.cloned()
     }
 }

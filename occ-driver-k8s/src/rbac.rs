@@ -40,11 +40,15 @@ pub(crate) fn create_and<K: Resource<DynamicType = ()>>(
     names: Option<Vec<String>>,
 ) -> Vec<PolicyRule> {
     // An empty list of names would allow every name.
-    let named =
-        allow::<K>(verbs).into_iter().filter(|_| names.as_ref().is_none_or(|names| !names.is_empty()));
+    let named = allow::<K>(verbs)
+        .into_iter()
+        .filter(|_| names.as_ref().is_none_or(|names| !names.is_empty()));
     allow::<K>(&["create"])
         .into_iter()
-        .chain(named.map(|rule| PolicyRule { resource_names: names.clone(), ..rule }))
+        .chain(named.map(|rule| PolicyRule {
+            resource_names: names.clone(),
+            ..rule
+        }))
         .collect()
 }
 
@@ -110,7 +114,10 @@ pub fn discover_namespaces() -> Vec<PolicyRule> {
 pub fn read_namespace_list(config_map: &ObjectName) -> Vec<PolicyRule> {
     watch::<ConfigMap>()
         .into_iter()
-        .map(|rule| PolicyRule { resource_names: Some(vec![config_map.to_string()]), ..rule })
+        .map(|rule| PolicyRule {
+            resource_names: Some(vec![config_map.to_string()]),
+            ..rule
+        })
         .collect()
 }
 
@@ -128,20 +135,31 @@ pub fn finalize<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
 
 /// For reading an object's status, and reporting conditions and events on it.
 pub fn report<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
-    let status = rule(&K::group(&()), &format!("{}/status", K::plural(&())), &["patch"]);
-    [allow::<K>(&["get"]), vec![status], allow::<Event>(&["create"])].concat()
+    let status = rule(
+        &K::group(&()),
+        &format!("{}/status", K::plural(&())),
+        &["patch"],
+    );
+    [
+        allow::<K>(&["get"]),
+        vec![status],
+        allow::<Event>(&["create"]),
+    ]
+    .concat()
 }
 
 /// The same rights, as one sorted rule for each resource and set of names.
 pub fn merge(lists: impl IntoIterator<Item = Vec<PolicyRule>>) -> Vec<PolicyRule> {
     let (mut verbs, mut others) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
     for rule in lists.into_iter().flatten() {
-        let Some((groups, resources)) = rule.api_groups.as_ref().zip(rule.resources.as_ref()) else {
+        let Some((groups, resources)) = rule.api_groups.as_ref().zip(rule.resources.as_ref())
+        else {
             others.push(rule);
             continue;
         };
-        for (group, resource) in
-            groups.iter().flat_map(|group| resources.iter().map(move |resource| (group, resource)))
+        for (group, resource) in groups
+            .iter()
+            .flat_map(|group| resources.iter().map(move |resource| (group, resource)))
         {
             verbs
                 .entry((group.clone(), resource.clone(), rule.resource_names.clone()))
@@ -149,31 +167,47 @@ pub fn merge(lists: impl IntoIterator<Item = Vec<PolicyRule>>) -> Vec<PolicyRule
                 .extend(rule.verbs.clone());
         }
     }
-    let merged = verbs.into_iter().map(|((group, resource, resource_names), verbs)| PolicyRule {
-        resource_names,
-        verbs: verbs.into_iter().collect(),
-        ..rule(&group, &resource, &[])
-    });
+    let merged = verbs
+        .into_iter()
+        .map(|((group, resource, resource_names), verbs)| PolicyRule {
+            resource_names,
+            verbs: verbs.into_iter().collect(),
+            ..rule(&group, &resource, &[])
+        });
     merged.chain(others).collect()
 }
 
 fn named(namespace: Option<&str>, name: &str) -> ObjectMeta {
-    ObjectMeta { name: Some(name.into()), namespace: namespace.map(str::to_owned), ..ObjectMeta::default() }
+    ObjectMeta {
+        name: Some(name.into()),
+        namespace: namespace.map(str::to_owned),
+        ..ObjectMeta::default()
+    }
 }
 
 /// A Role with these rules.
 pub fn role(namespace: &str, name: &str, rules: Vec<PolicyRule>) -> Role {
-    Role { metadata: named(Some(namespace), name), rules: Some(rules) }
+    Role {
+        metadata: named(Some(namespace), name),
+        rules: Some(rules),
+    }
 }
 
 /// A ClusterRole with these rules.
 pub fn cluster_role(name: &str, rules: Vec<PolicyRule>) -> ClusterRole {
-    ClusterRole { metadata: named(None, name), rules: Some(rules), aggregation_rule: None }
+    ClusterRole {
+        metadata: named(None, name),
+        rules: Some(rules),
+        aggregation_rule: None,
+    }
 }
 
 /// Binds the Role of the same name to ServiceAccounts, each given as its namespace and name. One binding
 /// serves all shards.
-#[allow(clippy::useless_conversion, reason = "`api_group` is optional in later Kubernetes versions")]
+#[allow(
+    clippy::useless_conversion,
+    reason = "`api_group` is optional in later Kubernetes versions"
+)]
 pub fn role_binding<'a>(
     namespace: &str,
     name: &str,

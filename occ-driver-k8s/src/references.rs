@@ -20,34 +20,72 @@ pub(crate) async fn fetch(
     namespace: &str,
     references: &References,
 ) -> Result<Inputs, Error> {
-    let (secrets, config_maps) =
-        (server.objects::<Secret>(namespace), server.objects::<ConfigMap>(namespace));
+    let (secrets, config_maps) = (
+        server.objects::<Secret>(namespace),
+        server.objects::<ConfigMap>(namespace),
+    );
     // A user's text goes into a URL here. Nothing has an invalid name, so it is simply missing.
     let is_valid = |name: &&String| ObjectName::new(*name).is_ok();
     let selector = |(label, value): &(String, String)| format!("{label}={value}").parse().ok();
     let selectors: Vec<LabelSelector> = references.labels().iter().filter_map(selector).collect();
     let (secrets, named, labelled) = try_join3(
-        try_join_all(references.secrets().iter().filter(is_valid).map(|name| secrets.get(name))),
-        try_join_all(references.config_maps().iter().filter(is_valid).map(|name| config_maps.get(name))),
-        try_join_all(selectors.iter().map(|selector| config_maps.list(selector.as_str()))),
+        try_join_all(
+            references
+                .secrets()
+                .iter()
+                .filter(is_valid)
+                .map(|name| secrets.get(name)),
+        ),
+        try_join_all(
+            references
+                .config_maps()
+                .iter()
+                .filter(is_valid)
+                .map(|name| config_maps.get(name)),
+        ),
+        try_join_all(
+            selectors
+                .iter()
+                .map(|selector| config_maps.list(selector.as_str())),
+        ),
     )
     .await?;
 
-    let inputs = secrets.into_iter().flatten().fold(Inputs::new(), |inputs, secret| {
-        inputs.with_secret(
-            secret.name_any(),
-            secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)),
-        )
-    });
-    Ok(named.into_iter().flatten().chain(labelled.into_iter().flatten()).fold(inputs, |inputs, object| {
-        let name = object.name_any();
-        let binary = object.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        let texts = object.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-        let labels = object.metadata.labels.into_iter().flatten();
-        labels.fold(inputs.with_config_map(&name, texts.chain(binary)), |inputs, (label, value)| {
-            inputs.with_label(&name, label, value)
-        })
-    }))
+    let inputs = secrets
+        .into_iter()
+        .flatten()
+        .fold(Inputs::new(), |inputs, secret| {
+            inputs.with_secret(
+                secret.name_any(),
+                secret
+                    .data
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, bytes)| (key, bytes.0)),
+            )
+        });
+    Ok(named
+        .into_iter()
+        .flatten()
+        .chain(labelled.into_iter().flatten())
+        .fold(inputs, |inputs, object| {
+            let name = object.name_any();
+            let binary = object
+                .binary_data
+                .into_iter()
+                .flatten()
+                .map(|(key, bytes)| (key, bytes.0));
+            let texts = object
+                .data
+                .into_iter()
+                .flatten()
+                .map(|(key, text)| (key, text.into_bytes()));
+            let labels = object.metadata.labels.into_iter().flatten();
+            labels.fold(
+                inputs.with_config_map(&name, texts.chain(binary)),
+                |inputs, (label, value)| inputs.with_label(&name, label, value),
+            )
+        }))
 }
 
 /// Whether a change of this Secret or ConfigMap may matter to a spec in its namespace.
@@ -75,8 +113,9 @@ where
 {
     move |changed| {
         // A cluster-scoped object may take its references from any namespace.
-        let is_near =
-            |namespace: &Option<String>| namespace.is_none() || *namespace == changed.meta().namespace;
+        let is_near = |namespace: &Option<String>| {
+            namespace.is_none() || *namespace == changed.meta().namespace
+        };
         let neighbours = store.state_filter(|object| is_near(&object.meta().namespace));
         neighbours
             .into_iter()

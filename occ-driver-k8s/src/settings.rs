@@ -53,12 +53,18 @@ impl Settings {
 
     /// Takes over a ConfigMap that has a target's name but that no operator wrote or owns.
     pub fn adopt_existing(self) -> Self {
-        Self { adopts: true, ..self }
+        Self {
+            adopts: true,
+            ..self
+        }
     }
 
     /// Locks targets against other writers under Enforce, once [its policy](Self::writer_lock_policy) is installed.
     pub fn writer_lock(self) -> Self {
-        Self { locks: true, ..self }
+        Self {
+            locks: true,
+            ..self
+        }
     }
 
     /// How many overwritten edits of each target are kept. The default is 5.
@@ -69,22 +75,34 @@ impl Settings {
     /// Deletes snapshots but the active one, this many that were used before it, and any that something
     /// still mounts. By default all are kept.
     pub fn prune_snapshots(self, keep_last: usize) -> Self {
-        Self { kept_snapshots: Some(keep_last), ..self }
+        Self {
+            kept_snapshots: Some(keep_last),
+            ..self
+        }
     }
 
     /// Says that the operator has no secret files and refers to no Secrets, so it needs no rights on them.
     pub fn without_secrets(self) -> Self {
-        Self { uses_secrets: false, ..self }
+        Self {
+            uses_secrets: false,
+            ..self
+        }
     }
 
     /// Uses this key, and not one in a Secret in the operator's namespace.
     pub fn digest_key(self, key: DigestKey) -> Self {
-        Self { key: Some(key), ..self }
+        Self {
+            key: Some(key),
+            ..self
+        }
     }
 
     /// How long each request may take.
     pub fn deadline(self, deadline: impl Into<Deadline>) -> Self {
-        Self { deadline: deadline.into(), ..self }
+        Self {
+            deadline: deadline.into(),
+            ..self
+        }
     }
 
     /// How long to wait between looks when nothing changes. The default is five minutes.
@@ -94,7 +112,10 @@ impl Settings {
 
     /// Lets Seed fill a target again after it was deleted.
     pub fn reseed_when_wiped(self) -> Self {
-        Self { reseeds: true, ..self }
+        Self {
+            reseeds: true,
+            ..self
+        }
     }
 
     /// The operator's name.
@@ -124,7 +145,10 @@ impl Settings {
     /// What is needed in the operator's own namespace, for the Secret `OPERATOR-digest-key`.
     pub fn home_rules(&self) -> Vec<PolicyRule> {
         match self.uses_secrets && self.key.is_none() {
-            true => rbac::create_and::<Secret>(&["get"], Some(vec![digest_key::secret_name(&self.operator)])),
+            true => rbac::create_and::<Secret>(
+                &["get"],
+                Some(vec![digest_key::secret_name(&self.operator)]),
+            ),
             false => Vec::new(),
         }
     }
@@ -137,11 +161,21 @@ impl Settings {
         &self,
         writers: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<(ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding), Finding> {
-        lock::policy(&self.operator, &writers.into_iter().map(Into::into).collect::<Vec<_>>())
+        lock::policy(
+            &self.operator,
+            &writers.into_iter().map(Into::into).collect::<Vec<_>>(),
+        )
     }
 
     pub(crate) fn planner(&self, writer: WriterId, key: Option<DigestKey>) -> Planner {
-        let planner = key.into_iter().fold(Planner::new(writer).interval(self.interval), Planner::digest_key);
-        if self.reseeds { planner.reseed_when_wiped() } else { planner }
+        let planner = key.into_iter().fold(
+            Planner::new(writer).interval(self.interval),
+            Planner::digest_key,
+        );
+        if self.reseeds {
+            planner.reseed_when_wiped()
+        } else {
+            planner
+        }
     }
 }

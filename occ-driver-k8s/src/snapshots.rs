@@ -38,11 +38,21 @@ impl From<&Snapshot> for SnapshotObjects {
     fn from(snapshot: &Snapshot) -> Self {
         let (files, reference) = (snapshot.files(), snapshot.reference());
         let metadata = |part: &SnapshotPart| {
-            new_metadata(snapshot.namespace().as_str(), part.name.as_str(), snapshot.marks())
+            new_metadata(
+                snapshot.namespace().as_str(),
+                part.name.as_str(),
+                snapshot.marks(),
+            )
         };
         let config_map = reference.public.as_ref().map(|part| ConfigMap {
             metadata: metadata(part),
-            data: Some(files.public().iter().map(|(name, text)| (name.to_key(), text.clone())).collect()),
+            data: Some(
+                files
+                    .public()
+                    .iter()
+                    .map(|(name, text)| (name.to_key(), text.clone()))
+                    .collect(),
+            ),
             immutable: Some(true),
             ..ConfigMap::default()
         });
@@ -84,7 +94,10 @@ pub struct KubeSnapshots {
 impl KubeSnapshots {
     /// A driver that uses this client.
     pub fn new(client: Client) -> Self {
-        Self { server: Server::new(client), prunes_secrets: true }
+        Self {
+            server: Server::new(client),
+            prunes_secrets: true,
+        }
     }
 
     /// How long each request may take.
@@ -95,7 +108,10 @@ impl KubeSnapshots {
 
     /// Prunes ConfigMaps alone, for operators that have no secret files and no rights on Secrets.
     pub fn without_secrets(self) -> Self {
-        Self { prunes_secrets: false, ..self }
+        Self {
+            prunes_secrets: false,
+            ..self
+        }
     }
 
     /// Which of the names some pod, or something that can make one, holds anywhere.
@@ -139,25 +155,44 @@ pub(crate) fn mounting_kinds() -> [ApiResource; 9] {
 fn check_stable(object: &impl ResourceExt, immutable: Option<bool>) -> Result<(), Error> {
     let (kind, problem) = match object.meta().deletion_timestamp {
         Some(_) => (ErrorKind::Unavailable, "is being deleted"),
-        None if immutable != Some(true) => (ErrorKind::Foreign, "exists, but is not immutable; delete it"),
+        None if immutable != Some(true) => (
+            ErrorKind::Foreign,
+            "exists, but is not immutable; delete it",
+        ),
         None => return Ok(()),
     };
-    Err(Error::new(kind, format!("the snapshot {} {problem}", object.name_any())))
+    Err(Error::new(
+        kind,
+        format!("the snapshot {} {problem}", object.name_any()),
+    ))
 }
 
 fn bytes(data: Option<BTreeMap<String, ByteString>>) -> impl Iterator<Item = (String, Vec<u8>)> {
-    data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))
+    data.into_iter()
+        .flatten()
+        .map(|(key, bytes)| (key, bytes.0))
 }
 
 #[async_trait]
 impl SnapshotDriver for KubeSnapshots {
     async fn publish(&self, snapshot: &Snapshot) -> Result<(), Error> {
-        let (objects, reference, namespace) =
-            (SnapshotObjects::from(snapshot), snapshot.reference(), snapshot.namespace().as_str());
+        let (objects, reference, namespace) = (
+            SnapshotObjects::from(snapshot),
+            snapshot.reference(),
+            snapshot.namespace().as_str(),
+        );
         if let Some((wanted, part)) = objects.config_map.zip(reference.public.as_ref()) {
-            let found = self.server.objects(namespace).get_or_create(&wanted).await?;
+            let found = self
+                .server
+                .objects(namespace)
+                .get_or_create(&wanted)
+                .await?;
             check_stable(&found, found.immutable)?;
-            let texts = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+            let texts = found
+                .data
+                .into_iter()
+                .flatten()
+                .map(|(key, text)| (key, text.into_bytes()));
             snapshot.accepts(
                 part,
                 &marks_of(&found.metadata),
@@ -165,28 +200,47 @@ impl SnapshotDriver for KubeSnapshots {
             )?;
         }
         if let Some((wanted, part)) = objects.secret.zip(reference.secret.as_ref()) {
-            let found = self.server.objects(namespace).get_or_create(&wanted).await?;
+            let found = self
+                .server
+                .objects(namespace)
+                .get_or_create(&wanted)
+                .await?;
             check_stable(&found, found.immutable)?;
-            snapshot.accepts(part, &marks_of(&found.metadata), &bytes(found.data).collect())?;
+            snapshot.accepts(
+                part,
+                &marks_of(&found.metadata),
+                &bytes(found.data).collect(),
+            )?;
         }
         Ok(())
     }
 
     async fn prune(&self, series: &Series, keep: &[ObjectName]) -> Result<Vec<ObjectName>, Error> {
         let namespace = series.namespace().as_str();
-        let selector: Vec<_> =
-            series.marks().labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let selector: Vec<_> = series
+            .marks()
+            .labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         let selector = selector.join(",");
         let (config_maps, secrets) = (
-            self.server.objects::<PartialObjectMeta<ConfigMap>>(namespace),
+            self.server
+                .objects::<PartialObjectMeta<ConfigMap>>(namespace),
             self.server.objects::<PartialObjectMeta<Secret>>(namespace),
         );
         let is_old = |metadata: &kube::api::ObjectMeta| {
             series.includes(&marks_of(metadata))
-                && !keep.iter().any(|name| Some(name.as_str()) == metadata.name.as_deref())
+                && !keep
+                    .iter()
+                    .any(|name| Some(name.as_str()) == metadata.name.as_deref())
         };
         let mut old_public = config_maps.list(&selector).await?;
-        let mut old_secret = if self.prunes_secrets { secrets.list(&selector).await? } else { Vec::new() };
+        let mut old_secret = if self.prunes_secrets {
+            secrets.list(&selector).await?
+        } else {
+            Vec::new()
+        };
         old_public.retain(|object| is_old(&object.metadata));
         old_secret.retain(|object| is_old(&object.metadata));
 
@@ -198,11 +252,19 @@ impl SnapshotDriver for KubeSnapshots {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let used = self.in_use(namespace, &names.iter().map(String::as_str).collect()).await?;
-        for object in old_public.iter().filter(|object| !used.contains(object.name_any().as_str())) {
+        let used = self
+            .in_use(namespace, &names.iter().map(String::as_str).collect())
+            .await?;
+        for object in old_public
+            .iter()
+            .filter(|object| !used.contains(object.name_any().as_str()))
+        {
             absent_as_none(config_maps.delete(object).await)?;
         }
-        for object in old_secret.iter().filter(|object| !used.contains(object.name_any().as_str())) {
+        for object in old_secret
+            .iter()
+            .filter(|object| !used.contains(object.name_any().as_str()))
+        {
             absent_as_none(secrets.delete(object).await)?;
         }
         Ok(names

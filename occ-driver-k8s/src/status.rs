@@ -84,7 +84,10 @@ pub fn set_condition(
         observed_generation: generation,
         last_transition_time: Time(now),
     };
-    let Some(present) = list.iter_mut().find(|present| present.type_ == wanted.type_) else {
+    let Some(present) = list
+        .iter_mut()
+        .find(|present| present.type_ == wanted.type_)
+    else {
         list.push(wanted);
         return true;
     };
@@ -95,7 +98,12 @@ pub fn set_condition(
 }
 
 /// An event about an object, ready to be created. `reporter` names the operator.
-pub fn event(event: &Event, regarding: &ObjectReference, reporter: &str, now: Timestamp) -> KubeEvent {
+pub fn event(
+    event: &Event,
+    regarding: &ObjectReference,
+    reporter: &str,
+    now: Timestamp,
+) -> KubeEvent {
     let name = regarding.name.as_deref().unwrap_or(reporter);
     KubeEvent {
         metadata: ObjectMeta {
@@ -106,7 +114,14 @@ pub fn event(event: &Event, regarding: &ObjectReference, reporter: &str, now: Ti
             namespace: Some(regarding.namespace.as_deref().unwrap_or("default").into()),
             ..ObjectMeta::default()
         },
-        type_: Some(if event.is_warning { "Warning" } else { "Normal" }.into()),
+        type_: Some(
+            if event.is_warning {
+                "Warning"
+            } else {
+                "Normal"
+            }
+            .into(),
+        ),
         reason: Some(event.reason.to_string()),
         note: Some(cut(&event.message, NOTE_BYTES)),
         action: Some("Reconcile".into()),
@@ -122,6 +137,9 @@ fn cut(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         text.to_owned()
     } else {
-        format!("{}…", &text[..text.floor_char_boundary(limit - '…'.len_utf8())])
+        format!(
+            "{}…",
+            &text[..text.floor_char_boundary(limit - '…'.len_utf8())]
+        )
     }
 }

@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::{
     apps::v1::{
-        DaemonSet, DaemonSetSpec, Deployment, DeploymentSpec, ReplicaSet, ReplicaSetSpec, StatefulSet,
-        StatefulSetSpec,
+        DaemonSet, DaemonSetSpec, Deployment, DeploymentSpec, ReplicaSet, ReplicaSetSpec,
+        StatefulSet, StatefulSetSpec,
     },
     batch::v1::{CronJob, CronJobSpec, Job, JobSpec},
     core::v1::{Pod, PodSpec, PodTemplateSpec, ReplicationController, ReplicationControllerSpec},
@@ -24,7 +24,10 @@ impl Workload for Pod {
 
 impl Workload for PodTemplateSpec {
     fn pod_mut(&mut self) -> (&mut ObjectMeta, &mut PodSpec) {
-        (self.metadata.get_or_insert_default(), self.spec.get_or_insert_default())
+        (
+            self.metadata.get_or_insert_default(),
+            self.spec.get_or_insert_default(),
+        )
     }
 }
 

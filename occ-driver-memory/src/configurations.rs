@@ -28,19 +28,28 @@ struct State {
 
 impl State {
     fn get(&self, key: &Key) -> Option<(&Entry, &Version)> {
-        self.objects.get(key).map(|(entry, version)| (entry, version))
+        self.objects
+            .get(key)
+            .map(|(entry, version)| (entry, version))
     }
 
     fn store(&mut self, key: &Key, entry: Entry) {
         self.last_version += 1;
-        self.objects.insert(key.clone(), (entry, Version::new(self.last_version.to_string())));
+        self.objects.insert(
+            key.clone(),
+            (entry, Version::new(self.last_version.to_string())),
+        );
     }
 }
 
 impl MemoryConfigurations {
     /// No Configurations.
     pub fn new(layout: Layout) -> Self {
-        Self { layout, state: Arc::default(), faults: Faults::new() }
+        Self {
+            layout,
+            state: Arc::default(),
+            faults: Faults::new(),
+        }
     }
 
     /// Has its calls follow this plan, which other drivers may share.
@@ -73,7 +82,9 @@ impl MemoryConfigurations {
         call: impl FnOnce(&Layout, &mut State) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let layout = self.layout.clone();
-        self.faults.write(&self.state, move |state| call(&layout, state)).await
+        self.faults
+            .write(&self.state, move |state| call(&layout, state))
+            .await
     }
 }
 
@@ -85,7 +96,9 @@ impl ConfigurationDriver for MemoryConfigurations {
 
     async fn read(&self, key: &Key) -> Result<Stored, Error> {
         self.layout.object_name(&key.id)?;
-        self.faults.read(&self.state, |state| self.layout.decode(key, state.get(key))).await
+        self.faults
+            .read(&self.state, |state| self.layout.decode(key, state.get(key)))
+            .await
     }
 
     async fn put(&self, put: &Put) -> Result<Stored, Error> {
@@ -101,7 +114,9 @@ impl ConfigurationDriver for MemoryConfigurations {
     async fn remove(&self, key: &Key, condition: &Removal) -> Result<(), Error> {
         let (key, condition) = (key.clone(), condition.clone());
         self.change(move |layout, state| {
-            layout.check_removal(&key, &condition, state.get(&key)).map(|()| _ = state.objects.remove(&key))
+            layout
+                .check_removal(&key, &condition, state.get(&key))
+                .map(|()| _ = state.objects.remove(&key))
         })
         .await
     }

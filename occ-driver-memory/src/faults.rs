@@ -94,8 +94,15 @@ impl Faults {
         let mut plan = lock(&self.0);
         let position = plan.calls;
         plan.calls += 1;
-        let planned = plan.by_call.remove(&position).or_else(|| plan.on_next_write.take_if(|_| writes));
-        if plan.outage { Some(Fault::Unavailable) } else { planned }
+        let planned = plan
+            .by_call
+            .remove(&position)
+            .or_else(|| plan.on_next_write.take_if(|_| writes));
+        if plan.outage {
+            Some(Fault::Unavailable)
+        } else {
+            planned
+        }
     }
 
     pub(crate) async fn read<S, T>(
@@ -122,7 +129,9 @@ impl Faults {
             Some(Fault::ReplyLost) => _ = call(&mut lock(state)),
             Some(Fault::LandsLate) => {
                 let state = Arc::clone(state);
-                lock(&self.0).late.push(Box::new(move || _ = call(&mut lock(&state))));
+                lock(&self.0)
+                    .late
+                    .push(Box::new(move || _ = call(&mut lock(&state))));
             }
             Some(Fault::Stall) => {
                 _ = call(&mut lock(state));
@@ -139,6 +148,8 @@ fn injected(kind: ErrorKind) -> Error {
 
 impl fmt::Debug for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Faults").field("calls", &self.calls()).finish_non_exhaustive()
+        f.debug_struct("Faults")
+            .field("calls", &self.calls())
+            .finish_non_exhaustive()
     }
 }

@@ -38,7 +38,11 @@ impl MemoryMetadata {
         &self.faults
     }
 
-    async fn select(&self, limit: usize, is_wanted: impl Fn(&Key, &Row) -> bool) -> Result<Vec<Row>, Error> {
+    async fn select(
+        &self,
+        limit: usize,
+        is_wanted: impl Fn(&Key, &Row) -> bool,
+    ) -> Result<Vec<Row>, Error> {
         let select = |rows: &Rows| {
             Ok(rows
                 .iter()
@@ -54,14 +58,19 @@ impl MemoryMetadata {
 fn check_token(rows: &Rows, key: &Key, expected: Option<&Row>) -> Result<(), Error> {
     match rows.get(key).map(Row::token) == expected.map(Row::token) {
         true => Ok(()),
-        false => Err(Error::new(ErrorKind::Conflict, format!("the metadata of {key} has changed"))),
+        false => Err(Error::new(
+            ErrorKind::Conflict,
+            format!("the metadata of {key} has changed"),
+        )),
     }
 }
 
 #[async_trait]
 impl MetadataStore for MemoryMetadata {
     async fn get(&self, key: &Key) -> Result<Option<Row>, Error> {
-        self.faults.read(&self.rows, |rows| Ok(rows.get(key).cloned())).await
+        self.faults
+            .read(&self.rows, |rows| Ok(rows.get(key).cloned()))
+            .await
     }
 
     async fn put(&self, row: &Row, replaces: Option<&Row>) -> Result<(), Error> {
@@ -69,10 +78,9 @@ impl MetadataStore for MemoryMetadata {
         let put = move |rows: &mut Rows| {
             let key = row.metadata().key.clone();
             check_token(rows, &key, replaces.as_ref())?;
-            if rows
-                .get(&key)
-                .is_some_and(|old| old.is_listed() && !old.metadata().is_same_configuration(row.metadata()))
-            {
+            if rows.get(&key).is_some_and(|old| {
+                old.is_listed() && !old.metadata().is_same_configuration(row.metadata())
+            }) {
                 return Err(Error::new(
                     ErrorKind::Invalid,
                     format!("the kind and creation time of {key} cannot change"),
@@ -99,10 +107,14 @@ impl MetadataStore for MemoryMetadata {
         after: Option<&ConfigurationId>,
         limit: usize,
     ) -> Result<Vec<Row>, Error> {
-        self.select(limit, |key, row| key.tenant == *tenant && Some(&key.id) > after && row.is_listed()).await
+        self.select(limit, |key, row| {
+            key.tenant == *tenant && Some(&key.id) > after && row.is_listed()
+        })
+        .await
     }
 
     async fn unsettled(&self, after: Option<&Key>, limit: usize) -> Result<Vec<Row>, Error> {
-        self.select(limit, |key, row| Some(key) > after && !row.is_settled()).await
+        self.select(limit, |key, row| Some(key) > after && !row.is_settled())
+            .await
     }
 }

@@ -50,21 +50,34 @@ impl MemorySnapshots {
 
     /// The names of all stored objects.
     pub fn names(&self) -> Vec<ObjectName> {
-        lock(&self.state).objects.keys().map(|(_, name)| name.clone()).collect()
+        lock(&self.state)
+            .objects
+            .keys()
+            .map(|(_, name)| name.clone())
+            .collect()
     }
 
     /// A file as a pod that mounts the snapshot reads it, if it is there and is text.
     pub fn read(&self, snapshot: &SnapshotRef, file: &str) -> Option<String> {
-        let key = snapshot.files().find(|name| name.as_str() == file)?.to_key();
+        let key = snapshot
+            .files()
+            .find(|name| name.as_str() == file)?
+            .to_key();
         let state = lock(&self.state);
-        let mut parts =
-            state.objects.iter().filter(|((_, name), _)| snapshot.names().any(|part| part == name));
+        let mut parts = state
+            .objects
+            .iter()
+            .filter(|((_, name), _)| snapshot.names().any(|part| part == name));
         String::from_utf8(parts.find_map(|(_, object)| object.data.get(&key))?.clone()).ok()
     }
 
     /// Says which snapshots are mounted, so that pruning keeps them.
     pub fn set_mounted<'a>(&self, snapshots: impl IntoIterator<Item = &'a SnapshotRef>) {
-        lock(&self.state).mounted = snapshots.into_iter().flat_map(SnapshotRef::names).cloned().collect();
+        lock(&self.state).mounted = snapshots
+            .into_iter()
+            .flat_map(SnapshotRef::names)
+            .cloned()
+            .collect();
     }
 }
 
@@ -86,8 +99,13 @@ impl SnapshotDriver for MemorySnapshots {
                 .collect();
             for (part, data) in [(&reference.public, public), (&reference.secret, secret)] {
                 let Some(part) = part else { continue };
-                let slot = state.objects.entry((snapshot.namespace().clone(), part.name.clone()));
-                let object = slot.or_insert(Object { marks: snapshot.marks().clone(), data });
+                let slot = state
+                    .objects
+                    .entry((snapshot.namespace().clone(), part.name.clone()));
+                let object = slot.or_insert(Object {
+                    marks: snapshot.marks().clone(),
+                    data,
+                });
                 snapshot.accepts(part, &object.marks, &object.data)?;
             }
             Ok(())
@@ -112,6 +130,8 @@ impl SnapshotDriver for MemorySnapshots {
 
 impl fmt::Debug for MemorySnapshots {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemorySnapshots").field("names", &self.names()).finish_non_exhaustive()
+        f.debug_struct("MemorySnapshots")
+            .field("names", &self.names())
+            .finish_non_exhaustive()
     }
 }

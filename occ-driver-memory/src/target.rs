@@ -49,17 +49,25 @@ impl State {
     fn served(&self) -> Option<Revision> {
         let (mut document, version, stamp) = self.current.clone()?;
         for (place, mask) in &self.redactions {
-            document.pointer_mut(place.as_str()).into_iter().for_each(|value| redact(value, mask));
+            document
+                .pointer_mut(place.as_str())
+                .into_iter()
+                .for_each(|value| redact(value, mask));
         }
         Some(Revision::new(document, version).written_with(stamp))
     }
 
     fn admit(&self, write: &Write) -> Result<Value, Error> {
         if self.current.as_ref().map(|(_, version, _)| version) != write.replaces() {
-            return Err(Error::new(ErrorKind::Conflict, "the target has changed since it was read"));
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "the target has changed since it was read",
+            ));
         }
         let mut document = write.document().clone();
-        self.admission.iter().try_for_each(|admit| admit(&mut document))?;
+        self.admission
+            .iter()
+            .try_for_each(|admit| admit(&mut document))?;
         Ok(document)
     }
 
@@ -71,7 +79,8 @@ impl State {
 }
 
 fn redact(value: &mut Value, mask: &str) {
-    let is_reference = |text: &str| text.starts_with("${") && text.find('}') == Some(text.len() - 1);
+    let is_reference =
+        |text: &str| text.starts_with("${") && text.find('}') == Some(text.len() - 1);
     match value {
         Value::Object(map) => map.values_mut().for_each(|value| redact(value, mask)),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, mask)),
@@ -95,7 +104,10 @@ impl MemoryTarget {
 
     /// Runs `admit` on each written document, which it may alter or reject.
     #[must_use]
-    pub fn admitting(self, admit: impl Fn(&mut Value) -> Result<(), Error> + Send + Sync + 'static) -> Self {
+    pub fn admitting(
+        self,
+        admit: impl Fn(&mut Value) -> Result<(), Error> + Send + Sync + 'static,
+    ) -> Self {
         lock(&self.state).admission = Some(Box::new(admit));
         self
     }
@@ -113,7 +125,10 @@ impl MemoryTarget {
 
     /// The stored document, unredacted.
     pub fn document(&self) -> Option<Value> {
-        lock(&self.state).current.as_ref().map(|(document, ..)| document.clone())
+        lock(&self.state)
+            .current
+            .as_ref()
+            .map(|(document, ..)| document.clone())
     }
 
     /// Edits the document as someone else would; an empty target starts from null. The writer lock refuses it.
@@ -144,7 +159,10 @@ impl MemoryTarget {
 
     /// A value in the secret store.
     pub fn secret(&self, name: &str) -> Option<SecretValue> {
-        lock(&self.state).secrets.get(name).map(|(value, _)| value.clone())
+        lock(&self.state)
+            .secrets
+            .get(name)
+            .map(|(value, _)| value.clone())
     }
 
     /// Rotates a secret as someone else would.
@@ -168,7 +186,10 @@ impl MemoryTarget {
         state.document_writes + state.other_writes
     }
 
-    async fn change<T>(&self, call: impl FnOnce(&mut State) -> T + Send + 'static) -> Result<T, Error> {
+    async fn change<T>(
+        &self,
+        call: impl FnOnce(&mut State) -> T + Send + 'static,
+    ) -> Result<T, Error> {
         let counted = move |state: &mut State| {
             state.other_writes += 1;
             Ok(call(state))
@@ -179,28 +200,40 @@ impl MemoryTarget {
 
 impl fmt::Debug for MemoryTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryTarget").field("revision", &lock(&self.state).served()).finish_non_exhaustive()
+        f.debug_struct("MemoryTarget")
+            .field("revision", &lock(&self.state).served())
+            .finish_non_exhaustive()
     }
 }
 
 #[async_trait]
 impl Target for MemoryTarget {
     async fn read(&self) -> Result<Option<Revision>, Error> {
-        self.faults.read(&self.state, |state| Ok(state.served())).await
+        self.faults
+            .read(&self.state, |state| Ok(state.served()))
+            .await
     }
 
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
         let write = write.clone();
         let store = move |state: &mut State| {
-            state.current = Some((state.admit(&write)?, state.next_version(), Some(write.stamp().clone())));
+            state.current = Some((
+                state.admit(&write)?,
+                state.next_version(),
+                Some(write.stamp().clone()),
+            ));
             state.document_writes += 1;
-            state.served().ok_or_else(|| Error::new(ErrorKind::NotFound, "the target is empty"))
+            state
+                .served()
+                .ok_or_else(|| Error::new(ErrorKind::NotFound, "the target is empty"))
         };
         self.faults.write(&self.state, store).await
     }
 
     async fn dry_run(&self, write: &Write) -> Result<(), Error> {
-        self.faults.read(&self.state, |state| state.admit(write).map(drop)).await
+        self.faults
+            .read(&self.state, |state| state.admit(write).map(drop))
+            .await
     }
 
     fn history(&self) -> Option<&dyn History> {
@@ -223,7 +256,9 @@ impl Target for MemoryTarget {
 #[async_trait]
 impl History for MemoryTarget {
     async fn applied(&self) -> Result<Option<Value>, Error> {
-        self.faults.read(&self.state, |state| Ok(state.applied.clone())).await
+        self.faults
+            .read(&self.state, |state| Ok(state.applied.clone()))
+            .await
     }
 
     async fn keep_applied(&self, document: &Value) -> Result<(), Error> {
@@ -232,13 +267,19 @@ impl History for MemoryTarget {
     }
 
     async fn overwritten(&self) -> Result<Vec<Revision>, Error> {
-        self.faults.read(&self.state, |state| Ok(state.overwritten.iter().cloned().collect())).await
+        self.faults
+            .read(&self.state, |state| {
+                Ok(state.overwritten.iter().cloned().collect())
+            })
+            .await
     }
 
     async fn keep_overwritten(&self, revision: &Revision) -> Result<(), Error> {
         let revision = revision.clone();
         let keep = move |state: &mut State| {
-            state.overwritten.retain(|kept| kept.version() != revision.version());
+            state
+                .overwritten
+                .retain(|kept| kept.version() != revision.version());
             state.overwritten.push_front(revision);
             state.overwritten.truncate(KEPT_EDITS);
         };
@@ -249,14 +290,22 @@ impl History for MemoryTarget {
 #[async_trait]
 impl WriterLock for MemoryTarget {
     async fn set_locked(&self, locked: bool) -> Result<LockState, Error> {
-        if self.faults.read(&self.state, |state| Ok(state.locked != locked)).await? {
+        if self
+            .faults
+            .read(&self.state, |state| Ok(state.locked != locked))
+            .await?
+        {
             let set = move |state: &mut State| {
                 state.locked = locked;
                 Ok(())
             };
             self.faults.write(&self.state, set).await?;
         }
-        Ok(if locked { LockState::Active } else { LockState::Open })
+        Ok(if locked {
+            LockState::Active
+        } else {
+            LockState::Open
+        })
     }
 }
 
@@ -264,7 +313,11 @@ impl WriterLock for MemoryTarget {
 impl SecretStore for MemoryTarget {
     async fn versions(&self) -> Result<BTreeMap<String, Version>, Error> {
         let list = |state: &State| {
-            Ok(state.secrets.iter().map(|(name, (_, version))| (name.clone(), version.clone())).collect())
+            Ok(state
+                .secrets
+                .iter()
+                .map(|(name, (_, version))| (name.clone(), version.clone()))
+                .collect())
         };
         self.faults.read(&self.state, list).await
     }
@@ -276,18 +329,22 @@ impl SecretStore for MemoryTarget {
 
     async fn delete(&self, name: &str) -> Result<(), Error> {
         let name = name.to_owned();
-        self.change(move |state| _ = state.secrets.remove(&name)).await
+        self.change(move |state| _ = state.secrets.remove(&name))
+            .await
     }
 }
 
 #[async_trait]
 impl Switches for MemoryTarget {
     async fn states(&self) -> Result<BTreeMap<String, bool>, Error> {
-        self.faults.read(&self.state, |state| Ok(state.switches.clone())).await
+        self.faults
+            .read(&self.state, |state| Ok(state.switches.clone()))
+            .await
     }
 
     async fn set(&self, name: &str, on: bool) -> Result<(), Error> {
         let name = name.to_owned();
-        self.change(move |state| _ = state.switches.insert(name, on)).await
+        self.change(move |state| _ = state.switches.insert(name, on))
+            .await
     }
 }

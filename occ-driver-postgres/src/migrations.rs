@@ -7,8 +7,10 @@ use sqlx::{
 use crate::PostgresMetadata;
 
 /// A released migration never changes: its checksum is stored.
-const MIGRATIONS: [(&str, &str); 1] =
-    [("configurations", include_str!("../migrations/1_configurations.sql"))];
+const MIGRATIONS: [(&str, &str); 1] = [(
+    "configurations",
+    include_str!("../migrations/1_configurations.sql"),
+)];
 
 impl PostgresMetadata {
     /// Creates or upgrades the table. Replicas may do so together, since they take turns under an advisory lock.
@@ -24,7 +26,8 @@ impl PostgresMetadata {
                 false,
             )
         };
-        let mut migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
+        let mut migrator =
+            Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
         migrator.dangerous_set_table_name("occ_migrations");
         // An older replica may start after a newer one.
         migrator.set_ignore_missing(true);
@@ -36,9 +39,12 @@ impl PostgresMetadata {
             .clone()
             .min_connections(0)
             .connect_lazy_with((*self.pool.connect_options()).clone());
-        let failed =
-            |error| Error::new(ErrorKind::Unavailable, "cannot migrate the metadata table").caused_by(error);
+        let failed = |error| {
+            Error::new(ErrorKind::Unavailable, "cannot migrate the metadata table").caused_by(error)
+        };
         let migrate = async { migrator.run(&own_pool).await.map_err(failed) };
-        self.deadline.write("migrate the metadata table", migrate).await
+        self.deadline
+            .write("migrate the metadata table", migrate)
+            .await
     }
 }

@@ -27,7 +27,11 @@ impl Deadline {
     }
 
     /// Runs a call that changes nothing. Past the deadline it is [`Unavailable`](ErrorKind::Unavailable).
-    pub async fn read<T>(self, what: &str, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    pub async fn read<T>(
+        self,
+        what: &str,
+        call: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
         self.run(ErrorKind::Unavailable, what, call).await
     }
 
@@ -46,7 +50,14 @@ impl Deadline {
         what: &str,
         call: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        let late = |_| Err(Error::new(kind, format!("cannot {what}: no answer within {:.0?}", self.0)));
-        tokio::time::timeout(self.0, call).await.unwrap_or_else(late)
+        let late = |_| {
+            Err(Error::new(
+                kind,
+                format!("cannot {what}: no answer within {:.0?}", self.0),
+            ))
+        };
+        tokio::time::timeout(self.0, call)
+            .await
+            .unwrap_or_else(late)
     }
 }

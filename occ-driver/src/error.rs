@@ -33,7 +33,12 @@ pub struct Error {
 impl Error {
     /// An error that says what failed, and if possible what to do.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), findings: Findings::new(), source: None }
+        Self {
+            kind,
+            message: message.into(),
+            findings: Findings::new(),
+            source: None,
+        }
     }
 
     /// A failure of your own code that is worth another try, so that a reconcile function needs one error type.
@@ -44,7 +49,10 @@ impl Error {
     /// Adds the backend's own error, which the message should not repeat.
     #[must_use]
     pub fn caused_by(self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        Self { source: Some(source.into()), ..self }
+        Self {
+            source: Some(source.into()),
+            ..self
+        }
     }
 
     /// What kind of error this is.
@@ -72,7 +80,10 @@ impl Error {
     /// Whether the same call may succeed later. Writes are conditional, so repeating one whose outcome is
     /// unknown is safe: if it had landed, the repeat is a conflict.
     pub fn is_retryable(&self) -> bool {
-        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
+        matches!(
+            self.kind,
+            ErrorKind::Unavailable | ErrorKind::OutcomeUnknown
+        )
     }
 
     /// Whether there is no such object.
@@ -93,9 +104,9 @@ impl Error {
 
     pub(crate) fn to_failure(&self) -> Failure {
         match self.kind {
-            ErrorKind::Invalid if self.findings.is_empty() => {
-                Failure::Rejected(Finding::error("rejected", &self.message, "correct the document").into())
-            }
+            ErrorKind::Invalid if self.findings.is_empty() => Failure::Rejected(
+                Finding::error("rejected", &self.message, "correct the document").into(),
+            ),
             ErrorKind::Invalid => Failure::Rejected(self.findings.clone()),
             ErrorKind::Foreign => Failure::NotOwned(self.message.clone()),
             _ => Failure::Unavailable(self.message.clone()),
@@ -105,7 +116,12 @@ impl Error {
 
 impl From<Findings> for Error {
     fn from(findings: Findings) -> Self {
-        Self { message: findings.to_string(), kind: ErrorKind::Invalid, findings, source: None }
+        Self {
+            message: findings.to_string(),
+            kind: ErrorKind::Invalid,
+            findings,
+            source: None,
+        }
     }
 }
 

@@ -22,7 +22,12 @@ impl Owner {
         name: impl Into<String>,
         uid: impl Into<String>,
     ) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), name: name.into(), uid: uid.into() }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            name: name.into(),
+            uid: uid.into(),
+        }
     }
 }
 
@@ -59,19 +64,28 @@ impl Marks {
 
     /// Sets the owner.
     pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
-        Self { owner: owner.into(), ..self }
+        Self {
+            owner: owner.into(),
+            ..self
+        }
     }
 
     /// Why an object with the marks `found` is not ours, if it is not. It may have more labels and
     /// annotations, and may have outlived its owner.
     pub fn mismatch(&self, found: &Self) -> Option<String> {
-        let lacking = |what: &str, wanted: &BTreeMap<String, String>, found: &BTreeMap<String, String>| {
-            let (key, value) = wanted.iter().find(|(key, value)| found.get(*key) != Some(value))?;
-            Some(format!("it lacks the {what} {key}={value}"))
-        };
+        let lacking =
+            |what: &str, wanted: &BTreeMap<String, String>, found: &BTreeMap<String, String>| {
+                let (key, value) = wanted
+                    .iter()
+                    .find(|(key, value)| found.get(*key) != Some(value))?;
+                Some(format!("it lacks the {what} {key}={value}"))
+            };
         let rival = found.owner.as_ref().filter(|_| !self.has_same_owner(found));
         (rival.map(|rival| {
-            format!("it belongs to the {} {} with the uid {}", rival.kind, rival.name, rival.uid)
+            format!(
+                "it belongs to the {} {} with the uid {}",
+                rival.kind, rival.name, rival.uid
+            )
         }))
         .or_else(|| lacking("label", &self.labels, &found.labels))
         .or_else(|| lacking("annotation", &self.annotations, &found.annotations))

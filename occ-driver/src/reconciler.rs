@@ -3,8 +3,8 @@ use std::{fmt, sync::Arc};
 use occ_core::{
     jiff::Timestamp,
     management::{
-        Desired, Failure, ManagementPolicy, Outcome, Pending, Plan, Planner, Record, Revision, SecretPlan,
-        Situation, SwitchPlan, Write,
+        Desired, Failure, ManagementPolicy, Outcome, Pending, Plan, Planner, Record, Revision,
+        SecretPlan, Situation, SwitchPlan, Write,
     },
     model::WriterId,
 };
@@ -25,7 +25,11 @@ pub struct Reconciler {
 
 impl From<Planner> for Reconciler {
     fn from(planner: Planner) -> Self {
-        Self { planner, deadline: Deadline::default(), clock: Arc::new(Timestamp::now) }
+        Self {
+            planner,
+            deadline: Deadline::default(),
+            clock: Arc::new(Timestamp::now),
+        }
     }
 }
 
@@ -37,12 +41,18 @@ impl Reconciler {
 
     /// How long each call to the target may take.
     pub fn deadline(self, deadline: impl Into<Deadline>) -> Self {
-        Self { deadline: deadline.into(), ..self }
+        Self {
+            deadline: deadline.into(),
+            ..self
+        }
     }
 
     /// Takes the time from `clock`, for tests.
     pub fn clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        Self { clock: Arc::new(clock), ..self }
+        Self {
+            clock: Arc::new(clock),
+            ..self
+        }
     }
 
     /// Makes one pass. It cannot fail: an outage or a refusal is an outcome too.
@@ -53,7 +63,14 @@ impl Reconciler {
         desired: &Desired,
         record: &Record,
     ) -> Outcome {
-        let mut pass = Pass { reconciler: self, target, policy, desired, record, secrets: None };
+        let mut pass = Pass {
+            reconciler: self,
+            target,
+            policy,
+            desired,
+            record,
+            secrets: None,
+        };
         let mut outcome = pass.keep_document().await;
         if let Some(secrets) = pass.prune_secrets(&outcome).await {
             outcome.report_secrets(secrets);
@@ -95,22 +112,33 @@ impl<'a> Pass<'a> {
 
     /// The error is the outcome of a write that someone else's overtook.
     async fn attempt(&mut self) -> Result<Outcome, Box<Outcome>> {
-        let Reconciler { planner, clock, deadline } = self.reconciler;
+        let Reconciler {
+            planner,
+            clock,
+            deadline,
+        } = self.reconciler;
         let situation = Situation::new(self.policy, self.desired, self.record, clock());
         let (live, base) = match self.read().await {
             Ok(state) => state,
             Err(error) => return Ok(planner.unreadable(situation, &error.to_failure())),
         };
-        let plan = planner
-            .plan(situation.live(live.as_ref()).base(base.as_ref()), &uuid::Uuid::new_v4().to_string());
-        let may_write = live.as_ref().is_none_or(|live| live.why_not_ours().is_none());
-        if matches!(plan, Plan::Write(_)) || (self.policy == ManagementPolicy::Enforce && may_write) {
+        let plan = planner.plan(
+            situation.live(live.as_ref()).base(base.as_ref()),
+            &uuid::Uuid::new_v4().to_string(),
+        );
+        let may_write = live
+            .as_ref()
+            .is_none_or(|live| live.why_not_ours().is_none());
+        if matches!(plan, Plan::Write(_)) || (self.policy == ManagementPolicy::Enforce && may_write)
+        {
             self.push_secrets().await;
         }
         let outcome = match plan {
             Plan::Done(outcome) => outcome,
             Plan::DryRun(pending) => {
-                let tried = deadline.read("try the document", self.target.dry_run(pending.write())).await;
+                let tried = deadline
+                    .read("try the document", self.target.dry_run(pending.write()))
+                    .await;
                 let rejection = tried.err().map(|error| error.to_failure());
                 pending.tried(if let Some(Failure::Rejected(findings)) = rejection {
                     Some(findings)
@@ -119,9 +147,10 @@ impl<'a> Pass<'a> {
                 })
             }
             Plan::Write(pending) => self.carry_out(pending).await?,
-            _ => {
-                planner.unreadable(situation, &Failure::Unavailable("the plan is of an unknown kind".into()))
-            }
+            _ => planner.unreadable(
+                situation,
+                &Failure::Unavailable("the plan is of an unknown kind".into()),
+            ),
         };
         self.keep_base(&outcome, base).await;
         Ok(outcome)
@@ -133,7 +162,10 @@ impl<'a> Pass<'a> {
         let Some(history) = self.target.history() else {
             return Ok((live, None));
         };
-        match deadline.read("read the target's history", history.applied()).await {
+        match deadline
+            .read("read the target's history", history.applied())
+            .await
+        {
             Ok(base) => Ok((live, base)),
             // Observe can do without, and its account may not be allowed to read the history.
             Err(_) if self.policy == ManagementPolicy::Observe => Ok((live, None)),
@@ -143,14 +175,15 @@ impl<'a> Pass<'a> {
 
     async fn carry_out(&self, pending: Pending<'_>) -> Result<Outcome, Box<Outcome>> {
         if let Some(problem) = self.secrets.as_ref().and_then(SecretPlan::problem) {
-            return Ok(pending
-                .failed(&Failure::Unavailable(format!("the document waits for its secrets: {problem}"))));
+            return Ok(pending.failed(&Failure::Unavailable(format!(
+                "the document waits for its secrets: {problem}"
+            ))));
         }
         if let (Some(history), Some(edit)) = (self.target.history(), pending.overwrites()) {
-            let kept = self
-                .reconciler
-                .deadline
-                .write("keep the edit in the history", history.keep_overwritten(edit));
+            let kept = self.reconciler.deadline.write(
+                "keep the edit in the history",
+                history.keep_overwritten(edit),
+            );
             if let Err(error) = kept.await {
                 return Ok(pending.failed(&Failure::Unavailable(error.to_string())));
             }
@@ -165,15 +198,23 @@ impl<'a> Pass<'a> {
     /// When the reply leaves doubt, the stamp says whether the write landed.
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
         let deadline = self.reconciler.deadline;
-        match deadline.write("write the target", self.target.write(write)).await {
+        match deadline
+            .write("write the target", self.target.write(write))
+            .await
+        {
             Err(error) if error.may_have_written() => {
-                let live = deadline.read("read the target back", self.target.read()).await.ok().flatten();
+                let live = deadline
+                    .read("read the target back", self.target.read())
+                    .await
+                    .ok()
+                    .flatten();
                 match live.filter(|live| live.stamp() == Some(write.stamp())) {
                     Some(live) if live.is_result_of(write) => Ok(live),
                     // It landed and has been edited since, which a fresh look will find.
-                    Some(_) => {
-                        Err(Error::new(ErrorKind::Conflict, "the target changed right after it was written"))
-                    }
+                    Some(_) => Err(Error::new(
+                        ErrorKind::Conflict,
+                        "the target changed right after it was written",
+                    )),
                     None => Err(error),
                 }
             }
@@ -183,21 +224,27 @@ impl<'a> Pass<'a> {
 
     /// Also repairs a base that an earlier pass failed to keep.
     async fn keep_base(&self, outcome: &Outcome, base: Option<Value>) {
-        let (Some(history), Ok(document), Some(_)) =
-            (self.target.history(), self.desired.document(), outcome.settled())
-        else {
+        let (Some(history), Ok(document), Some(_)) = (
+            self.target.history(),
+            self.desired.document(),
+            outcome.settled(),
+        ) else {
             return;
         };
         let is_applied = self.policy == ManagementPolicy::Enforce
-            || outcome.settled().is_some_and(|live| live.document() == document);
+            || outcome
+                .settled()
+                .is_some_and(|live| live.document() == document);
         if outcome.wrote()
             || (is_applied
                 && outcome.record().has_written()
                 && base.as_ref() != Some(document)
                 && outcome.last_applied().is_none())
         {
-            let kept =
-                self.reconciler.deadline.write("keep the applied document", history.keep_applied(document));
+            let kept = self
+                .reconciler
+                .deadline
+                .write("keep the applied document", history.keep_applied(document));
             if let Err(error) = kept.await {
                 tracing::warn!(%error, "until the applied document is kept, differences have an unknown origin");
             }
@@ -208,17 +255,27 @@ impl<'a> Pass<'a> {
         if self.secrets.is_some() {
             return;
         }
-        let Reconciler { planner, deadline, .. } = self.reconciler;
+        let Reconciler {
+            planner, deadline, ..
+        } = self.reconciler;
         let stored = match self.target.secret_store() {
-            Some(store) => {
-                deadline.read("list the secrets", store.versions()).await.map_err(|error| error.to_string())
-            }
+            Some(store) => deadline
+                .read("list the secrets", store.versions())
+                .await
+                .map_err(|error| error.to_string()),
             None => Err("the target has no secret store".to_owned()),
         };
-        let plan = self.secrets.insert(planner.plan_secrets(self.desired, self.record, stored));
-        let Some(store) = self.target.secret_store() else { return };
+        let plan = self
+            .secrets
+            .insert(planner.plan_secrets(self.desired, self.record, stored));
+        let Some(store) = self.target.secret_store() else {
+            return;
+        };
         for (name, value) in plan.puts() {
-            match deadline.write("store a secret", store.put(name, value)).await {
+            match deadline
+                .write("store a secret", store.put(name, value))
+                .await
+            {
                 Ok(version) => plan.stored(name, version),
                 Err(error) => return plan.failed(format!("the secret {name}: {error}")),
             }
@@ -227,10 +284,18 @@ impl<'a> Pass<'a> {
 
     async fn prune_secrets(&mut self, outcome: &Outcome) -> Option<SecretPlan<'a>> {
         let mut plan = self.secrets.take()?;
-        let is_current = self.policy == ManagementPolicy::Enforce && outcome.applied().status == Some(true);
-        let Some(store) = self.target.secret_store().filter(|_| is_current) else { return Some(plan) };
+        let is_current =
+            self.policy == ManagementPolicy::Enforce && outcome.applied().status == Some(true);
+        let Some(store) = self.target.secret_store().filter(|_| is_current) else {
+            return Some(plan);
+        };
         for name in plan.leftovers() {
-            match self.reconciler.deadline.write("delete a secret", store.delete(&name)).await {
+            match self
+                .reconciler
+                .deadline
+                .write("delete a secret", store.delete(&name))
+                .await
+            {
                 Ok(()) => plan.deleted(&name),
                 Err(error) => plan.failed(format!("the secret {name}: {error}")),
             }
@@ -241,11 +306,16 @@ impl<'a> Pass<'a> {
     /// Enforce locks only a target that it has taken over. The others release a lock that Enforce left.
     async fn keep_lock(&self, outcome: &mut Outcome) {
         let enforcing = self.policy == ManagementPolicy::Enforce;
-        if let Some(lock) =
-            self.target.writer_lock().filter(|_| !enforcing || outcome.record().is_enforcing())
+        if let Some(lock) = self
+            .target
+            .writer_lock()
+            .filter(|_| !enforcing || outcome.record().is_enforcing())
         {
-            let state =
-                self.reconciler.deadline.write("set the writer lock", lock.set_locked(enforcing)).await;
+            let state = self
+                .reconciler
+                .deadline
+                .write("set the writer lock", lock.set_locked(enforcing))
+                .await;
             outcome.report_lock(state.map_err(|error| error.to_string()));
         }
     }
@@ -253,9 +323,10 @@ impl<'a> Pass<'a> {
     async fn keep_switches(&self, outcome: &mut Outcome) {
         let (deadline, switches) = (self.reconciler.deadline, self.target.switches());
         let live = match switches {
-            Some(switches) => {
-                deadline.read("read the switches", switches.states()).await.map_err(|error| error.to_string())
-            }
+            Some(switches) => deadline
+                .read("read the switches", switches.states())
+                .await
+                .map_err(|error| error.to_string()),
             None => Err("the target has no switches".to_owned()),
         };
         let mut plan = SwitchPlan::new(self.policy, self.desired, &live);

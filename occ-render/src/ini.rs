@@ -33,15 +33,34 @@ fn meaningful_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// rust-ini reads a malformed line together with the next, so each is judged first.
 fn classify(number: usize, line: &str) -> Result<Line<'_>, Finding> {
     if line.ends_with('\\') {
-        return Err(syntax(number, "the line ends in a backslash", "put the whole value on one line"));
+        return Err(syntax(
+            number,
+            "the line ends in a backslash",
+            "put the whole value on one line",
+        ));
     }
     let (name, kind): (_, fn(_) -> _) = match line.strip_prefix('[') {
-        Some(header) => (header.strip_suffix(']').filter(|name| !name.contains(']')), Line::Section),
-        None => (line.split_once(['=', ':']).map(|(key, _)| key), Line::Option),
+        Some(header) => (
+            header.strip_suffix(']').filter(|name| !name.contains(']')),
+            Line::Section,
+        ),
+        None => (
+            line.split_once(['=', ':']).map(|(key, _)| key),
+            Line::Option,
+        ),
     };
-    let name = name.filter(|name| !name.ends_with('\\')).map(str::trim).filter(|name| !name.is_empty());
+    let name = name
+        .filter(|name| !name.ends_with('\\'))
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
     let remedy = "write `[section]` or `key = value`, or start a comment with `#`";
-    name.map(kind).ok_or_else(|| syntax(number, "the line is neither a section nor an option", remedy))
+    name.map(kind).ok_or_else(|| {
+        syntax(
+            number,
+            "the line is neither a section nor an option",
+            remedy,
+        )
+    })
 }
 
 impl Format for Ini {
@@ -55,25 +74,33 @@ impl Format for Ini {
             classify(number, line)?;
             judged.extend([line, "\n"]);
         }
-        let verbatim = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
+        let verbatim = ParseOption {
+            enabled_quote: false,
+            enabled_escape: false,
+            ..ParseOption::default()
+        };
         let parsed = ini::Ini::load_from_str_opt(&judged, verbatim)
             .map_err(|error| Finding::error("syntax", error.msg, "correct the syntax"))?;
         let mut document = Map::new();
         for (name, options) in &parsed {
             let section = match name {
                 None => &mut document,
-                Some(name) => {
-                    document.entry(name).or_insert(Map::new().into()).as_object_mut().ok_or_else(|| {
+                Some(name) => document
+                    .entry(name)
+                    .or_insert(Map::new().into())
+                    .as_object_mut()
+                    .ok_or_else(|| {
                         Finding::error(
                             "duplicate-key",
                             "both a key and a section have this name",
                             "rename one",
                         )
                         .at(Pointer::root().join(name))
-                    })?
-                }
+                    })?,
             };
-            options.iter().for_each(|(key, value)| append(section, key, value.to_owned()));
+            options
+                .iter()
+                .for_each(|(key, value)| append(section, key, value.to_owned()));
         }
         Ok(document.into())
     }
@@ -95,9 +122,14 @@ impl Format for Ini {
             kv_separator: " = ",
         };
         let mut bytes = Vec::new();
-        file.write_to_opt(&mut bytes, layout).map_err(|error| unwritable(&error.to_string(), "try again"))?;
+        file.write_to_opt(&mut bytes, layout)
+            .map_err(|error| unwritable(&error.to_string(), "try again"))?;
         let text = String::from_utf8_lossy(&bytes);
-        Ok(text.trim_start().lines().flat_map(|line| [line.trim_end(), "\n"]).collect())
+        Ok(text
+            .trim_start()
+            .lines()
+            .flat_map(|line| [line.trim_end(), "\n"])
+            .collect())
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -126,12 +158,18 @@ impl Format for Ini {
 fn properties(options: Vec<(&String, &Value)>) -> Result<ini::Properties, Finding> {
     let mut properties = ini::Properties::new();
     for (key, option) in options {
-        one_line_values(option)?.into_iter().for_each(|value| properties.append(key, value));
+        one_line_values(option)?
+            .into_iter()
+            .for_each(|value| properties.append(key, value));
     }
     Ok(properties)
 }
 
-fn normalize_map(map: &Map<String, Value>, section: Option<&Pointer>, findings: &mut Findings) -> Value {
+fn normalize_map(
+    map: &Map<String, Value>,
+    section: Option<&Pointer>,
+    findings: &mut Findings,
+) -> Value {
     let mut folded_names = BTreeSet::new();
     let mut normalize_entry = |(name, value): (&String, &Value)| {
         let place = section.cloned().unwrap_or_default().join(name);
@@ -141,25 +179,40 @@ fn normalize_map(map: &Map<String, Value>, section: Option<&Pointer>, findings: 
                 Some(options) => Ok(normalize_map(options, Some(&place), findings)),
                 None => normalize_option(value),
             });
-        Some((name.clone(), findings.keep(normalized.map_err(|finding| finding.at(place)))?))
+        Some((
+            name.clone(),
+            findings.keep(normalized.map_err(|finding| finding.at(place)))?,
+        ))
     };
-    sorted_entries(map).into_iter().filter_map(&mut normalize_entry).collect()
+    sorted_entries(map)
+        .into_iter()
+        .filter_map(&mut normalize_entry)
+        .collect()
 }
 
-fn check_name(name: &str, is_section: bool, folded_names: &mut BTreeSet<String>) -> Result<(), Finding> {
+fn check_name(
+    name: &str,
+    is_section: bool,
+    folded_names: &mut BTreeSet<String>,
+) -> Result<(), Finding> {
     let reserved = if is_section { [']', ']'] } else { ['=', ':'] };
     if name.is_empty()
         || !is_verbatim(name)
         || name.starts_with(['#', ';', '[', '\u{feff}'])
         || name.contains(|c: char| c.is_control() || reserved.contains(&c))
     {
-        return Err(unwritable("an INI file cannot hold this name", "remove its padding and punctuation"));
+        return Err(unwritable(
+            "an INI file cannot hold this name",
+            "remove its padding and punctuation",
+        ));
     }
     match folded_names.insert(name.to_lowercase()) {
         true => Ok(()),
-        false => {
-            Err(Finding::error("duplicate-key", "another name differs only in case", "use one spelling"))
-        }
+        false => Err(Finding::error(
+            "duplicate-key",
+            "another name differs only in case",
+            "use one spelling",
+        )),
     }
 }
 

@@ -41,7 +41,11 @@ pub use self::{ini::Ini, properties::Properties, toml::Toml, yaml::Yaml};
 
 /// Every format of this build, for the `embedded` drift rule.
 pub fn formats() -> Formats {
-    let formats = Formats::new().with(Yaml).with(Ini).with(Toml).with(Properties);
+    let formats = Formats::new()
+        .with(Yaml)
+        .with(Ini)
+        .with(Toml)
+        .with(Properties);
     #[cfg(feature = "oslo")]
     let formats = formats.with(oslo::OsloConfig).with(oslo::OsloPolicy);
     formats

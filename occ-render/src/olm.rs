@@ -60,11 +60,14 @@ impl Bundle {
     pub fn read_within(stream: impl BufRead, limits: &Limits) -> Result<Vec<Self>, Findings> {
         let mut bundles = Vec::new();
         stream::for_each_document(stream, limits, |document| {
-            let items = document["items"]
-                .as_array()
-                .filter(|_| document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")));
-            for document in
-                items.or(document.as_array()).map_or(std::slice::from_ref(&document), Vec::as_slice)
+            let items = document["items"].as_array().filter(|_| {
+                document["kind"]
+                    .as_str()
+                    .is_some_and(|kind| kind.ends_with("List"))
+            });
+            for document in items
+                .or(document.as_array())
+                .map_or(std::slice::from_ref(&document), Vec::as_slice)
             {
                 bundles.extend(Self::of(document, limits)?);
             }
@@ -75,9 +78,10 @@ impl Bundle {
 
     fn of(document: &Value, limits: &Limits) -> Result<Option<Self>, Findings> {
         let (name, spec) = match document {
-            _ if document["kind"] == CSV => {
-                (&document["metadata"]["name"], Ok(Some(document["spec"].clone())))
-            }
+            _ if document["kind"] == CSV => (
+                &document["metadata"]["name"],
+                Ok(Some(document["spec"].clone())),
+            ),
             _ if document["schema"] == "olm.bundle" => {
                 (&document["name"], csv_spec(&document["properties"], limits))
             }
@@ -91,9 +95,9 @@ impl Bundle {
                 .into());
             }
         };
-        let name = name
-            .as_str()
-            .ok_or_else(|| Finding::error("invalid-manifest", "a bundle has no name", "give it one"))?;
+        let name = name.as_str().ok_or_else(|| {
+            Finding::error("invalid-manifest", "a bundle has no name", "give it one")
+        })?;
         let spec = spec.and_then(|spec| Ok(spec.as_ref().map(decode::<CsvSpec>).transpose()?));
         let spec = spec.map_err(|findings| findings.map(|finding| finding.in_layer(name)))?;
         let converts = spec
@@ -108,7 +112,11 @@ impl Bundle {
                 .filter_map(|entry| decode(&entry.mode).ok())
                 .collect()
         };
-        Ok(Some(Self { name: name.to_owned(), modes: spec.map(supported), converts }))
+        Ok(Some(Self {
+            name: name.to_owned(),
+            modes: spec.map(supported),
+            converts,
+        }))
     }
 
     /// Its name.
@@ -132,7 +140,10 @@ impl Bundle {
                 "run `opm render` on the bundle's image, or give its CSV",
             ),
             Some(modes) if self.converts && !modes.iter().eq([InstallMode::AllNamespaces]) => {
-                refuse("it has a conversion webhook", "let it support AllNamespaces alone")
+                refuse(
+                    "it has a conversion webhook",
+                    "let it support AllNamespaces alone",
+                )
             }
             Some(modes) => Ok(modes),
         }
@@ -142,24 +153,40 @@ impl Bundle {
 /// A whole CSV says more than its metadata, so it comes first.
 fn csv_spec(properties: &Value, limits: &Limits) -> Result<Option<Value>, Findings> {
     let of_type = |kind: &'static str| {
-        properties.as_array().into_iter().flatten().filter(move |property| property["type"] == kind)
+        properties
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(move |property| property["type"] == kind)
     };
-    for data in of_type("olm.bundle.object").filter_map(|property| property["value"]["data"].as_str()) {
+    for data in
+        of_type("olm.bundle.object").filter_map(|property| property["value"]["data"].as_str())
+    {
         let not_base64 = |_| {
-            Finding::error("invalid-field", "an olm.bundle.object is not base64", "render the catalog again")
+            Finding::error(
+                "invalid-field",
+                "an olm.bundle.object is not base64",
+                "render the catalog again",
+            )
         };
-        let bytes = STANDARD.decode(data.replace(['\n', '\r'], "")).map_err(not_base64)?;
+        let bytes = STANDARD
+            .decode(data.replace(['\n', '\r'], ""))
+            .map_err(not_base64)?;
         if !utf8(&bytes)?.contains(CSV) {
             continue;
         }
         let mut spec = None;
         stream::for_each_document(&bytes[..], limits, |manifest| {
-            spec = spec.take().or((manifest["kind"] == CSV).then(|| manifest["spec"].clone()));
+            spec = spec
+                .take()
+                .or((manifest["kind"] == CSV).then(|| manifest["spec"].clone()));
             Ok(())
         })?;
         if spec.is_some() {
             return Ok(spec);
         }
     }
-    Ok(of_type("olm.csv.metadata").next().map(|property| property["value"].clone()))
+    Ok(of_type("olm.csv.metadata")
+        .next()
+        .map(|property| property["value"].clone()))
 }

@@ -28,41 +28,54 @@ impl Format for Properties {
     }
 
     fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
-        Ok(logical_lines(text).map(|(number, line)| entry(number, &line)).collect::<Result<_, _>>()?)
+        Ok(logical_lines(text)
+            .map(|(number, line)| entry(number, &line))
+            .collect::<Result<_, _>>()?)
     }
 
     fn write(&self, document: &Value) -> Result<String, Findings> {
         let normalized = self.normalize(document)?.unwrap_or_default();
         let line = |(key, value): (&String, &Value)| {
-            let value = escape(value.as_str().unwrap_or_default(), |position, c| position == 0 && c == ' ');
+            let value = escape(value.as_str().unwrap_or_default(), |position, c| {
+                position == 0 && c == ' '
+            });
             format!("{}={value}\n", escape(key, |_, c| " =:#!".contains(c)))
         };
-        Ok(sorted_entries(as_map(&normalized, "keys")?).into_iter().map(line).collect())
+        Ok(sorted_entries(as_map(&normalized, "keys")?)
+            .into_iter()
+            .map(line)
+            .collect())
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
         let (mut normalized, mut findings) = (Map::new(), Findings::new());
         for (key, value) in sorted_entries(as_map(layer, "keys")?) {
             let remedy = "write the whole dotted key, and join a list into one text";
-            let nested =
-                || unwritable("a property cannot hold nested values", remedy).at(Pointer::root().join(key));
+            let nested = || {
+                unwritable("a property cannot hold nested values", remedy)
+                    .at(Pointer::root().join(key))
+            };
             normalized.extend(
-                findings.keep(scalar_text(value).ok_or_else(nested)).map(|text| (key.clone(), text.into())),
+                findings
+                    .keep(scalar_text(value).ok_or_else(nested))
+                    .map(|text| (key.clone(), text.into())),
             );
         }
         findings.into_warnings().map(|_| Some(normalized.into()))
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let locate =
-            |(number, line): (_, String)| Some((Pointer::root().join(&entry(number, &line).ok()?.0), number));
+        let locate = |(number, line): (_, String)| {
+            Some((Pointer::root().join(&entry(number, &line).ok()?.0), number))
+        };
         logical_lines(text).filter_map(locate).collect()
     }
 }
 
 /// The entries' lines, with continuations joined.
 fn logical_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
-    let mut lines = numbered_lines(text).map(|(number, line)| (number, line.trim_start_matches(SPACE)));
+    let mut lines =
+        numbered_lines(text).map(|(number, line)| (number, line.trim_start_matches(SPACE)));
     std::iter::from_fn(move || {
         let (number, mut part) =
             lines.find(|(_, line)| !matches!(*line, "" | "\\") && !line.starts_with(['#', '!']))?;
@@ -84,18 +97,31 @@ fn entry(number: usize, line: &str) -> Result<(String, String), Finding> {
     };
     let (key, rest) = line.split_at(line.find(ends_key).unwrap_or(line.len()));
     let rest = rest.trim_start_matches(SPACE);
-    let value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start_matches(SPACE);
-    let remedy = "follow `\\u` with the four hex digits of a character, or write `\\\\` for a backslash";
-    unescape(key).zip(unescape(value)).ok_or_else(|| syntax(number, "a `\\u` escape is malformed", remedy))
+    let value = rest
+        .strip_prefix(['=', ':'])
+        .unwrap_or(rest)
+        .trim_start_matches(SPACE);
+    let remedy =
+        "follow `\\u` with the four hex digits of a character, or write `\\\\` for a backslash";
+    unescape(key)
+        .zip(unescape(value))
+        .ok_or_else(|| syntax(number, "a `\\u` escape is malformed", remedy))
 }
 
 fn unescape(text: &str) -> Option<String> {
     let (mut units, mut rest) = (Vec::new(), text.encode_utf16());
     while let Some(unit) = rest.next() {
-        let escape = if unit == u16::from(b'\\') { rest.next() } else { None };
+        let escape = if unit == u16::from(b'\\') {
+            rest.next()
+        } else {
+            None
+        };
         units.push(match escape.map(u8::try_from) {
             Some(Ok(b'u')) => (0..4).try_fold(0, |code, _| {
-                Some(code << 4 | u16::try_from(char::from_u32(rest.next()?.into())?.to_digit(16)?).ok()?)
+                Some(
+                    code << 4
+                        | u16::try_from(char::from_u32(rest.next()?.into())?.to_digit(16)?).ok()?,
+                )
             })?,
             Some(Ok(b't')) => 0x9,
             Some(Ok(b'n')) => 0xa,
@@ -114,7 +140,10 @@ fn escape(text: &str, is_special: impl Fn(usize, char) -> bool) -> String {
             '\\' | '\t' | '\n' | '\r' => out.extend(c.escape_default()),
             _ if is_special(position, c) => out.extend(['\\', c]),
             ' '..='~' => out.push(c),
-            _ => c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(out, "\\u{unit:04X}")),
+            _ => c
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| _ = write!(out, "\\u{unit:04X}")),
         }
     }
     out

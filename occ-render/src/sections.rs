@@ -21,12 +21,22 @@ pub(crate) fn append(section: &mut Map<String, Value>, key: &str, value: String)
 
 /// Each value of an option, as text.
 pub(crate) fn values(option: &Value) -> Result<Vec<Cow<'_, str>>, Finding> {
-    let items = option.as_array().map_or(std::slice::from_ref(option), Vec::as_slice);
+    let items = option
+        .as_array()
+        .map_or(std::slice::from_ref(option), Vec::as_slice);
     if items.is_empty() {
-        return Err(unwritable("an empty list would write no line at all", "use \"\" for an empty value"));
+        return Err(unwritable(
+            "an empty list would write no line at all",
+            "use \"\" for an empty value",
+        ));
     }
     let texts: Option<Vec<_>> = items.iter().map(scalar_text).collect();
-    texts.ok_or_else(|| unwritable("an option cannot hold nested values", "give text, or a list of texts"))
+    texts.ok_or_else(|| {
+        unwritable(
+            "an option cannot hold nested values",
+            "give text, or a list of texts",
+        )
+    })
 }
 
 /// The values of an option that must fit on one line each.
@@ -34,28 +44,43 @@ pub(crate) fn one_line_values(option: &Value) -> Result<Vec<Cow<'_, str>>, Findi
     let values = values(option)?;
     if values.iter().any(|text| text.contains(['\n', '\r'])) {
         let message = "the value holds a line break, which would start another option";
-        return Err(Finding::error("line-break", message, "remove it; `echo -n` adds none to a secret"));
+        return Err(Finding::error(
+            "line-break",
+            message,
+            "remove it; `echo -n` adds none to a secret",
+        ));
     }
     Ok(values)
 }
 
 /// An option in the form that reading gives.
 pub(crate) fn option(mut values: Vec<Cow<'_, str>>) -> Value {
-    if values.len() == 1 { values.remove(0).into() } else { values.into() }
+    if values.len() == 1 {
+        values.remove(0).into()
+    } else {
+        values.into()
+    }
 }
 
 pub(crate) fn as_map<'a>(value: &'a Value, of: &str) -> Result<&'a Map<String, Value>, Finding> {
-    value
-        .as_object()
-        .ok_or_else(|| unwritable(&format!("this is not a map of {of}"), "give names with values"))
+    value.as_object().ok_or_else(|| {
+        unwritable(
+            &format!("this is not a map of {of}"),
+            "give names with values",
+        )
+    })
 }
 
 /// Each section, key and value of a document, in order.
 #[cfg(feature = "oslo")]
 pub(crate) fn options(document: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
     fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-        value.as_object().into_iter().flat_map(occ_core::format::sorted_entries)
+        value
+            .as_object()
+            .into_iter()
+            .flat_map(occ_core::format::sorted_entries)
     }
-    entries(document)
-        .flat_map(|(section, keys)| entries(keys).map(|(key, value)| (section.as_str(), key.as_str(), value)))
+    entries(document).flat_map(|(section, keys)| {
+        entries(keys).map(|(key, value)| (section.as_str(), key.as_str(), value))
+    })
 }

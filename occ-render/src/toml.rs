@@ -30,9 +30,17 @@ impl Format for Toml {
         check_brackets(text, limits)?;
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             // What follows a backtick may be the value.
-            let cause = error.message().split('`').next().unwrap_or_default().trim_end_matches(", expected ");
+            let cause = error
+                .message()
+                .split('`')
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(", expected ");
             let line = error.span().map(|span| line_finder(text)(span.start));
-            let too_deep = limits.check_level(PARSER_DEPTH + 1).err().filter(|_| cause.contains("recurs"));
+            let too_deep = limits
+                .check_level(PARSER_DEPTH + 1)
+                .err()
+                .filter(|_| cause.contains("recurs"));
             too_deep
                 .unwrap_or_else(|| Finding::error("syntax", cause.trim_end(), "correct the syntax"))
                 .on_line(line)
@@ -45,17 +53,26 @@ impl Format for Toml {
         let mut findings = Findings::new();
         let table = to_toml(document, &Pointer::root(), &mut findings);
         findings.into_warnings()?;
-        Ok(toml::to_string(&table).map_err(|error| unwritable(&error.to_string(), "correct the value"))?)
+        Ok(toml::to_string(&table)
+            .map_err(|error| unwritable(&error.to_string(), "correct the value"))?)
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let (root, line_at, mut lines) =
-            (DeTable::parse_recoverable(text).0, line_finder(text), BTreeMap::new());
+        let (root, line_at, mut lines) = (
+            DeTable::parse_recoverable(text).0,
+            line_finder(text),
+            BTreeMap::new(),
+        );
         let mut pending = vec![(Pointer::root(), root.get_ref())];
         while let Some((parent, table)) = pending.pop() {
             for (key, value) in table {
                 let place = parent.join(key.get_ref());
-                pending.extend(value.get_ref().as_table().map(|table| (place.clone(), table)));
+                pending.extend(
+                    value
+                        .get_ref()
+                        .as_table()
+                        .map(|table| (place.clone(), table)),
+                );
                 lines.insert(place, line_at(key.span().start));
             }
         }
@@ -69,10 +86,14 @@ fn check_brackets(text: &str, limits: &Limits) -> Result<(), Finding> {
     toml_parser::Source::new(text).lex().try_for_each(|token| {
         match token.kind() {
             TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => depth += 1,
-            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => depth = depth.saturating_sub(1),
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                depth = depth.saturating_sub(1)
+            }
             _ => {}
         }
-        limits.check_level(depth).map_err(|deep| deep.on_line(line_finder(text)(token.span().start())))
+        limits
+            .check_level(depth)
+            .map_err(|deep| deep.on_line(line_finder(text)(token.span().start())))
     })
 }
 
@@ -82,21 +103,34 @@ fn line_finder(text: &str) -> impl Fn(usize) -> usize {
 }
 
 fn from_toml(value: toml::Value, place: &Pointer) -> Result<Value, Finding> {
-    let not_finite =
-        || Finding::error("invalid-number", "the number is not finite", "quote it to make it text");
+    let not_finite = || {
+        Finding::error(
+            "invalid-number",
+            "the number is not finite",
+            "quote it to make it text",
+        )
+    };
     Ok(match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(whole) => whole.into(),
-        toml::Value::Float(float) => Number::from_f64(float).ok_or_else(|| not_finite().at(place))?.into(),
+        toml::Value::Float(float) => Number::from_f64(float)
+            .ok_or_else(|| not_finite().at(place))?
+            .into(),
         toml::Value::Boolean(flag) => flag.into(),
         toml::Value::Datetime(time) => json!({DATETIME: time.to_string()}),
         toml::Value::Array(items) => {
-            let convert = |(index, item): (usize, _)| from_toml(item, &place.join(&index.to_string()));
-            items.into_iter().enumerate().map(convert).collect::<Result<_, _>>()?
+            let convert =
+                |(index, item): (usize, _)| from_toml(item, &place.join(&index.to_string()));
+            items
+                .into_iter()
+                .enumerate()
+                .map(convert)
+                .collect::<Result<_, _>>()?
         }
         toml::Value::Table(table) => {
-            let convert =
-                |(key, value): (String, _)| from_toml(value, &place.join(&key)).map(|value| (key, value));
+            let convert = |(key, value): (String, _)| {
+                from_toml(value, &place.join(&key)).map(|value| (key, value))
+            };
             table.into_iter().map(convert).collect::<Result<_, _>>()?
         }
     })
@@ -108,7 +142,12 @@ fn to_toml(value: &Value, place: &Pointer, findings: &mut Findings) -> Option<to
         Value::Bool(flag) => Ok((*flag).into()),
         Value::String(text) => Ok(text.as_str().into()),
         Value::Number(number) => {
-            let float = || number.as_f64().filter(|_| !number.is_u64()).map(toml::Value::Float);
+            let float = || {
+                number
+                    .as_f64()
+                    .filter(|_| !number.is_u64())
+                    .map(toml::Value::Float)
+            };
             number
                 .as_i64()
                 .map(toml::Value::Integer)
@@ -116,20 +155,34 @@ fn to_toml(value: &Value, place: &Pointer, findings: &mut Findings) -> Option<to
                 .ok_or("TOML's integers have 63 bits and a sign")
         }
         Value::Array(items) => {
-            let convert =
-                |(index, item): (usize, _)| to_toml(item, &place.join(&index.to_string()), findings);
-            Ok(toml::Value::Array(items.iter().enumerate().filter_map(convert).collect()))
+            let convert = |(index, item): (usize, _)| {
+                to_toml(item, &place.join(&index.to_string()), findings)
+            };
+            Ok(toml::Value::Array(
+                items.iter().enumerate().filter_map(convert).collect(),
+            ))
         }
         Value::Object(map) if map.contains_key(DATETIME) => {
-            let time = map[DATETIME].as_str().filter(|_| map.len() == 1).and_then(|text| text.parse().ok());
+            let time = map[DATETIME]
+                .as_str()
+                .filter(|_| map.len() == 1)
+                .and_then(|text| text.parse().ok());
             time.map(toml::Value::Datetime)
                 .ok_or("`$datetime` must stand alone, and hold a TOML date or time")
         }
         Value::Object(map) => {
-            let convert =
-                |(key, value): (&String, _)| Some((key.clone(), to_toml(value, &place.join(key), findings)?));
-            Ok(toml::Value::Table(sorted_entries(map).into_iter().filter_map(convert).collect()))
+            let convert = |(key, value): (&String, _)| {
+                Some((key.clone(), to_toml(value, &place.join(key), findings)?))
+            };
+            Ok(toml::Value::Table(
+                sorted_entries(map)
+                    .into_iter()
+                    .filter_map(convert)
+                    .collect(),
+            ))
         }
     };
-    findings.keep(converted.map_err(|message| unwritable(message, "change or remove the value").at(place)))
+    findings.keep(
+        converted.map_err(|message| unwritable(message, "change or remove the value").at(place)),
+    )
 }

@@ -11,7 +11,11 @@ use serde_json::{Value, json};
 
 /// The same cases in every run. `OCC_SEED` picks others, and `OCC_CASES` multiplies their number.
 pub fn seeded(cases: u32) -> Config {
-    let number = |name| std::env::var(name).ok().and_then(|text| text.parse::<u32>().ok());
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .and_then(|text| text.parse::<u32>().ok())
+    };
     let rng_seed = RngSeed::Fixed(number("OCC_SEED").unwrap_or_default().into());
     Config {
         cases: cases * number("OCC_CASES").unwrap_or(1),
@@ -24,7 +28,9 @@ pub fn seeded(cases: u32) -> Config {
 /// Values of a strategy, for a judge that is too slow to start for each.
 pub fn samples<S: Strategy>(strategy: S, count: u32) -> Vec<S::Value> {
     let mut runner = TestRunner::new(seeded(count));
-    (0..runner.config().cases).filter_map(|_| Some(strategy.new_tree(&mut runner).ok()?.current())).collect()
+    (0..runner.config().cases)
+        .filter_map(|_| Some(strategy.new_tree(&mut runner).ok()?.current()))
+        .collect()
 }
 
 const TRAPS: &[&str] = &[
@@ -88,8 +94,7 @@ const TRAPS: &[&str] = &[
 
 /// Short text that is dense in what formats trip over.
 pub fn text() -> impl Strategy<Value = String> + Clone {
-    let piece =
-        prop_oneof![12 => select(TRAPS).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    let piece = prop_oneof![12 => select(TRAPS).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
     vec(piece, 0..6).prop_map(|pieces| pieces.concat())
 }
 
@@ -113,7 +118,10 @@ pub fn small_document() -> impl Strategy<Value = Value> {
         json!("b"),
         json!("***"),
     ];
-    nested(select(scalars), select(&["a", "b", "id"][..]).prop_map(String::from))
+    nested(
+        select(scalars),
+        select(&["a", "b", "id"][..]).prop_map(String::from),
+    )
 }
 
 fn nested(

@@ -39,11 +39,23 @@ pub(crate) fn policy() -> Value {
 
 pub(crate) fn requests(log: &str, user: &str) -> Vec<Request> {
     let quoted = format!("\"username\":\"{user}\"");
-    let entries =
-        log.lines().filter(|line| line.contains(&quoted)).filter_map(|line| serde_json::from_str(line).ok());
+    let entries = log
+        .lines()
+        .filter(|line| line.contains(&quoted))
+        .filter_map(|line| serde_json::from_str(line).ok());
     let request = |entry: Value| {
-        let text = |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
-        let resource = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
+        let text = |pointer| {
+            entry
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let resource = format!(
+            "{}/{}",
+            text("/objectRef/resource"),
+            text("/objectRef/subresource")
+        );
         Request {
             verb: text("/verb"),
             resource: resource.trim_end_matches('/').to_owned(),

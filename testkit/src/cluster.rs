@@ -44,10 +44,19 @@ impl Cluster {
         let etcd = Process::start(&program("etcd")?, flags, folder.file("etcd.log"), |_| {})?;
 
         let token = uuid::Uuid::new_v4().to_string();
-        folder.write("tokens.csv", format!("{token},admin,admin,system:masters\n"))?;
+        folder.write(
+            "tokens.csv",
+            format!("{token},admin,admin,system:masters\n"),
+        )?;
         folder.write("audit-policy.json", audit::policy().to_string())?;
-        let cluster =
-            Self { controllers: None, api_server: Mutex::default(), _etcd: etcd, etcd_url, port, folder };
+        let cluster = Self {
+            controllers: None,
+            api_server: Mutex::default(),
+            _etcd: etcd,
+            etcd_url,
+            port,
+            folder,
+        };
         cluster.write_kubeconfig("admin", &token, "default", port)?;
         cluster.start_api_server()?;
         Ok(cluster)
@@ -72,13 +81,21 @@ impl Cluster {
             "--kube-api-qps=200",
         ];
         let log = self.folder.file("controllers.log");
-        self.controllers = Some(Process::start(&program("kube-controller-manager")?, flags, log, |_| {})?);
+        self.controllers = Some(Process::start(
+            &program("kube-controller-manager")?,
+            flags,
+            log,
+            |_| {},
+        )?);
         Ok(self)
     }
 
     /// Kills the API server. The data stays.
     pub fn stop_api_server(&self) {
-        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self
+            .api_server
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// Starts the API server on its old port, and waits until it is ready.
@@ -90,7 +107,10 @@ impl Cluster {
             &format!("--cert-dir={}", file("certs")),
             // The server makes this key for its own certificate before it looks for the signing key.
             &format!("--service-account-key-file={}", file("certs/apiserver.key")),
-            &format!("--service-account-signing-key-file={}", file("certs/apiserver.key")),
+            &format!(
+                "--service-account-signing-key-file={}",
+                file("certs/apiserver.key")
+            ),
             &format!("--token-auth-file={}", file("tokens.csv")),
             &format!("--audit-policy-file={}", file("audit-policy.json")),
             &format!("--audit-log-path={}", file("audit.log")),
@@ -106,10 +126,18 @@ impl Cluster {
             // With etcd 3.4, the cache fails watches that have no resourceVersion.
             "--watch-cache=false",
         ];
-        let mut server = Process::start(&program("kube-apiserver")?, flags, file("apiserver.log"), |_| {})?;
+        let mut server = Process::start(
+            &program("kube-apiserver")?,
+            flags,
+            file("apiserver.log"),
+            |_| {},
+        )?;
         program("kubectl")?;
         server.wait_until(|| self.kubectl(&["get", "--raw=/readyz"]).is_ok())?;
-        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(server);
+        *self
+            .api_server
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(server);
         Ok(())
     }
 
@@ -132,10 +160,21 @@ impl Cluster {
     /// or that of a proxy in front of it.
     pub fn kubeconfig_of(&self, namespace: &str, account: &str, port: u16) -> Result<String> {
         let token = self.kubectl(&["create", "token", account, "--namespace", namespace])?;
-        self.write_kubeconfig(&format!("{namespace}.{account}.{port}"), token.trim(), namespace, port)
+        self.write_kubeconfig(
+            &format!("{namespace}.{account}.{port}"),
+            token.trim(),
+            namespace,
+            port,
+        )
     }
 
-    fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str, port: u16) -> Result<String> {
+    fn write_kubeconfig(
+        &self,
+        name: &str,
+        token: &str,
+        namespace: &str,
+        port: u16,
+    ) -> Result<String> {
         let server = json!({
             "server": format!("https://127.0.0.1:{port}"),
             "certificate-authority": self.folder.file("certs/apiserver.crt"),
@@ -148,7 +187,8 @@ impl Cluster {
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         });
-        self.folder.write(&format!("{name}.kubeconfig"), config.to_string())
+        self.folder
+            .write(&format!("{name}.kubeconfig"), config.to_string())
     }
 
     /// Runs kubectl as the administrator, and gives its output.
@@ -158,21 +198,41 @@ impl Cluster {
             .env("KUBECONFIG", self.kubeconfig())
             .env("KUBECACHEDIR", self.folder.file("cache"))
             .env("KUBERC", "off");
-        let Output { status, stdout, stderr } = kubectl.args(arguments).output()?;
-        ensure!(status.success(), "kubectl {arguments:?}: {}", String::from_utf8_lossy(&stderr));
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = kubectl.args(arguments).output()?;
+        ensure!(
+            status.success(),
+            "kubectl {arguments:?}: {}",
+            String::from_utf8_lossy(&stderr)
+        );
         Ok(String::from_utf8(stdout)?)
     }
 
     /// Applies YAML or JSON as the administrator.
     pub fn apply(&self, manifest: &str) -> Result<()> {
-        let file = self.folder.write(&format!("{}.yaml", uuid::Uuid::new_v4()), manifest)?;
-        self.kubectl(&["apply", "--server-side", "--force-conflicts", "--filename", &file]).map(drop)
+        let file = self
+            .folder
+            .write(&format!("{}.yaml", uuid::Uuid::new_v4()), manifest)?;
+        self.kubectl(&[
+            "apply",
+            "--server-side",
+            "--force-conflicts",
+            "--filename",
+            &file,
+        ])
+        .map(drop)
     }
 
     /// Every request that a ServiceAccount has sent, in order.
     pub fn requests_of(&self, namespace: &str, account: &str) -> Result<Vec<Request>> {
         let log = fs::read_to_string(self.folder.file("audit.log"))?;
-        Ok(audit::requests(&log, &format!("system:serviceaccount:{namespace}:{account}")))
+        Ok(audit::requests(
+            &log,
+            &format!("system:serviceaccount:{namespace}:{account}"),
+        ))
     }
 }
 

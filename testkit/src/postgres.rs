@@ -23,8 +23,11 @@ pub struct Postgres {
 impl Postgres {
     /// Starts the server, and waits until it is ready.
     pub fn start() -> Result<Self> {
-        let (folder, port, password) =
-            (Scratch::new()?, free_port()?.to_string(), uuid::Uuid::new_v4().to_string());
+        let (folder, port, password) = (
+            Scratch::new()?,
+            free_port()?.to_string(),
+            uuid::Uuid::new_v4().to_string(),
+        );
         let password_file = folder.write("password", &password)?;
         // PostgreSQL refuses to run as root.
         let is_root = folder.path().metadata()?.uid() == 0;
@@ -42,13 +45,42 @@ impl Postgres {
         let data = folder.file("data");
         let mut initdb = Command::new(program("initdb")?);
         unprivileged(&mut initdb);
-        initdb.args(["--no-sync", "--no-locale", "-E", "UTF8", "-U", "occ", "-A", "scram-sha-256"]);
+        initdb.args([
+            "--no-sync",
+            "--no-locale",
+            "-E",
+            "UTF8",
+            "-U",
+            "occ",
+            "-A",
+            "scram-sha-256",
+        ]);
         let initialised = initdb.args(["--pwfile", &password_file, &data]).output()?;
-        ensure!(initialised.status.success(), "initdb: {}", String::from_utf8_lossy(&initialised.stderr));
+        ensure!(
+            initialised.status.success(),
+            "initdb: {}",
+            String::from_utf8_lossy(&initialised.stderr)
+        );
 
-        let flags = ["-D", &data, "-h", "127.0.0.1", "-p", &port, "-k", "", "-F", "-N", "200"];
-        let mut server =
-            Process::start(&program("postgres")?, flags, folder.file("postgres.log"), unprivileged)?;
+        let flags = [
+            "-D",
+            &data,
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &port,
+            "-k",
+            "",
+            "-F",
+            "-N",
+            "200",
+        ];
+        let mut server = Process::start(
+            &program("postgres")?,
+            flags,
+            folder.file("postgres.log"),
+            unprivileged,
+        )?;
         let mut probe = Command::new(program("pg_isready")?);
         probe.args(["-q", "-h", "127.0.0.1", "-p", &port]);
         server.wait_until(|| probe.status().is_ok_and(|status| status.success()))?;
@@ -62,9 +94,18 @@ impl Postgres {
     /// The URL of a new, empty database.
     pub fn fresh_database(&self) -> Result<String> {
         let name = format!("db_{}", uuid::Uuid::new_v4().simple());
-        let (server, create) = (format!("{}/postgres", self.address), format!("CREATE DATABASE {name}"));
-        let created = Command::new(program("psql")?).args(["-X", "-c", &create, &server]).output()?;
-        ensure!(created.status.success(), "psql: {}", String::from_utf8_lossy(&created.stderr));
+        let (server, create) = (
+            format!("{}/postgres", self.address),
+            format!("CREATE DATABASE {name}"),
+        );
+        let created = Command::new(program("psql")?)
+            .args(["-X", "-c", &create, &server])
+            .output()?;
+        ensure!(
+            created.status.success(),
+            "psql: {}",
+            String::from_utf8_lossy(&created.stderr)
+        );
         Ok(format!("{}/{name}", self.address))
     }
 }

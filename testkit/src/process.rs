@@ -26,7 +26,9 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Finds a program in `KUBEBUILDER_ASSETS` or `PATH`.
 pub fn program(name: &str) -> Result<PathBuf> {
-    let folders = ["KUBEBUILDER_ASSETS", "PATH"].into_iter().filter_map(env::var_os);
+    let folders = ["KUBEBUILDER_ASSETS", "PATH"]
+        .into_iter()
+        .filter_map(env::var_os);
     let mut paths = folders
         .flat_map(|folders| env::split_paths(&folders).collect::<Vec<_>>())
         .map(|folder| folder.join(name));
@@ -37,7 +39,9 @@ pub fn program(name: &str) -> Result<PathBuf> {
 
 /// Runs a command to its end, and gives what it printed. If it fails, the error holds that too.
 pub fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {command:?}"))?;
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     ensure!(
         output.status.success(),
@@ -70,10 +74,21 @@ impl Process {
         let log = log.into();
         let output = File::options().create(true).append(true).open(&log)?;
         let mut command = Command::new("sh");
-        command.args(["-c", WATCHDOG]).arg(log.with_extension("pid")).arg(program).args(arguments);
-        command.env_remove("KUBECONFIG").stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
+        command
+            .args(["-c", WATCHDOG])
+            .arg(log.with_extension("pid"))
+            .arg(program)
+            .args(arguments);
+        command
+            .env_remove("KUBECONFIG")
+            .stdin(Stdio::piped())
+            .stdout(output.try_clone()?)
+            .stderr(output);
         adjust(&mut command);
-        Ok(Self { watchdog: command.spawn()?, log })
+        Ok(Self {
+            watchdog: command.spawn()?,
+            log,
+        })
     }
 
     /// Waits until `is_ready`, and fails with the end of the log if the program exits or takes too long.
@@ -101,13 +116,21 @@ impl Process {
 
     /// The program's process id.
     pub fn id(&self) -> Result<u32> {
-        Ok(fs::read_to_string(self.log.with_extension("pid"))?.trim().parse()?)
+        Ok(fs::read_to_string(self.log.with_extension("pid"))?
+            .trim()
+            .parse()?)
     }
 
     /// Sends SIGTERM, and waits for the exit.
     pub fn terminate(mut self) -> Result<ExitStatus> {
-        ensure!(self.watchdog.try_wait()?.is_none(), "the program has exited already:\n{}", self.log());
-        Command::new("sh").args(["-c", r#"kill -TERM "$0""#, &self.id()?.to_string()]).status()?;
+        ensure!(
+            self.watchdog.try_wait()?.is_none(),
+            "the program has exited already:\n{}",
+            self.log()
+        );
+        Command::new("sh")
+            .args(["-c", r#"kill -TERM "$0""#, &self.id()?.to_string()])
+            .status()?;
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             if let Some(status) = self.watchdog.try_wait()? {

@@ -14,7 +14,13 @@ pub fn ask_python(question: &str, inputs: &[Value]) -> Result<Vec<Value>> {
     let python = env::var_os("OCC_PYTHON").unwrap_or("python3".into());
     let file = folder.write("inputs.json", serde_json::to_vec(inputs)?)?;
     let mut judge = Command::new(python);
-    judge.args(["-X", "utf8", concat!(env!("CARGO_MANIFEST_DIR"), "/judges.py"), question, &file]);
+    judge.args([
+        "-X",
+        "utf8",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/judges.py"),
+        question,
+        &file,
+    ]);
     let output = judge.output().context("Python is not installed")?;
     ensure!(
         output.status.success(),

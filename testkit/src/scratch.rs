@@ -13,7 +13,8 @@ pub struct Scratch {
 }
 
 /// Standard input closes when the test ends, however it ends. Servers may still be writing then.
-const JANITOR: &str = r#"trap '' INT; read -r _; rm -rf "$0"; [ ! -e "$0" ] || { sleep 1; rm -rf "$0"; }"#;
+const JANITOR: &str =
+    r#"trap '' INT; read -r _; rm -rf "$0"; [ ! -e "$0" ] || { sleep 1; rm -rf "$0"; }"#;
 
 impl Scratch {
     /// A new, empty folder that only its owner can enter.
@@ -31,7 +32,10 @@ impl Scratch {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        Ok(Self { janitor: janitor.spawn()?, path })
+        Ok(Self {
+            janitor: janitor.spawn()?,
+            path,
+        })
     }
 
     /// The folder.

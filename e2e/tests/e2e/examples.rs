@@ -19,13 +19,26 @@ static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
         .for_each(|(name, _)| _ = cargo.env_remove(name));
     let built = cargo
-        .args(["build", "--workspace", "--all-features", "--examples", "--message-format=json"])
+        .args([
+            "build",
+            "--workspace",
+            "--all-features",
+            "--examples",
+            "--message-format=json",
+        ])
         .output()
         .unwrap();
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let messages =
-        serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().map(Result::unwrap);
-    messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).collect()
+    assert!(
+        built.status.success(),
+        "{}",
+        String::from_utf8_lossy(&built.stderr)
+    );
+    let messages = serde_json::Deserializer::from_slice(&built.stdout)
+        .into_iter::<Value>()
+        .map(Result::unwrap);
+    messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .collect()
 });
 
 pub(crate) fn example(name: &str) -> &'static Path {
@@ -34,16 +47,29 @@ pub(crate) fn example(name: &str) -> &'static Path {
 
 /// The exit status, the output and the errors.
 pub(crate) fn run(command: &mut Command) -> (i32, String, String) {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    (status.code().unwrap(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    (
+        status.code().unwrap(),
+        String::from_utf8(stdout).unwrap(),
+        String::from_utf8(stderr).unwrap(),
+    )
 }
 
 pub(crate) fn assert_quickstart_story(command: &mut Command) {
     let (status, output, errors) = run(command);
     assert_eq!(status, 0, "{errors}");
-    let writes: Vec<_> =
-        output.lines().filter_map(|line| line.trim().strip_prefix("The pass wrote ")).collect();
-    assert_eq!(writes, ["the target.", "nothing.", "the target.", "nothing."]);
+    let writes: Vec<_> = output
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("The pass wrote "))
+        .collect();
+    assert_eq!(
+        writes,
+        ["the target.", "nothing.", "the target.", "nothing."]
+    );
     assert!(
         output.contains("/nova.conf/DEFAULT/debug: desired absent") && !output.contains("example-"),
         "{output}"
@@ -61,9 +87,14 @@ fn the_quickstart_tells_its_story_in_memory() {
 #[test]
 fn the_minimal_operator_stays_minimal() {
     let [main, app] = ["main", "app"].map(|file| {
-        std::fs::read_to_string(project_file(&format!("examples/minimal-operator/{file}.rs"))).unwrap()
+        std::fs::read_to_string(project_file(&format!(
+            "examples/minimal-operator/{file}.rs"
+        )))
+        .unwrap()
     });
-    let reconcile =
-        main.lines().skip_while(|line| !line.starts_with("async fn reconcile")).position(|line| line == "}");
+    let reconcile = main
+        .lines()
+        .skip_while(|line| !line.starts_with("async fn reconcile"))
+        .position(|line| line == "}");
     assert!(main.lines().count() + app.lines().count() <= 150 && reconcile.unwrap() < 40);
 }

@@ -20,15 +20,20 @@ fn ini_and_policy_print_what_they_read() {
         json_of(&["ini", &folder.write("a.conf", "[S]\na = '1'\n").unwrap()]),
         json!({"s": {"a": ["1"]}})
     );
-    assert_eq!(inspect(&["policy", &folder.write("p.json", r#"{"a": [[]]}"#).unwrap()]).1, "\"a\": \"!\"\n");
+    assert_eq!(
+        inspect(&["policy", &folder.write("p.json", r#"{"a": [[]]}"#).unwrap()]).1,
+        "\"a\": \"!\"\n"
+    );
 }
 
 #[test]
 fn refused_input_names_the_file_and_line() {
     let folder = Scratch::new().unwrap();
-    for (command, content) in
-        [("ini", &b"[s]\n\xff"[..]), ("ini", b"[s]\noops"), ("policy", b"a: role:a\nb: not admin")]
-    {
+    for (command, content) in [
+        ("ini", &b"[s]\n\xff"[..]),
+        ("ini", b"[s]\noops"),
+        ("policy", b"a: role:a\nb: not admin"),
+    ] {
         let file = folder.write("input", content).unwrap();
         let (status, output, errors) = inspect(&[command, &file]);
         assert!(
@@ -41,10 +46,16 @@ fn refused_input_names_the_file_and_line() {
 #[test]
 fn diff_exits_with_one_on_drift() {
     let folder = Scratch::new().unwrap();
-    let [desired, live, rules] =
-        [("d.json", r#"{"a": 1}"#), ("l.yaml", "a: 2"), ("r.yaml", "- {path: /a, rule: ignore}")]
-            .map(|(name, text)| folder.write(name, text).unwrap());
-    assert_eq!(inspect(&["diff", &desired, &live]), (1, "/a: desired 1, live 2\n".into(), String::new()));
+    let [desired, live, rules] = [
+        ("d.json", r#"{"a": 1}"#),
+        ("l.yaml", "a: 2"),
+        ("r.yaml", "- {path: /a, rule: ignore}"),
+    ]
+    .map(|(name, text)| folder.write(name, text).unwrap());
+    assert_eq!(
+        inspect(&["diff", &desired, &live]),
+        (1, "/a: desired 1, live 2\n".into(), String::new())
+    );
     assert_eq!(
         json_of(&["diff", &desired, &live, "--patch"]),
         json!([{"op": "replace", "path": "/a", "value": 1}])
@@ -54,11 +65,21 @@ fn diff_exits_with_one_on_drift() {
 
 #[test]
 fn render_writes_every_file_or_none() {
-    let (folder, manifest) = (Scratch::new().unwrap(), project_file("examples/quickstart/nova.yaml"));
-    let refused =
-        std::fs::read_to_string(&manifest).unwrap().replace("connection_recycle_time", "connection");
+    let (folder, manifest) = (
+        Scratch::new().unwrap(),
+        project_file("examples/quickstart/nova.yaml"),
+    );
+    let refused = std::fs::read_to_string(&manifest)
+        .unwrap()
+        .replace("connection_recycle_time", "connection");
     assert_eq!(
-        inspect(&["render", &folder.write("refused.yaml", refused).unwrap(), "--out", &folder.file("out")]).0,
+        inspect(&[
+            "render",
+            &folder.write("refused.yaml", refused).unwrap(),
+            "--out",
+            &folder.file("out")
+        ])
+        .0,
         2
     );
     assert!(!folder.path().join("out").exists());
@@ -66,10 +87,16 @@ fn render_writes_every_file_or_none() {
     let printed = json_of(&["render", &manifest, "--out", &folder.file("out")]);
     assert_eq!(
         printed["args"],
-        json!(["--config-file", "/etc/nova/nova.conf", "--config-file", "/etc/nova/nova-secrets.conf"])
+        json!([
+            "--config-file",
+            "/etc/nova/nova.conf",
+            "--config-file",
+            "/etc/nova/nova-secrets.conf"
+        ])
     );
     for file in printed["files"].as_array().unwrap() {
-        let text = std::fs::read_to_string(folder.file("out") + file["path"].as_str().unwrap()).unwrap();
+        let text =
+            std::fs::read_to_string(folder.file("out") + file["path"].as_str().unwrap()).unwrap();
         assert_eq!(text.contains("example-"), file["secret"] == true, "{file}");
     }
 }
@@ -78,7 +105,10 @@ fn render_writes_every_file_or_none() {
 fn explain_says_which_layer_won_and_hides_secrets() {
     let manifest = project_file("examples/quickstart/nova.yaml");
     let expected = "database.connection_recycle_time = \"300\"\n    from configOverrides in nova.conf\n    replaces \"600\" from defaults in nova.conf\n";
-    assert_eq!(inspect(&["explain", &manifest, "database.connection_recycle_time"]).1, expected);
+    assert_eq!(
+        inspect(&["explain", &manifest, "database.connection_recycle_time"]).1,
+        expected
+    );
     let all = inspect(&["explain", &manifest]).1;
     assert!(all.contains("database.connection = \"(hidden)\"") && !all.contains("example-"));
 }

@@ -11,8 +11,12 @@ use serde_json::json;
 
 fn snapshot(text: &str, secret: &str) -> Snapshot {
     let mut files = FileSet::new();
-    files.add_public("conf.d/app.conf".parse().unwrap(), text).unwrap();
-    files.add_secret("token".parse().unwrap(), SecretValue::new(secret)).unwrap();
+    files
+        .add_public("conf.d/app.conf".parse().unwrap(), text)
+        .unwrap();
+    files
+        .add_secret("token".parse().unwrap(), SecretValue::new(secret))
+        .unwrap();
     Series::new("shop".parse().unwrap(), "web".parse().unwrap())
         .snapshot(files, Some(&DigestKey::new([1; 32]).unwrap()))
         .unwrap()
@@ -28,7 +32,10 @@ fn template() -> PodTemplateSpec {
 fn chosen_containers_get_read_only_mounts_and_paths() {
     let (snapshot, mut template) = (snapshot("a", "hunter2"), template());
     let folder = Mount::folder(snapshot.reference(), "/etc/app").containers(["init", "app"]);
-    folder.path_variable("CONFIG", "conf.d/app.conf").apply_to(&mut template).unwrap();
+    folder
+        .path_variable("CONFIG", "conf.d/app.conf")
+        .apply_to(&mut template)
+        .unwrap();
     Mount::file(snapshot.reference(), "token", "/run/token")
         .containers(["side"])
         .apply_to(&mut template)
@@ -40,7 +47,10 @@ fn chosen_containers_get_read_only_mounts_and_paths() {
             container["volumeMounts"],
             json!([{"name": "web", "mountPath": "/etc/app", "readOnly": true}])
         );
-        assert_eq!(container["env"], json!([{"name": "CONFIG", "value": "/etc/app/conf.d/app.conf"}]));
+        assert_eq!(
+            container["env"],
+            json!([{"name": "CONFIG", "value": "/etc/app/conf.d/app.conf"}])
+        );
     }
     assert_eq!(
         pod["containers"][1]["volumeMounts"][1],
@@ -49,13 +59,21 @@ fn chosen_containers_get_read_only_mounts_and_paths() {
     let items = &pod["volumes"][0]["projected"]["sources"][0]["configMap"]["items"];
     assert_eq!(
         (pod["volumes"].as_array().unwrap().len(), items),
-        (1, &json!([{"key": "conf.d..app.conf", "path": "conf.d/app.conf"}]))
+        (
+            1,
+            &json!([{"key": "conf.d..app.conf", "path": "conf.d/app.conf"}])
+        )
     );
 
     let objects = SnapshotObjects::from(&snapshot);
     assert!(!format!("{objects:?}").contains("104, 117"));
     assert!(
-        objects.config_map.unwrap().data.unwrap().contains_key("conf.d..app.conf")
+        objects
+            .config_map
+            .unwrap()
+            .data
+            .unwrap()
+            .contains_key("conf.d..app.conf")
             && objects.secret.unwrap().immutable.unwrap()
     );
 }
@@ -63,19 +81,32 @@ fn chosen_containers_get_read_only_mounts_and_paths() {
 #[test]
 fn only_new_content_changes_the_template() {
     let ways: [fn(&Snapshot, &mut CronJob); 2] = [
-        |snapshot, job| Mount::folder(snapshot.reference(), "/etc/app").apply_to(job).unwrap(),
         |snapshot, job| {
-            annotate_with_digest(job, snapshot.files(), Some(&DigestKey::new([1; 32]).unwrap())).unwrap()
+            Mount::folder(snapshot.reference(), "/etc/app")
+                .apply_to(job)
+                .unwrap()
+        },
+        |snapshot, job| {
+            annotate_with_digest(
+                job,
+                snapshot.files(),
+                Some(&DigestKey::new([1; 32]).unwrap()),
+            )
+            .unwrap()
         },
     ];
     for apply in ways {
         let mut job = CronJob::default();
         *job.pod_mut().1 = template().spec.unwrap();
-        let states = [("a", "x"), ("a", "x"), ("b", "x"), ("a", "y"), ("a", "x")].map(|(text, secret)| {
-            apply(&snapshot(text, secret), &mut job);
-            json!(job).to_string()
-        });
-        assert_eq!(states.each_ref().map(|state| *state == states[0]), [true, true, false, false, true]);
+        let states =
+            [("a", "x"), ("a", "x"), ("b", "x"), ("a", "y"), ("a", "x")].map(|(text, secret)| {
+                apply(&snapshot(text, secret), &mut job);
+                json!(job).to_string()
+            });
+        assert_eq!(
+            states.each_ref().map(|state| *state == states[0]),
+            [true, true, false, false, true]
+        );
     }
 }
 
@@ -83,9 +114,12 @@ fn only_new_content_changes_the_template() {
 fn a_mistaken_mount_changes_nothing() {
     let snapshot = snapshot("a", "x");
     let at = |path| Mount::folder(snapshot.reference(), path);
-    for mount in
-        [at("etc"), at("/data"), at("/etc").containers(["ap"]), at("/etc").path_variable("A", "missing")]
-    {
+    for mount in [
+        at("etc"),
+        at("/data"),
+        at("/etc").containers(["ap"]),
+        at("/etc").path_variable("A", "missing"),
+    ] {
         let mut changed = template();
         assert_eq!(
             (mount.apply_to(&mut changed).unwrap_err().code(), changed),
@@ -97,7 +131,15 @@ fn a_mistaken_mount_changes_nothing() {
 #[test]
 fn a_second_mount_keeps_the_mode_of_the_first() {
     let (snapshot, mut template) = (snapshot("a", "hunter2"), template());
-    Mount::file(snapshot.reference(), "token", "/run/token").mode(0o400).apply_to(&mut template).unwrap();
-    Mount::folder(snapshot.reference(), "/etc/app").apply_to(&mut template).unwrap();
-    assert_eq!(json!(template.spec)["volumes"][0]["projected"]["defaultMode"], 0o400);
+    Mount::file(snapshot.reference(), "token", "/run/token")
+        .mode(0o400)
+        .apply_to(&mut template)
+        .unwrap();
+    Mount::folder(snapshot.reference(), "/etc/app")
+        .apply_to(&mut template)
+        .unwrap();
+    assert_eq!(
+        json!(template.spec)["volumes"][0]["projected"]["defaultMode"],
+        0o400
+    );
 }

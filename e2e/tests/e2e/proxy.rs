@@ -49,12 +49,18 @@ impl Proxy {
             plan: Mutex::new(Box::new(|_, _| None)),
             expiry: Notify::new(),
         });
-        let (listener, mut server, state) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), JoinSet::new(), shared.clone());
+        let (listener, mut server, state) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            JoinSet::new(),
+            shared.clone(),
+        );
         let address = listener.local_addr().unwrap();
         server.spawn(
-            axum::serve(listener, Router::new().fallback(move |request| forward(state, request)))
-                .into_future(),
+            axum::serve(
+                listener,
+                Router::new().fallback(move |request| forward(state, request)),
+            )
+            .into_future(),
         );
         let config = json!({
             "current-context": "test",
@@ -64,9 +70,16 @@ impl Proxy {
         let kubeconfig = space
             .cluster
             .folder()
-            .write(&format!("proxy-{}.kubeconfig", address.port()), config.to_string())
+            .write(
+                &format!("proxy-{}.kubeconfig", address.port()),
+                config.to_string(),
+            )
             .unwrap();
-        Self { kubeconfig, shared, _server: server }
+        Self {
+            kubeconfig,
+            shared,
+            _server: server,
+        }
     }
 
     /// Decides each request's fault from its method and URI.
@@ -86,18 +99,29 @@ fn failure(code: u16) -> serde_json::Value {
 
 async fn forward(shared: Arc<Shared>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let (uri, body) = (head.uri.to_string(), to_bytes(body, usize::MAX).await.unwrap_or_default());
+    let (uri, body) = (
+        head.uri.to_string(),
+        to_bytes(body, usize::MAX).await.unwrap_or_default(),
+    );
     let fault = (shared.plan.lock().unwrap())(&head.method, &uri);
     match fault {
         Some(Fault::Delay) => tokio::time::sleep(Duration::from_millis(200)).await,
         Some(Fault::Status(code)) => {
-            return (StatusCode::from_u16(code).unwrap(), failure(code).to_string()).into_response();
+            return (
+                StatusCode::from_u16(code).unwrap(),
+                failure(code).to_string(),
+            )
+                .into_response();
         }
         Some(Fault::NoAnswer) => std::future::pending().await,
         _ => {}
     }
     head.headers.remove("host");
-    let Ok(response) = shared.upstream.send(Request::from_parts(head, body.into())).await else {
+    let Ok(response) = shared
+        .upstream
+        .send(Request::from_parts(head, body.into()))
+        .await
+    else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
     response.map(|body| {

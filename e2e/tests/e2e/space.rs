@@ -33,20 +33,30 @@ pub(crate) fn new_cluster() -> Cluster {
 static SHARED: LazyLock<Arc<Cluster>> = LazyLock::new(|| Arc::new(new_cluster()));
 
 pub(crate) trait Object:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Serialize + DeserializeOwned
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
 {
 }
 impl<
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Serialize + DeserializeOwned,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned,
 > Object for K
 {
 }
 
 pub(crate) async fn client_of(kubeconfig: &str) -> Client {
-    let mut config =
-        Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig).unwrap(), &Default::default())
-            .await
-            .unwrap();
+    let mut config = Config::from_custom_kubeconfig(
+        Kubeconfig::read_from(kubeconfig).unwrap(),
+        &Default::default(),
+    )
+    .await
+    .unwrap();
     config.proxy_url = None;
     config.try_into().unwrap()
 }
@@ -60,7 +70,10 @@ pub(crate) fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> impl F
             if let Some(found) = probe().await {
                 return found;
             }
-            assert!(start.elapsed() < Duration::from_secs(120), "what {caller} waits for never happened");
+            assert!(
+                start.elapsed() < Duration::from_secs(120),
+                "what {caller} waits for never happened"
+            );
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
@@ -85,14 +98,23 @@ impl Space {
     pub(crate) async fn on(cluster: Arc<Cluster>) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        let space = Self { admin: client_of(&cluster.kubeconfig()).await, cluster, name };
-        space.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": space.name}}));
+        let space = Self {
+            admin: client_of(&cluster.kubeconfig()).await,
+            cluster,
+            name,
+        };
+        space.apply(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": space.name}}),
+        );
         space
     }
 
     /// The old client's connections died with the API server.
     pub(crate) async fn reconnected(self) -> Self {
-        Self { admin: client_of(&self.cluster.kubeconfig()).await, ..self }
+        Self {
+            admin: client_of(&self.cluster.kubeconfig()).await,
+            ..self
+        }
     }
 
     pub(crate) fn namespace(&self) -> NamespaceName {
@@ -104,12 +126,18 @@ impl Space {
     }
 
     pub(crate) fn kubectl(&self, arguments: &str) -> anyhow::Result<String> {
-        self.cluster
-            .kubectl(&["--namespace", &self.name].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
+        self.cluster.kubectl(
+            &["--namespace", &self.name]
+                .into_iter()
+                .chain(arguments.split(' '))
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub(crate) fn apply_file(&self, path: &str) {
-        self.cluster.kubectl(&["--namespace", &self.name, "apply", "--filename", path]).unwrap();
+        self.cluster
+            .kubectl(&["--namespace", &self.name, "apply", "--filename", path])
+            .unwrap();
     }
 
     pub(crate) fn api<K: Object>(&self) -> Api<K> {
@@ -129,23 +157,33 @@ impl Space {
         fields["metadata"]["name"] = name.into();
         // A new CRD takes a moment to be served.
         let object = serde_json::from_value(fields).unwrap();
-        eventually(async || match self.api().create(&Default::default(), &object).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => None,
-            created => Some(created.unwrap()),
-        })
+        eventually(
+            async || match self.api().create(&Default::default(), &object).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => None,
+                created => Some(created.unwrap()),
+            },
+        )
         .await
     }
 
     pub(crate) async fn patch<K: Object>(&self, name: &str, changes: Value) -> kube::Result<K> {
-        self.api().patch(name, &PatchParams::default(), &Patch::Merge(changes)).await
+        self.api()
+            .patch(name, &PatchParams::default(), &Patch::Merge(changes))
+            .await
     }
 
     /// The collector learns of a new CRD only every 30 seconds. Until then it orphans nothing properly.
     pub(crate) async fn await_garbage_collector<K: Object>(&self) {
         let owner = self.create::<K>("probe", json!({"spec": {}})).await;
-        self.create::<ConfigMap>("probe", json!({"metadata": {"ownerReferences": [owner.owner_ref(&())]}}))
-            .await;
-        self.api::<K>().delete("probe", &kube::api::DeleteParams::foreground()).await.unwrap();
+        self.create::<ConfigMap>(
+            "probe",
+            json!({"metadata": {"ownerReferences": [owner.owner_ref(&())]}}),
+        )
+        .await;
+        self.api::<K>()
+            .delete("probe", &kube::api::DeleteParams::foreground())
+            .await
+            .unwrap();
         until(async || {
             self.get::<K>("probe").await.is_none() && self.get::<ConfigMap>("probe").await.is_none()
         })
@@ -167,12 +205,16 @@ impl Space {
     pub(crate) async fn account(&self, account: &str, rules: Vec<PolicyRule>) -> String {
         self.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": self.name}}));
         self.grant(&self.name, account, rules).await;
-        self.cluster.kubeconfig_of(&self.name, account, self.cluster.port()).unwrap()
+        self.cluster
+            .kubeconfig_of(&self.name, account, self.cluster.port())
+            .unwrap()
     }
 
     /// Gives these rules here to a ServiceAccount in `home`, and waits until they are in force.
     pub(crate) async fn grant(&self, home: &str, account: &str, rules: Vec<PolicyRule>) {
-        let Some(rule) = rules.first().cloned() else { return };
+        let Some(rule) = rules.first().cloned() else {
+            return;
+        };
         let items = (
             rbac::role(&self.name, account, rules),
             rbac::role_binding(&self.name, account, [(home, account)]),
@@ -215,6 +257,9 @@ impl Space {
 
     /// How many requests of an account may have changed something.
     pub(crate) fn writes(&self, account: &str) -> usize {
-        self.requests(account).iter().filter(|request| request.is_write()).count()
+        self.requests(account)
+            .iter()
+            .filter(|request| request.is_write())
+            .count()
     }
 }

@@ -19,23 +19,33 @@ pub(super) fn shown_pair(
     let show = |value: &Value, other: Option<&Value>| {
         // Where one side has secrets and the other another shape, no rule says where its secrets are.
         let is_misshapen = other.is_some_and(|other| {
-            std::mem::discriminant(value) != std::mem::discriminant(other) && shown(other, rules) != *other
+            std::mem::discriminant(value) != std::mem::discriminant(other)
+                && shown(other, rules) != *other
         });
-        if is_misshapen && !value.is_null() { HIDDEN.into() } else { shown(value, rules) }
+        if is_misshapen && !value.is_null() {
+            HIDDEN.into()
+        } else {
+            shown(value, rules)
+        }
     };
-    (desired.map(|value| show(value, live)), live.map(|value| show(value, desired)))
+    (
+        desired.map(|value| show(value, live)),
+        live.map(|value| show(value, desired)),
+    )
 }
 
 fn shown(value: &Value, rules: &InForce<'_>) -> Value {
     match value {
         _ if rules.secret => HIDDEN.into(),
         _ if rules.is_bare() => value.clone(),
-        Value::Object(map) => {
-            map.iter().map(|(key, value)| (key.clone(), shown(value, &rules.key(key)))).collect()
-        }
-        Value::Array(items) => {
-            (0..).zip(items).map(|(at, item)| shown(item, &rules.item(Some(at), item))).collect()
-        }
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), shown(value, &rules.key(key))))
+            .collect(),
+        Value::Array(items) => (0..)
+            .zip(items)
+            .map(|(at, item)| shown(item, &rules.item(Some(at), item)))
+            .collect(),
         // Even parsed, a file may hold a secret where no path reaches, as in a comment.
         Value::String(_) if rules.embedded().is_some() && rules.may_hold_secret() => HIDDEN.into(),
         _ => value.clone(),
@@ -54,16 +64,26 @@ impl Secrets {
         let mut texts = BTreeSet::new();
         documents.for_each(|document| collect(document, rules, &mut texts));
         // A copy within JSON text, such as an annotation, is escaped.
-        let escaped: Vec<String> = texts.iter().map(|text| Value::from(text.as_str()).to_string()).collect();
+        let escaped: Vec<String> = texts
+            .iter()
+            .map(|text| Value::from(text.as_str()).to_string())
+            .collect();
         let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
         let search = AhoCorasick::new(texts.iter().map(String::as_str).chain(escaped)).ok();
         Self { texts, search }
     }
 
     pub(super) fn hide_in(&self, difference: &mut Difference) {
-        difference.desired.iter_mut().chain(&mut difference.live).for_each(|value| self.hide(value));
+        difference
+            .desired
+            .iter_mut()
+            .chain(&mut difference.live)
+            .for_each(|value| self.hide(value));
         // A key that both sides have is structure; one that only live has may be a pasted secret.
-        let last = difference.path.split_last().filter(|_| difference.change == Change::Unexpected);
+        let last = difference
+            .path
+            .split_last()
+            .filter(|_| difference.change == Change::Unexpected);
         if last.is_some_and(|(_, key)| self.reveals_as_key(&key)) {
             let keys: Vec<_> = difference.path.keys().collect();
             difference.path = Pointer::from_keys(&keys[..keys.len() - 1]).join(HIDDEN);
@@ -71,13 +91,18 @@ impl Secrets {
     }
 
     fn reveals(&self, text: &str) -> bool {
-        self.search.as_ref().is_none_or(|search| search.is_match(text))
+        self.search
+            .as_ref()
+            .is_none_or(|search| search.is_match(text))
     }
 
     /// A very short secret occurs in ordinary keys by chance, which reveals nothing.
     fn reveals_as_key(&self, key: &str) -> bool {
-        let holds_long =
-            |search: &AhoCorasick| search.find_overlapping_iter(key).any(|found| found.len() >= 6);
+        let holds_long = |search: &AhoCorasick| {
+            search
+                .find_overlapping_iter(key)
+                .any(|found| found.len() >= 6)
+        };
         self.texts.contains(key) || self.search.as_ref().is_none_or(holds_long)
     }
 
@@ -99,16 +124,24 @@ impl Secrets {
 fn collect(value: &Value, rules: &InForce<'_>, texts: &mut BTreeSet<String>) {
     match value {
         _ if rules.is_bare() && !rules.secret => {}
-        Value::Object(map) => map.iter().for_each(|(key, value)| collect(value, &rules.key(key), texts)),
-        Value::Array(items) => {
-            (0..).zip(items).for_each(|(at, item)| collect(item, &rules.item(Some(at), item), texts))
-        }
+        Value::Object(map) => map
+            .iter()
+            .for_each(|(key, value)| collect(value, &rules.key(key), texts)),
+        Value::Array(items) => (0..)
+            .zip(items)
+            .for_each(|(at, item)| collect(item, &rules.item(Some(at), item), texts)),
         Value::Null | Value::Bool(_) => {}
         scalar => {
             if rules.secret && !rules.is_mask(scalar) {
-                texts.extend(scalar_text(scalar).filter(|text| !text.is_empty()).map(String::from));
+                texts.extend(
+                    scalar_text(scalar)
+                        .filter(|text| !text.is_empty())
+                        .map(String::from),
+                );
             }
-            rules.unwrap(scalar).inspect(|(inner, rules)| collect(inner, rules, texts));
+            rules
+                .unwrap(scalar)
+                .inspect(|(inner, rules)| collect(inner, rules, texts));
         }
     }
 }

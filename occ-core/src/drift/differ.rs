@@ -30,16 +30,25 @@ impl Differ {
     pub fn new(rules: impl IntoIterator<Item = Rule>, formats: &Formats) -> Result<Self, Findings> {
         let (mut patterns, mut findings) = (Patterns::default(), Findings::new());
         for (rank, rule) in rules.into_iter().enumerate() {
-            let compiled =
-                rule.compile(formats).and_then(|effect| patterns.insert(rule.path(), (rank, effect)));
+            let compiled = rule
+                .compile(formats)
+                .and_then(|effect| patterns.insert(rule.path(), (rank, effect)));
             let name = |finding: Finding| {
-                finding.at(format!("rule {} ({} at {})", rank + 1, rule.kind(), rule.path()))
+                finding.at(format!(
+                    "rule {} ({} at {})",
+                    rank + 1,
+                    rule.kind(),
+                    rule.path()
+                ))
             };
             findings.keep(compiled.map_err(name));
         }
         findings.into_warnings()?;
         let has_secrets = InForce::root(&patterns).may_hold_secret();
-        Ok(Self { rules: Arc::new(patterns), has_secrets })
+        Ok(Self {
+            rules: Arc::new(patterns),
+            has_secrets,
+        })
     }
 
     /// Compares two documents. The origin of each difference is unknown.
@@ -49,9 +58,18 @@ impl Differ {
 
     /// Compares two documents. With `base`, the desired document that was last applied, each difference is
     /// ours, theirs or both.
-    pub fn diff_since<'a>(&'a self, desired: &'a Value, live: &Value, base: Option<&Value>) -> Diff<'a> {
+    pub fn diff_since<'a>(
+        &'a self,
+        desired: &'a Value,
+        live: &Value,
+        base: Option<&Value>,
+    ) -> Diff<'a> {
         let known = base.map_or(Base::Unknown, |base| Base::Known(Some(base)));
-        let root = Place { trail: Trail::Root, rules: InForce::root(&self.rules), base: known };
+        let root = Place {
+            trail: Trail::Root,
+            rules: InForce::root(&self.rules),
+            base: known,
+        };
         let mut walk = Walk::default();
         // Maps are scanned by the walk itself, and scanning them here too would double the work.
         if (desired.is_object() && live.is_object()) || !same(desired, live) {
@@ -59,12 +77,16 @@ impl Differ {
         }
         if self.has_secrets && !walk.found.is_empty() {
             let secrets = Secrets::of([desired, live].into_iter().chain(base), &root.rules);
-            walk.found.iter_mut().for_each(|difference| secrets.hide_in(difference));
+            walk.found
+                .iter_mut()
+                .for_each(|difference| secrets.hide_in(difference));
         }
         Diff {
             differ: self,
             desired,
-            report: Report { differences: walk.found },
+            report: Report {
+                differences: walk.found,
+            },
             correction: walk.correction,
         }
     }
@@ -107,11 +129,16 @@ impl Diff<'_> {
     ///
     /// It fails as [`patch`](Self::patch) does.
     pub fn corrected(&self) -> Result<Value, Findings> {
-        let mut obstacles =
-            Correction { obstacles: self.correction.obstacles.clone(), ..Correction::default() };
+        let mut obstacles = Correction {
+            obstacles: self.correction.obstacles.clone(),
+            ..Correction::default()
+        };
         if obstacles.obstacles.is_empty() {
-            let root =
-                Place { trail: Trail::Root, rules: InForce::root(&self.differ.rules), base: Base::Unknown };
+            let root = Place {
+                trail: Trail::Root,
+                rules: InForce::root(&self.differ.rules),
+                base: Base::Unknown,
+            };
             obstacles.refuse_masks(self.desired, &root);
         }
         obstacles.obstacles.into_warnings()?;
@@ -122,6 +149,8 @@ impl Diff<'_> {
 /// Shows the report alone.
 impl fmt::Debug for Diff<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Diff").field("report", &self.report).finish_non_exhaustive()
+        f.debug_struct("Diff")
+            .field("report", &self.report)
+            .finish_non_exhaustive()
     }
 }

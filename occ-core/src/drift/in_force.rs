@@ -55,8 +55,14 @@ impl<'r> InForce<'r> {
     }
 
     fn moved(&self, cursor: Cursor<'r, Ranked>) -> Self {
-        Self { cursor, within_subset: self.subset, masks: self.masks.clone(), unwrapped: false, ..*self }
-            .inherit()
+        Self {
+            cursor,
+            within_subset: self.subset,
+            masks: self.masks.clone(),
+            unwrapped: false,
+            ..*self
+        }
+        .inherit()
     }
 
     fn inherit(mut self) -> Self {
@@ -65,7 +71,9 @@ impl<'r> InForce<'r> {
                 Effect::Subset => self.subset = true,
                 Effect::EmptyIsAbsent => self.empty_is_absent = true,
                 Effect::Secret => self.secret = true,
-                Effect::Redacted(mask) if !self.masks.contains(&mask.as_str()) => self.masks.push(mask),
+                Effect::Redacted(mask) if !self.masks.contains(&mask.as_str()) => {
+                    self.masks.push(mask)
+                }
                 _ => {}
             }
         }
@@ -74,8 +82,13 @@ impl<'r> InForce<'r> {
 
     /// The last rule at exactly this place that `pick` accepts.
     pub(super) fn find<T>(&self, pick: impl Fn(&'r Effect) -> Option<T>) -> Option<T> {
-        let picked = self.cursor.matches().filter_map(|(rank, effect)| Some((rank, pick(effect)?)));
-        picked.max_by_key(|(rank, _)| **rank).map(|(_, found)| found)
+        let picked = self
+            .cursor
+            .matches()
+            .filter_map(|(rank, effect)| Some((rank, pick(effect)?)));
+        picked
+            .max_by_key(|(rank, _)| **rank)
+            .map(|(_, found)| found)
     }
 
     pub(super) fn has(&self, test: impl Fn(&Effect) -> bool) -> bool {
@@ -87,19 +100,35 @@ impl<'r> InForce<'r> {
     }
 
     pub(super) fn default_value(&self) -> Option<&'r Value> {
-        self.find(|effect| if let Effect::Default(value) = effect { Some(value) } else { None })
+        self.find(|effect| {
+            if let Effect::Default(value) = effect {
+                Some(value)
+            } else {
+                None
+            }
+        })
     }
 
     pub(super) fn embedded(&self) -> Option<&'r dyn Format> {
-        let format =
-            self.find(|effect| if let Effect::Embedded(format) = effect { Some(&**format) } else { None });
+        let format = self.find(|effect| {
+            if let Effect::Embedded(format) = effect {
+                Some(&**format)
+            } else {
+                None
+            }
+        });
         format.filter(|_| !self.unwrapped && self.embedding < MAX_EMBEDDING)
     }
 
     /// The rules at the root of the document that is embedded here.
     pub(super) fn inside(&self, format: &dyn Format) -> Self {
         let lists_are_values = format.repeats_keys();
-        Self { lists_are_values, embedding: self.embedding + 1, unwrapped: true, ..self.clone() }
+        Self {
+            lists_are_values,
+            embedding: self.embedding + 1,
+            unwrapped: true,
+            ..self.clone()
+        }
     }
 
     /// The document embedded in `value` and the rules at its root, if there is one and it parses.
@@ -116,20 +145,32 @@ impl<'r> InForce<'r> {
     /// Whether `value` equals only what is strictly the same.
     pub(super) fn is_strict_for(&self, value: &Value) -> bool {
         let is_scalar = !value.is_object() && !value.is_array() && !value.is_null();
-        let unnamed = if is_scalar { !self.cursor.is_match() } else { self.is_bare() };
+        let unnamed = if is_scalar {
+            !self.cursor.is_match()
+        } else {
+            self.is_bare()
+        };
         unnamed && self.masks.is_empty() && (is_scalar || !(self.subset || self.empty_is_absent))
     }
 
     pub(super) fn may_hold_secret(&self) -> bool {
-        self.secret || self.cursor.can_reach(|(_, effect)| matches!(effect, Effect::Secret))
+        self.secret
+            || self
+                .cursor
+                .can_reach(|(_, effect)| matches!(effect, Effect::Secret))
     }
 
     pub(super) fn may_mask(&self) -> bool {
-        !self.masks.is_empty() || self.cursor.can_reach(|(_, effect)| matches!(effect, Effect::Redacted(_)))
+        !self.masks.is_empty()
+            || self
+                .cursor
+                .can_reach(|(_, effect)| matches!(effect, Effect::Redacted(_)))
     }
 
     pub(super) fn is_mask(&self, value: &Value) -> bool {
-        value.as_str().is_some_and(|text| self.masks.contains(&text))
+        value
+            .as_str()
+            .is_some_and(|text| self.masks.contains(&text))
     }
 
     /// Whether a mask stands anywhere in `value`.
@@ -138,13 +179,17 @@ impl<'r> InForce<'r> {
             return false;
         }
         match value {
-            Value::Object(map) => map.iter().any(|(key, value)| self.key(key).holds_mask(value)),
-            Value::Array(items) => {
-                (0..).zip(items).any(|(at, item)| self.item(Some(at), item).holds_mask(item))
-            }
+            Value::Object(map) => map
+                .iter()
+                .any(|(key, value)| self.key(key).holds_mask(value)),
+            Value::Array(items) => (0..)
+                .zip(items)
+                .any(|(at, item)| self.item(Some(at), item).holds_mask(item)),
             _ => {
                 self.is_mask(value)
-                    || self.unwrap(value).is_some_and(|(inner, rules)| rules.holds_mask(&inner))
+                    || self
+                        .unwrap(value)
+                        .is_some_and(|(inner, rules)| rules.holds_mask(&inner))
             }
         }
     }

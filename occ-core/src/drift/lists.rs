@@ -27,8 +27,18 @@ struct Aligned<'a> {
 impl<'a> Aligned<'a> {
     fn new(desired: &'a [Value], live: &'a [Value], rules: &InForce<'_>) -> Self {
         let (desired, live) = (compared(desired, rules), compared(live, rules));
-        let Pairing { partners, order_counts, by_position } = pair(&desired, &live, rules);
-        Self { desired, live, partners, order_counts, by_position }
+        let Pairing {
+            partners,
+            order_counts,
+            by_position,
+        } = pair(&desired, &live, rules);
+        Self {
+            desired,
+            live,
+            partners,
+            order_counts,
+            by_position,
+        }
     }
 
     fn partner(&self, position: usize) -> Option<(usize, &'a Value)> {
@@ -62,8 +72,15 @@ struct Edits {
 impl Walk {
     pub(super) fn lists(&mut self, desired: &[Value], live: &[Value], at: &Place<'_, '_>) {
         let aligned = Aligned::new(desired, live, &at.rules);
-        let base = at.base.value().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let from_base = at.base.value().map(|_| Aligned::new(desired, base, &at.rules));
+        let base = at
+            .base
+            .value()
+            .and_then(Value::as_array)
+            .map_or(&[][..], Vec::as_slice);
+        let from_base = at
+            .base
+            .value()
+            .map(|_| Aligned::new(desired, base, &at.rules));
         let base_to_live = || Aligned::new(base, live, &at.rules);
         let mut edits = Edits::default();
 
@@ -84,7 +101,9 @@ impl Walk {
                     live: partner.map_or(index, |(live, _)| live),
                 },
                 rules: at.rules.item(Some(index), item),
-                base: at.base.then(|_| Some(from_base.as_ref()?.partner(position)?.1)),
+                base: at
+                    .base
+                    .then(|_| Some(from_base.as_ref()?.partner(position)?.1)),
             };
             match partner {
                 _ if self.probing && self.differs => return,
@@ -112,8 +131,12 @@ impl Walk {
             edits.remove.push(index);
             self.record(|| {
                 let changed_by = at.base.blame(|_| {
-                    let ours = written_by_us.get_or_insert_with(|| base_to_live().holders())[position];
-                    (ours.is_none(), ours.is_some_and(|ours| agree(ours, item, &rules)))
+                    let ours =
+                        written_by_us.get_or_insert_with(|| base_to_live().holders())[position];
+                    (
+                        ours.is_none(),
+                        ours.is_some_and(|ours| agree(ours, item, &rules)),
+                    )
                 });
                 Difference::new(
                     at.trail.reported(),
@@ -126,10 +149,19 @@ impl Walk {
 
         if aligned.order_counts && !aligned.in_order() {
             edits.reorder = self.record(|| {
-                let in_order =
-                    |_| (from_base.as_ref().is_some_and(Aligned::in_order), base_to_live().in_order());
+                let in_order = |_| {
+                    (
+                        from_base.as_ref().is_some_and(Aligned::in_order),
+                        base_to_live().in_order(),
+                    )
+                };
                 let shown = shown_pair(Some(&desired.into()), Some(&live.into()), &at.rules);
-                Difference::new(at.trail.reported(), Change::Reordered, at.base.blame(in_order), shown)
+                Difference::new(
+                    at.trail.reported(),
+                    Change::Reordered,
+                    at.base.blame(in_order),
+                    shown,
+                )
             });
         }
         if !self.probing {
@@ -140,8 +172,12 @@ impl Walk {
 
     fn missing_item(&mut self, item: &Value, at: &Place<'_, '_>) {
         self.record(|| {
-            let changed_by =
-                at.base.blame(|base| (base.is_some_and(|base| agree(item, base, &at.rules)), base.is_none()));
+            let changed_by = at.base.blame(|base| {
+                (
+                    base.is_some_and(|base| agree(item, base, &at.rules)),
+                    base.is_none(),
+                )
+            });
             Difference::new(
                 at.trail.reported(),
                 Change::Missing,
@@ -152,15 +188,26 @@ impl Walk {
     }
 
     /// Removes, then moves, then adds, so that each operation's index is right when its turn comes.
-    fn edit_list(&mut self, aligned: &Aligned<'_>, edits: &Edits, live_length: usize, at: &Place<'_, '_>) {
+    fn edit_list(
+        &mut self,
+        aligned: &Aligned<'_>,
+        edits: &Edits,
+        live_length: usize,
+        at: &Place<'_, '_>,
+    ) {
         if edits.remove.is_empty() && edits.add.is_empty() && !edits.reorder {
             return;
         }
         let list = at.trail.in_live();
         let item_at = |index: usize| list.join(&index.to_string());
-        edits.remove.iter().rev().for_each(|index| self.correction.remove(item_at(*index)));
+        edits
+            .remove
+            .iter()
+            .rev()
+            .for_each(|index| self.correction.remove(item_at(*index)));
 
-        let after_removal = |index: usize| index - edits.remove.partition_point(|removed| *removed < index);
+        let after_removal =
+            |index: usize| index - edits.remove.partition_point(|removed| *removed < index);
         let partners = (0..aligned.desired.len()).filter_map(|position| aligned.partner(position));
         let wanted: Vec<usize> = partners.map(|(index, _)| after_removal(index)).collect();
         let mut slots = wanted.clone();
@@ -168,7 +215,10 @@ impl Walk {
         let length = live_length - edits.remove.len();
         if edits.reorder {
             let mut arrangement: Vec<usize> = (0..length).collect();
-            slots.iter().zip(&wanted).for_each(|(slot, index)| arrangement[*slot] = *index);
+            slots
+                .iter()
+                .zip(&wanted)
+                .for_each(|(slot, index)| arrangement[*slot] = *index);
             self.move_items(&arrangement, item_at);
         }
 
@@ -176,14 +226,27 @@ impl Walk {
             let (index, item) = aligned.desired[position];
             let paired_before = position - added;
             let index = match aligned.order_counts {
-                true => added + paired_before.checked_sub(1).map_or(0, |last| slots[last] + 1),
+                true => {
+                    added
+                        + paired_before
+                            .checked_sub(1)
+                            .map_or(0, |last| slots[last] + 1)
+                }
                 false => index.min(length + added),
             };
-            let trail = Trail::Item { list: &at.trail, desired: aligned.desired[position].0, live: index };
+            let trail = Trail::Item {
+                list: &at.trail,
+                desired: aligned.desired[position].0,
+                live: index,
+            };
             self.correction.add(
                 item_at(index),
                 item.clone(),
-                &Place { trail, rules: at.rules.item(None, item), base: at.base },
+                &Place {
+                    trail,
+                    rules: at.rules.item(None, item),
+                    base: at.base,
+                },
             );
         }
     }
@@ -211,10 +274,24 @@ impl Walk {
             return;
         }
         let ignored = |item: &Value| at.rules.item(None, item).ignores();
-        let theirs: Vec<_> = live.iter().cloned().enumerate().filter(|(_, item)| ignored(item)).collect();
-        if !theirs.iter().any(|(_, item)| at.rules.item(None, item).holds_mask(item)) {
+        let theirs: Vec<_> = live
+            .iter()
+            .cloned()
+            .enumerate()
+            .filter(|(_, item)| ignored(item))
+            .collect();
+        if !theirs
+            .iter()
+            .any(|(_, item)| at.rules.item(None, item).holds_mask(item))
+        {
             let ours = desired.iter().map(ignored).collect();
-            self.correction.kept.push((at.trail.in_desired(), Kept::Items { drop: ours, insert: theirs }));
+            self.correction.kept.push((
+                at.trail.in_desired(),
+                Kept::Items {
+                    drop: ours,
+                    insert: theirs,
+                },
+            ));
         }
     }
 }

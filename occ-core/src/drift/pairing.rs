@@ -20,7 +20,10 @@ pub(super) struct Pairing {
 
 /// Leaves out the items that are ignored wherever they stand, so that they shift no other item.
 pub(super) fn compared<'a>(list: &'a [Value], rules: &InForce<'_>) -> Items<'a> {
-    list.iter().enumerate().filter(|(_, item)| rules.is_bare() || !rules.item(None, item).ignores()).collect()
+    list.iter()
+        .enumerate()
+        .filter(|(_, item)| rules.is_bare() || !rules.item(None, item).ignores())
+        .collect()
 }
 
 pub(super) fn pair(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Pairing {
@@ -34,9 +37,19 @@ pub(super) fn pair(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) ->
         None => None,
     };
     let by_position = paired.is_none();
-    let (partners, order_counts) = paired
-        .unwrap_or_else(|| ((0..ours.len()).map(|at| (at < theirs.len()).then_some(at)).collect(), true));
-    Pairing { partners, order_counts, by_position }
+    let (partners, order_counts) = paired.unwrap_or_else(|| {
+        (
+            (0..ours.len())
+                .map(|at| (at < theirs.len()).then_some(at))
+                .collect(),
+            true,
+        )
+    });
+    Pairing {
+        partners,
+        order_counts,
+        by_position,
+    }
 }
 
 /// `None` if a key repeats, is missing or is masked.
@@ -51,7 +64,10 @@ fn by_key(
     for (position, (_, item)) in theirs.iter().enumerate() {
         let is_masked = |field: &String| rules.item(None, item).key(field).is_mask(&item[field]);
         let key = Identity::by(by, item).filter(|_| !may_mask || !by.iter().any(is_masked))?;
-        positions.insert(key, Some(position)).is_none().then_some(())?;
+        positions
+            .insert(key, Some(position))
+            .is_none()
+            .then_some(())?;
     }
     // A key that we have used maps to `None`, which reveals a repeat on our side.
     let partner = |&(_, item): &(usize, _)| match positions.insert(Identity::by(by, item)?, None) {
@@ -64,7 +80,9 @@ fn by_key(
 fn as_multiset(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Vec<Option<usize>> {
     let mut free: HashMap<Identity<'_>, VecDeque<usize>> = HashMap::default();
     for (position, (_, item)) in theirs.iter().enumerate() {
-        free.entry(Identity::whole(item)).or_default().push_back(position);
+        free.entry(Identity::whole(item))
+            .or_default()
+            .push_back(position);
     }
     let twin = |&(_, item): &(usize, _)| free.get_mut(&Identity::whole(item))?.pop_front();
     let mut partners: Vec<_> = ours.iter().map(twin).collect();
@@ -74,10 +92,16 @@ fn as_multiset(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Vec
         // A partner must agree in each field that no rule touches, so the rarest of those narrows the search.
         let candidates = |our: usize| {
             let (item, rules) = (ours[our].1, rules.item(None, ours[our].1));
-            let strict = scalar_fields(item).filter(|(key, value)| rules.key(key).is_strict_for(value));
-            let sharing = strict
-                .map(|(key, value)| index.get(&(key, Identity::whole(value))).map_or(&[][..], Vec::as_slice));
-            sharing.min_by_key(|positions| positions.len()).unwrap_or(&all)
+            let strict =
+                scalar_fields(item).filter(|(key, value)| rules.key(key).is_strict_for(value));
+            let sharing = strict.map(|(key, value)| {
+                index
+                    .get(&(key, Identity::whole(value)))
+                    .map_or(&[][..], Vec::as_slice)
+            });
+            sharing
+                .min_by_key(|positions| positions.len())
+                .unwrap_or(&all)
         };
         pair_leniently(&mut partners, theirs.len(), candidates, |our, their| {
             agree(ours[our].1, theirs[their].1, &rules.item(None, ours[our].1))
@@ -96,8 +120,12 @@ fn scalar_fields(item: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn by_field<'a>(items: &Items<'a>) -> HashMap<(&'a String, Identity<'a>), Vec<usize>> {
     let mut index: HashMap<_, Vec<_>> = HashMap::default();
     for (position, (_, item)) in items.iter().enumerate() {
-        scalar_fields(item)
-            .for_each(|(key, value)| index.entry((key, Identity::whole(value))).or_default().push(position));
+        scalar_fields(item).for_each(|(key, value)| {
+            index
+                .entry((key, Identity::whole(value)))
+                .or_default()
+                .push(position)
+        });
     }
     index
 }
@@ -123,8 +151,9 @@ fn pair_leniently<'a>(
         }
         let (mut queue, mut marked) = (VecDeque::from([start]), Vec::new());
         while let Some(our) = queue.pop_front() {
-            if let Some(&their) =
-                candidates(our).iter().find(|their| holders[**their].is_none() && fits(our, **their))
+            if let Some(&their) = candidates(our)
+                .iter()
+                .find(|their| holders[**their].is_none() && fits(our, **their))
             {
                 free -= 1;
                 let mut link = Some((our, their));
@@ -134,7 +163,9 @@ fn pair_leniently<'a>(
                         .replace(their)
                         .and_then(|released| Some((reached_from[released]?, released)));
                 }
-                marked.into_iter().for_each(|their: usize| reached_from[their] = None);
+                marked
+                    .into_iter()
+                    .for_each(|their: usize| reached_from[their] = None);
                 break;
             }
             for &their in candidates(our) {

@@ -61,7 +61,14 @@ impl Difference {
         changed_by: ChangedBy,
         (desired, live): (Option<Value>, Option<Value>),
     ) -> Self {
-        Self { path, change, changed_by, owner: None, desired, live }
+        Self {
+            path,
+            change,
+            changed_by,
+            owner: None,
+            desired,
+            live,
+        }
     }
 
     /// Whether everything below the place differs, and not only the list at it.
@@ -117,13 +124,18 @@ impl fmt::Display for Difference {
             ChangedBy::Both => " (changed on both sides)",
             ChangedBy::Unknown => "",
         })?;
-        self.owner().map_or(Ok(()), |owner| write!(f, " [{}]", OneLine(owner)))
+        self.owner()
+            .map_or(Ok(()), |owner| write!(f, " [{}]", OneLine(owner)))
     }
 }
 
 /// A place in words, since the root's pointer is empty.
 pub(crate) fn describe(place: &Pointer) -> &str {
-    if place.as_str().is_empty() { "(the whole document)" } else { place.as_str() }
+    if place.as_str().is_empty() {
+        "(the whole document)"
+    } else {
+        place.as_str()
+    }
 }
 
 /// Every place that differs or cannot be verified. It is safe to show, log and serialise; it displays one
@@ -141,12 +153,16 @@ impl Report {
 
     /// The places that differ.
     pub fn drift(&self) -> impl Iterator<Item = &Difference> {
-        self.differences.iter().filter(|difference| difference.change != Change::Unverifiable)
+        self.differences
+            .iter()
+            .filter(|difference| difference.change != Change::Unverifiable)
     }
 
     /// The places that the target masks.
     pub fn unverifiable(&self) -> impl Iterator<Item = &Difference> {
-        self.differences.iter().filter(|difference| difference.change == Change::Unverifiable)
+        self.differences
+            .iter()
+            .filter(|difference| difference.change == Change::Unverifiable)
     }
 
     /// Names the owner of each difference.
@@ -162,7 +178,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines: Vec<String> = self.differences.iter().map(Difference::to_string).collect();
-        f.write_str(&if lines.is_empty() { "in sync".to_owned() } else { lines.join("\n") })
+        f.write_str(&if lines.is_empty() {
+            "in sync".to_owned()
+        } else {
+            lines.join("\n")
+        })
     }
 }
 
@@ -183,7 +203,10 @@ impl Owners {
 
     /// The owner of the longest claimed prefix of `place`.
     pub fn of(&self, place: &Pointer) -> Option<&str> {
-        place.ancestors().find_map(|part| self.0.get(part)).map(String::as_str)
+        place
+            .ancestors()
+            .find_map(|part| self.0.get(part))
+            .map(String::as_str)
     }
 
     /// The owners of the parts below `place`.

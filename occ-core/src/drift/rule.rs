@@ -29,8 +29,15 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ordered: Option<bool>,
     /// For default: the value that an absent key has.
-    #[serde(default, deserialize_with = "null_is_a_value", skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "schemars", schemars(schema_with = "crate::schema::any_value"))]
+    #[serde(
+        default,
+        deserialize_with = "null_is_a_value",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[cfg_attr(
+        feature = "schemars",
+        schemars(schema_with = "crate::schema::any_value")
+    )]
     value: Option<Value>,
     /// For embedded: the name of the format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +87,15 @@ pub(super) enum Effect {
 impl Rule {
     fn of_kind(rule: &str, path: impl Into<String>) -> Self {
         let (by, ordered, value, format, mask) = Default::default();
-        Self { path: path.into(), rule: rule.into(), by, ordered, value, format, mask }
+        Self {
+            path: path.into(),
+            rule: rule.into(),
+            by,
+            ordered,
+            value,
+            format,
+            mask,
+        }
     }
 
     /// Not compared. A correction keeps the live value.
@@ -90,12 +105,21 @@ impl Rule {
 
     /// List items match by these fields, in any order; by position if keys repeat or are missing.
     pub fn keyed(path: impl Into<String>, by: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { by: Some(by.into_iter().map(Into::into).collect()), ..Self::of_kind("keyed", path) }
+        Self {
+            by: Some(by.into_iter().map(Into::into).collect()),
+            ..Self::of_kind("keyed", path)
+        }
     }
 
     /// Like [`keyed`](Self::keyed), but a changed order of the matched items is drift too.
-    pub fn keyed_in_order(path: impl Into<String>, by: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { ordered: Some(true), ..Self::keyed(path, by) }
+    pub fn keyed_in_order(
+        path: impl Into<String>,
+        by: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            ordered: Some(true),
+            ..Self::keyed(path, by)
+        }
     }
 
     /// The list is a multiset.
@@ -110,7 +134,10 @@ impl Rule {
 
     /// An absent key equals this value.
     pub fn default_value(path: impl Into<String>, value: impl Into<Value>) -> Self {
-        Self { value: Some(value.into()), ..Self::of_kind("default", path) }
+        Self {
+            value: Some(value.into()),
+            ..Self::of_kind("default", path)
+        }
     }
 
     /// Here and below, `null`, `[]` and `{}` equal an absent key.
@@ -135,7 +162,10 @@ impl Rule {
 
     /// The string holds a document in the named format; compared as text if either side does not parse.
     pub fn embedded(path: impl Into<String>, format: impl Into<String>) -> Self {
-        Self { format: Some(format.into()), ..Self::of_kind("embedded", path) }
+        Self {
+            format: Some(format.into()),
+            ..Self::of_kind("embedded", path)
+        }
     }
 
     /// Here and below, compared but never shown. The same strings are hidden wherever else they occur.
@@ -146,7 +176,10 @@ impl Rule {
     /// Here and below, the target serves literals as `mask`, so they are unverifiable. A whole `${NAME}` is
     /// served as it is, and still compares.
     pub fn redacted(path: impl Into<String>, mask: impl Into<String>) -> Self {
-        Self { mask: Some(mask.into()), ..Self::of_kind("redacted", path) }
+        Self {
+            mask: Some(mask.into()),
+            ..Self::of_kind("redacted", path)
+        }
     }
 
     /// Where the rule applies.
@@ -161,7 +194,11 @@ impl Rule {
 
     pub(super) fn compile(&self, formats: &Formats) -> Result<Effect, Finding> {
         let Some((_, takes)) = KINDS.iter().find(|(kind, _)| *kind == self.rule) else {
-            return Err(unknown("rule", &self.rule, KINDS.iter().map(|(kind, _)| *kind).collect()));
+            return Err(unknown(
+                "rule",
+                &self.rule,
+                KINDS.iter().map(|(kind, _)| *kind).collect(),
+            ));
         };
         let given = [
             ("by", self.by.is_some()),
@@ -170,14 +207,31 @@ impl Rule {
             ("format", self.format.is_some()),
             ("mask", self.mask.is_some()),
         ];
-        if let Some((field, _)) = given.iter().find(|(field, given)| *given && !takes.contains(field)) {
-            return Err(Finding::error("invalid-rule", format!("this rule takes no `{field}`"), "remove it"));
+        if let Some((field, _)) = given
+            .iter()
+            .find(|(field, given)| *given && !takes.contains(field))
+        {
+            return Err(Finding::error(
+                "invalid-rule",
+                format!("this rule takes no `{field}`"),
+                "remove it",
+            ));
         }
-        let needs = |field| Finding::error("invalid-rule", format!("this rule needs `{field}`"), "add it");
+        let needs = |field| {
+            Finding::error(
+                "invalid-rule",
+                format!("this rule needs `{field}`"),
+                "add it",
+            )
+        };
         Ok(match self.rule.as_str() {
             "ignore" => Effect::Ignore,
             "keyed" => Effect::Keyed {
-                by: self.by.clone().filter(|by| !by.is_empty()).ok_or_else(|| needs("by"))?,
+                by: self
+                    .by
+                    .clone()
+                    .filter(|by| !by.is_empty())
+                    .ok_or_else(|| needs("by"))?,
                 ordered: self.ordered.unwrap_or_default(),
             },
             "unordered" => Effect::Unordered,
@@ -189,8 +243,9 @@ impl Rule {
             "duration" => Effect::Duration,
             "embedded" => {
                 let name = self.format.as_deref().ok_or_else(|| needs("format"))?;
-                let format =
-                    formats.get(name).ok_or_else(|| unknown("format", name, formats.names().collect()))?;
+                let format = formats
+                    .get(name)
+                    .ok_or_else(|| unknown("format", name, formats.names().collect()))?;
                 Effect::Embedded(format.clone())
             }
             "secret" => Effect::Secret,
@@ -201,5 +256,9 @@ impl Rule {
 
 fn unknown(what: &str, name: &str, known: Vec<&str>) -> Finding {
     let remedy = suggest(name, &known);
-    Finding::error("invalid-rule", format!("there is no {what} `{name}`"), remedy)
+    Finding::error(
+        "invalid-rule",
+        format!("there is no {what} `{name}`"),
+        remedy,
+    )
 }

@@ -51,9 +51,13 @@ impl Trail<'_> {
     fn pointer(&self, through_embedded: bool, index: fn(usize, usize) -> usize) -> Pointer {
         match *self {
             Self::Key(map, key) => map.pointer(through_embedded, index).join(key),
-            Self::Item { list, desired, live } => {
-                list.pointer(through_embedded, index).join(&index(desired, live).to_string())
-            }
+            Self::Item {
+                list,
+                desired,
+                live,
+            } => list
+                .pointer(through_embedded, index)
+                .join(&index(desired, live).to_string()),
             Self::Embedded(outer) if through_embedded => outer.pointer(true, index),
             Self::Root | Self::Embedded(_) => Pointer::root(),
         }
@@ -76,12 +80,18 @@ impl<'a> Base<'a> {
     }
 
     pub(super) fn value(self) -> Option<&'a Value> {
-        if let Self::Known(value) = self { value } else { None }
+        if let Self::Known(value) = self {
+            value
+        } else {
+            None
+        }
     }
 
     /// Who caused a difference, given whether each side still agrees with the base.
     pub(super) fn blame(self, agree: impl FnOnce(Option<&'a Value>) -> (bool, bool)) -> ChangedBy {
-        let Self::Known(base) = self else { return ChangedBy::Unknown };
+        let Self::Known(base) = self else {
+            return ChangedBy::Unknown;
+        };
         match agree(base) {
             (_, true) => ChangedBy::Ours,
             (true, false) => ChangedBy::Theirs,
@@ -109,11 +119,18 @@ pub(super) struct Walk {
 /// Whether no drift separates two values under these rules.
 pub(super) fn agree(desired: &Value, live: &Value, rules: &InForce<'_>) -> bool {
     same(desired, live) || {
-        let mut probe = Walk { probing: true, ..Walk::default() };
+        let mut probe = Walk {
+            probing: true,
+            ..Walk::default()
+        };
         probe.compare(
             desired,
             live,
-            &Place { trail: Trail::Root, rules: rules.clone(), base: Base::Unknown },
+            &Place {
+                trail: Trail::Root,
+                rules: rules.clone(),
+                base: Base::Unknown,
+            },
         );
         !probe.differs
     }
@@ -130,13 +147,17 @@ fn agree_if_present(desired: Option<&Value>, live: Option<&Value>, rules: &InFor
 /// Whether having this value is as good as lacking the key.
 fn equals_absent(value: &Value, rules: &InForce<'_>) -> bool {
     let is_default = |default| agree(value, default, rules) && agree(default, value, rules);
-    is_ignored(value, rules) || rules.default_value().is_some_and(is_default) || is_empty(value, rules)
+    is_ignored(value, rules)
+        || rules.default_value().is_some_and(is_default)
+        || is_empty(value, rules)
 }
 
 fn is_empty(value: &Value, rules: &InForce<'_>) -> bool {
     rules.empty_is_absent
         && match value {
-            Value::Object(map) => map.iter().all(|(key, value)| equals_absent(value, &rules.key(key))),
+            Value::Object(map) => map
+                .iter()
+                .all(|(key, value)| equals_absent(value, &rules.key(key))),
             Value::Array(items) => items.is_empty(),
             scalar => scalar.is_null(),
         }
@@ -147,7 +168,9 @@ fn is_ignored(value: &Value, rules: &InForce<'_>) -> bool {
     let only_holds_ignored = |map: &Map<_, _>| {
         !map.is_empty()
             && !rules.is_bare()
-            && map.iter().all(|(key, value)| is_ignored(value, &rules.key(key)))
+            && map
+                .iter()
+                .all(|(key, value)| is_ignored(value, &rules.key(key)))
     };
     rules.ignores() || value.as_object().is_some_and(only_holds_ignored)
 }
@@ -170,9 +193,14 @@ fn is_scalar(value: &Value) -> bool {
 
 /// What a redacting target masks: any scalar but null and a whole `${NAME}`.
 fn is_literal(value: &Value) -> bool {
-    let name = value.as_str().and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
+    let name = value
+        .as_str()
+        .and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
     let is_name = |name: &str| {
-        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        !name.is_empty()
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
     is_scalar(value) && !value.is_null() && !name.is_some_and(is_name)
 }
@@ -209,44 +237,68 @@ impl Walk {
                     && rules.has(|effect| matches!(effect, Effect::ScalarOrList)) =>
             {
                 let (item, item_rules) = (&list[0], rules.item(Some(0), &list[0]));
-                let (desired, live) = if desired.is_array() { (item, scalar) } else { (scalar, item) };
+                let (desired, live) = if desired.is_array() {
+                    (item, scalar)
+                } else {
+                    (scalar, item)
+                };
                 if item_rules.is_mask(live) && is_literal(desired) {
                     return self.unverifiable(at);
                 }
-                is_scalar(item) && (same_amount(desired, live, rules) || agree(desired, live, &item_rules))
+                is_scalar(item)
+                    && (same_amount(desired, live, rules) || agree(desired, live, &item_rules))
             }
             _ if self.embedded(desired, live, at) => return,
-            _ => same_amount(desired, live, rules) || (is_empty(desired, rules) && is_empty(live, rules)),
+            _ => {
+                same_amount(desired, live, rules)
+                    || (is_empty(desired, rules) && is_empty(live, rules))
+            }
         };
         if !equal && self.differ(Some(desired), Some(live), at) {
-            self.correction.replace(at.trail.in_live(), desired.clone(), at);
+            self.correction
+                .replace(at.trail.in_live(), desired.clone(), at);
         }
     }
 
-    fn maps(&mut self, desired: &Map<String, Value>, live: &Map<String, Value>, at: &Place<'_, '_>) {
+    fn maps(
+        &mut self,
+        desired: &Map<String, Value>,
+        live: &Map<String, Value>,
+        at: &Place<'_, '_>,
+    ) {
         let mut in_step = desired.len() == live.len();
         let mut unequal = Vec::new();
         let mut live_entries = live.iter();
         for (key, ours) in desired {
-            let beside =
-                live_entries.next().filter(|(live_key, _)| *live_key == key).map(|(_, theirs)| theirs);
+            let beside = live_entries
+                .next()
+                .filter(|(live_key, _)| *live_key == key)
+                .map(|(_, theirs)| theirs);
             in_step &= beside.is_some();
             let theirs = beside.or_else(|| live.get(key));
             // The walk scans a list's items anyway, and finds nothing in one that is strictly the same.
-            let is_long_list = ours.as_array().is_some_and(|items| items.len() >= LONG_LIST);
+            let is_long_list = ours
+                .as_array()
+                .is_some_and(|items| items.len() >= LONG_LIST);
             let is_left_to_walk = is_long_list && at.rules.key(key).is_strict_for(ours);
             if is_left_to_walk || !theirs.is_some_and(|theirs| same(ours, theirs)) {
                 unequal.push((key, Some(ours), theirs));
             }
         }
         if !in_step {
-            let only_live = sorted_entries(live).into_iter().filter(|(key, _)| !desired.contains_key(*key));
+            let only_live = sorted_entries(live)
+                .into_iter()
+                .filter(|(key, _)| !desired.contains_key(*key));
             unequal.extend(only_live.map(|(key, theirs)| (key, None, Some(theirs))));
         }
         unequal.sort_by_key(|(key, ..)| *key);
         for (key, desired, live) in unequal {
             let base = at.base.then(|base| base.get(key));
-            let at = Place { trail: Trail::Key(&at.trail, key), rules: at.rules.key(key), base };
+            let at = Place {
+                trail: Trail::Key(&at.trail, key),
+                rules: at.rules.key(key),
+                base,
+            };
             match (desired, live) {
                 _ if self.probing && self.differs => return,
                 (Some(desired), Some(live)) => self.compare(desired, live, &at),
@@ -274,16 +326,20 @@ impl Walk {
         let differs = !equals_absent(live, &at.rules) && self.differ(None, Some(live), at);
         let rest = ignored_part(live, &at.rules);
         if differs {
-            self.correction.remove_all_but(at.trail.in_live(), live, rest.as_ref());
+            self.correction
+                .remove_all_but(at.trail.in_live(), live, rest.as_ref());
         }
         rest.inspect(|rest| self.keep(Some(rest), at));
     }
 
     /// Compares the documents within two strings. False if there are none.
     fn embedded(&mut self, desired: &Value, live: &Value, at: &Place<'_, '_>) -> bool {
-        let Some(format) = at.rules.embedded() else { return false };
+        let Some(format) = at.rules.embedded() else {
+            return false;
+        };
         let parse = |value: &Value| format.parse(value.as_str()?).ok();
-        let Some((ours, theirs)) = parse(desired).and_then(|ours| Some((ours, parse(live)?))) else {
+        let Some((ours, theirs)) = parse(desired).and_then(|ours| Some((ours, parse(live)?)))
+        else {
             return false;
         };
         let parsed_base = at.base.value().and_then(parse);
@@ -292,9 +348,16 @@ impl Walk {
             (Base::Known(None), _) => Base::Known(None),
             _ => Base::Unknown,
         };
-        let mut inner = Walk { probing: self.probing, ..Walk::default() };
+        let mut inner = Walk {
+            probing: self.probing,
+            ..Walk::default()
+        };
         if !same(&ours, &theirs) {
-            let root = Place { trail: Trail::Embedded(&at.trail), rules: at.rules.inside(format), base };
+            let root = Place {
+                trail: Trail::Embedded(&at.trail),
+                rules: at.rules.inside(format),
+                base,
+            };
             inner.compare(&ours, &theirs, &root);
         }
         self.differs |= inner.differs;
@@ -312,7 +375,12 @@ impl Walk {
     }
 
     /// Records drift in a value. True if a correction is wanted as well.
-    fn differ(&mut self, desired: Option<&Value>, live: Option<&Value>, at: &Place<'_, '_>) -> bool {
+    fn differ(
+        &mut self,
+        desired: Option<&Value>,
+        live: Option<&Value>,
+        at: &Place<'_, '_>,
+    ) -> bool {
         let change = match (desired, live) {
             (Some(_), Some(_)) => Change::Changed,
             (Some(_), None) => Change::Missing,
@@ -321,11 +389,16 @@ impl Walk {
         self.record(|| {
             let rules = &at.rules;
             let changed_by = at.base.blame(|base| {
-                let unchanged =
-                    agree_if_present(desired, base, rules) && agree_if_present(base, desired, rules);
+                let unchanged = agree_if_present(desired, base, rules)
+                    && agree_if_present(base, desired, rules);
                 (unchanged, agree_if_present(base, live, rules))
             });
-            Difference::new(at.trail.reported(), change, changed_by, shown_pair(desired, live, rules))
+            Difference::new(
+                at.trail.reported(),
+                change,
+                changed_by,
+                shown_pair(desired, live, rules),
+            )
         })
     }
 
@@ -352,7 +425,9 @@ impl Walk {
     /// A live value that holds a mask cannot be carried over: writing it would store the mask.
     fn keep(&mut self, live: Option<&Value>, at: &Place<'_, '_>) {
         if !self.probing && !live.is_some_and(|live| at.rules.holds_mask(live)) {
-            self.correction.kept.push((at.trail.in_desired(), Kept::Value(live.cloned())));
+            self.correction
+                .kept
+                .push((at.trail.in_desired(), Kept::Value(live.cloned())));
         }
     }
 }

@@ -57,8 +57,17 @@ impl Files {
         self.add_opaque(name.into(), content.map(Content::Secret), true)
     }
 
-    fn add_opaque(mut self, name: String, content: Result<Content, Finding>, protected: bool) -> Self {
-        self.opaque.push(Opaque { name, content, protected });
+    fn add_opaque(
+        mut self,
+        name: String,
+        content: Result<Content, Finding>,
+        protected: bool,
+    ) -> Self {
+        self.opaque.push(Opaque {
+            name,
+            content,
+            protected,
+        });
         self
     }
 
@@ -96,15 +105,22 @@ impl Files {
     pub fn render(mut self) -> Result<Rendered, Findings> {
         let mut findings = std::mem::take(&mut self.findings);
         findings.extend(self.unknown_files());
-        let (mut files, mut structured, mut protected_texts) = (FileSet::new(), BTreeMap::new(), Vec::new());
+        let (mut files, mut structured, mut protected_texts) =
+            (FileSet::new(), BTreeMap::new(), Vec::new());
         let (mut formats, mut rules) = (std::mem::take(&mut self.formats), Vec::new());
 
         for mut file in std::mem::take(&mut self.structured) {
             let name = file.name.clone();
-            let layers = self.overrides_of(&name).flat_map(|(layer, changes)| changes.layers(layer));
-            file.layers = layers.fold(file.layers.limits(self.limits), |all, layer| all.push(layer));
+            let layers = self
+                .overrides_of(&name)
+                .flat_map(|(layer, changes)| changes.layers(layer));
+            file.layers = layers.fold(file.layers.limits(self.limits), |all, layer| {
+                all.push(layer)
+            });
             let in_file = |finding: Finding| finding.in_file(&name);
-            let Some((parts, content)) = findings.keep(file.render().map_err(|all| all.map(in_file))) else {
+            let Some((parts, content)) =
+                findings.keep(file.render().map_err(|all| all.map(in_file)))
+            else {
                 continue;
             };
             findings.extend(parts.merged.warnings().iter().cloned().map(in_file));
@@ -114,15 +130,25 @@ impl Files {
                 structured.insert(name, parts.into());
             }
         }
-        for Opaque { name, content, protected } in std::mem::take(&mut self.opaque) {
+        for Opaque {
+            name,
+            content,
+            protected,
+        } in std::mem::take(&mut self.opaque)
+        {
             let mut content = findings.keep(content.map_err(|finding| finding.in_file(&name)));
             for (layer, changes) in self.overrides_of(&name) {
-                let text =
-                    replacement(changes, protected).map_err(|finding| finding.in_layer(layer).in_file(&name));
-                content = findings.keep(text).flatten().map(Content::Public).or(content);
+                let text = replacement(changes, protected)
+                    .map_err(|finding| finding.in_layer(layer).in_file(&name));
+                content = findings
+                    .keep(text)
+                    .flatten()
+                    .map(Content::Public)
+                    .or(content);
             }
             let added = content.and_then(|content| findings.keep(add(&mut files, &name, content)));
-            protected_texts.extend(added.filter(|name| protected && files.public().contains_key(name)));
+            protected_texts
+                .extend(added.filter(|name| protected && files.public().contains_key(name)));
         }
 
         // The author's rules come first, so that findings count them as the author does.
@@ -139,19 +165,34 @@ impl Files {
         }
     }
 
-    fn overrides_of<'a>(&'a self, file: &'a str) -> impl Iterator<Item = (&'a str, &'a FileOverride)> {
+    fn overrides_of<'a>(
+        &'a self,
+        file: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a FileOverride)> {
         self.overrides.iter().filter_map(move |(layer, overrides)| {
-            overrides.iter().find(|(name, _)| *name == file).map(|(_, changes)| (layer.as_str(), changes))
+            overrides
+                .iter()
+                .find(|(name, _)| *name == file)
+                .map(|(_, changes)| (layer.as_str(), changes))
         })
     }
 
     fn unknown_files(&self) -> Vec<Finding> {
         let opaque = self.opaque.iter().map(|file| file.name.as_str());
-        let known: Vec<&str> = self.structured.iter().map(File::name).chain(opaque).collect();
-        let named =
-            self.overrides.iter().flat_map(|(layer, all)| all.iter().map(move |(file, _)| (layer, file)));
+        let known: Vec<&str> = self
+            .structured
+            .iter()
+            .map(File::name)
+            .chain(opaque)
+            .collect();
+        let named = self
+            .overrides
+            .iter()
+            .flat_map(|(layer, all)| all.iter().map(move |(file, _)| (layer, file)));
         let unknown = named.filter(|(_, file)| !known.contains(file));
-        unknown.map(|(layer, file)| unknown_file(file, &known).in_layer(layer)).collect()
+        unknown
+            .map(|(layer, file)| unknown_file(file, &known).in_layer(layer))
+            .collect()
     }
 }
 
@@ -161,7 +202,11 @@ pub(super) fn unknown_file(file: &str, known: &[&str]) -> Finding {
 }
 
 pub(super) fn protected_file() -> Finding {
-    Finding::error("protected-file", "the operator manages this whole file", "leave it as generated")
+    Finding::error(
+        "protected-file",
+        "the operator manages this whole file",
+        "leave it as generated",
+    )
 }
 
 fn replacement(changes: &FileOverride, protected: bool) -> Result<Option<String>, Finding> {
@@ -169,7 +214,11 @@ fn replacement(changes: &FileOverride, protected: bool) -> Result<Option<String>
         return Err(protected_file());
     }
     if changes.changes_keys() {
-        return Err(Finding::error("opaque-file", "this file has no keys to set or remove", "use `replace`"));
+        return Err(Finding::error(
+            "opaque-file",
+            "this file has no keys to set or remove",
+            "use `replace`",
+        ));
     }
     Ok(changes.replace.clone())
 }

@@ -19,7 +19,10 @@ pub struct SecretKeyRef {
 impl SecretKeyRef {
     /// Refers to `key` in the Secret `name`.
     pub fn new(name: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { name: name.into(), key: key.into() }
+        Self {
+            name: name.into(),
+            key: key.into(),
+        }
     }
 }
 
@@ -38,7 +41,10 @@ pub struct ConfigMapKeyRef {
 impl ConfigMapKeyRef {
     /// Refers to `key` in the ConfigMap `name`.
     pub fn new(name: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { name: name.into(), key: key.into() }
+        Self {
+            name: name.into(),
+            key: key.into(),
+        }
     }
 }
 
@@ -70,7 +76,11 @@ impl References {
     }
 
     /// Needs every ConfigMap that has this label.
-    pub fn config_maps_labelled(mut self, label: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn config_maps_labelled(
+        mut self,
+        label: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Self {
         self.labels.insert((label.into(), value.into()));
         self
     }
@@ -134,7 +144,9 @@ impl Inputs {
         name: impl Into<String>,
         data: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
     ) -> Self {
-        let data = data.into_iter().map(|(key, value)| (key.into(), SecretValue::new(value)));
+        let data = data
+            .into_iter()
+            .map(|(key, value)| (key.into(), SecretValue::new(value)));
         self.secrets.insert(name.into(), data.collect());
         self
     }
@@ -145,8 +157,12 @@ impl Inputs {
         name: impl Into<String>,
         data: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
     ) -> Self {
-        self.config_maps
-            .insert(name.into(), data.into_iter().map(|(key, text)| (key.into(), text.into())).collect());
+        self.config_maps.insert(
+            name.into(),
+            data.into_iter()
+                .map(|(key, text)| (key.into(), text.into()))
+                .collect(),
+        );
         self
     }
 
@@ -157,7 +173,10 @@ impl Inputs {
         label: impl Into<String>,
         value: impl Into<String>,
     ) -> Self {
-        self.labels.entry(config_map.into()).or_default().insert(label.into(), value.into());
+        self.labels
+            .entry(config_map.into())
+            .or_default()
+            .insert(label.into(), value.into());
         self
     }
 
@@ -175,7 +194,10 @@ impl Inputs {
 
     /// Each key of a Secret, for when the spec names none.
     pub fn secret_keys(&self, name: &str) -> Result<Vec<SecretKeyRef>, Finding> {
-        Ok(data_of("Secret", &self.secrets, name)?.keys().map(|key| SecretKeyRef::new(name, key)).collect())
+        Ok(data_of("Secret", &self.secrets, name)?
+            .keys()
+            .map(|key| SecretKeyRef::new(name, key))
+            .collect())
     }
 
     /// Each key of a ConfigMap.
@@ -188,8 +210,12 @@ impl Inputs {
 
     /// Each key of each ConfigMap that has this label, in the order of their names.
     pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<ConfigMapKeyRef> {
-        let has_label =
-            |name: &str| self.labels.get(name).and_then(|all| all.get(label)).is_some_and(|has| has == value);
+        let has_label = |name: &str| {
+            self.labels
+                .get(name)
+                .and_then(|all| all.get(label))
+                .is_some_and(|has| has == value)
+        };
         let labelled = self.config_maps.iter().filter(|(name, _)| has_label(name));
         labelled
             .flat_map(|(name, data)| data.keys().map(move |key| ConfigMapKeyRef::new(name, key)))
@@ -197,10 +223,18 @@ impl Inputs {
     }
 }
 
-fn data_of<'a, T>(kind: &str, objects: &'a BTreeMap<String, T>, name: &str) -> Result<&'a T, Finding> {
+fn data_of<'a, T>(
+    kind: &str,
+    objects: &'a BTreeMap<String, T>,
+    name: &str,
+) -> Result<&'a T, Finding> {
     objects.get(name).ok_or_else(|| {
         let remedy = "create it in the same namespace, or correct the name";
-        Finding::error("missing-reference", format!("the {kind} `{name}` does not exist"), remedy)
+        Finding::error(
+            "missing-reference",
+            format!("the {kind} `{name}` does not exist"),
+            remedy,
+        )
     })
 }
 

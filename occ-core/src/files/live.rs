@@ -27,8 +27,13 @@ impl Rendered {
     pub fn with_live(&self, live: &Value, applied: Option<&Value>) -> Result<Self, Findings> {
         let (mut files, mut findings) = (FileSet::new(), Findings::new());
         let mut structured = self.structured.clone();
-        let not_files =
-            || Finding::error("invalid-layer", "the target does not hold files", "restore or delete it");
+        let not_files = || {
+            Finding::error(
+                "invalid-layer",
+                "the target does not hold files",
+                "restore or delete it",
+            )
+        };
         let live = live.as_object().ok_or_else(not_files)?;
         for (name, content) in live {
             let written = applied.and_then(|applied| applied.get(name)?.as_str());
@@ -36,19 +41,33 @@ impl Rendered {
             let added = text.and_then(|text| Ok(files.add_public(FileName::new(name)?, text)?));
             findings.keep(added.map_err(|all| all.map(|finding| finding.in_file(name))));
         }
-        for name in self.files.public().keys().filter(|name| !live.contains_key(name.as_str())) {
-            let is_needed = structured.remove(name).is_some_and(|parts| parts.is_needed())
+        for name in self
+            .files
+            .public()
+            .keys()
+            .filter(|name| !live.contains_key(name.as_str()))
+        {
+            let is_needed = structured
+                .remove(name)
+                .is_some_and(|parts| parts.is_needed())
                 || self.protected_texts.contains(name);
             if is_needed && applied.is_none_or(|applied| applied.get(name.as_str()).is_some()) {
                 let message = "the file is missing, and the program is not safe without it";
-                findings.push(Finding::error("protected-file", message, "restore it").in_file(name));
+                findings
+                    .push(Finding::error("protected-file", message, "restore it").in_file(name));
             }
         }
         for (name, content) in self.files.secret() {
             findings.keep(files.add_secret(name.clone(), content.clone()));
         }
-        findings.map(|finding| finding.in_layer(LIVE)).into_warnings()?;
-        Ok(Self { files, structured, ..self.clone() })
+        findings
+            .map(|finding| finding.in_layer(LIVE))
+            .into_warnings()?;
+        Ok(Self {
+            files,
+            structured,
+            ..self.clone()
+        })
     }
 
     fn check_live(
@@ -58,8 +77,13 @@ impl Rendered {
         written: Option<&str>,
         parts: Option<&mut Arc<Structured>>,
     ) -> Result<String, Findings> {
-        let not_text =
-            || Finding::error("not-utf8", "the file is not text", "store it as text, or remove it");
+        let not_text = || {
+            Finding::error(
+                "not-utf8",
+                "the file is not text",
+                "store it as text, or remove it",
+            )
+        };
         let text = content.as_str().ok_or_else(not_text)?;
         match (self.files.public().get(name), parts) {
             (Some(desired), _) if desired == text => Ok(text.to_owned()),
@@ -67,25 +91,41 @@ impl Rendered {
                 .take_edit(text, written, &self.limits)?
                 .unwrap_or_else(|| desired.clone())),
             _ if written == Some(text) => Ok(text.to_owned()),
-            (Some(_), None) if self.protected_texts.iter().any(|file| file.as_str() == name) => {
+            (Some(_), None)
+                if self
+                    .protected_texts
+                    .iter()
+                    .any(|file| file.as_str() == name) =>
+            {
                 Err(protected_file().into())
             }
-            (None, _) if self.protects_anything() => {
-                Err(Finding::error("unknown-file", "the operator does not render this file", "remove it")
-                    .into())
-            }
+            (None, _) if self.protects_anything() => Err(Finding::error(
+                "unknown-file",
+                "the operator does not render this file",
+                "remove it",
+            )
+            .into()),
             _ => Ok(text.to_owned()),
         }
     }
 
     fn protects_anything(&self) -> bool {
-        !self.protected_texts.is_empty() || self.structured.values().any(|parts| !parts.defences.is_empty())
+        !self.protected_texts.is_empty()
+            || self
+                .structured
+                .values()
+                .any(|parts| !parts.defences.is_empty())
     }
 }
 
 impl Structured {
     fn is_needed(&self) -> bool {
-        self.is_required || !self.defences.protection.values(self.merged.document()).is_empty()
+        self.is_required
+            || !self
+                .defences
+                .protection
+                .values(self.merged.document())
+                .is_empty()
     }
 
     /// Takes an edited file's values and gives its text, written anew. `None` if no value changed.
@@ -105,7 +145,9 @@ impl Structured {
         let was_written_so = |finding: &Finding| {
             let place = finding.place().unwrap_or_default();
             // A finding without a place is about the whole file.
-            written.as_ref().is_some_and(|written| written.pointer(place) == edited.pointer(place))
+            written
+                .as_ref()
+                .is_some_and(|written| written.pointer(place) == edited.pointer(place))
         };
         let findings: Findings = changes
             .iter()

@@ -31,7 +31,9 @@ impl ConfigOverrides {
 
     /// Each file's name and changes.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &FileOverride)> {
-        self.0.iter().map(|(file, changes)| (file.as_str(), changes))
+        self.0
+            .iter()
+            .map(|(file, changes)| (file.as_str(), changes))
     }
 }
 
@@ -75,7 +77,10 @@ impl FileOverride {
     /// Replaces the whole file.
     #[must_use]
     pub fn replace(self, text: impl Into<String>) -> Self {
-        Self { replace: Some(text.into()), ..self }
+        Self {
+            replace: Some(text.into()),
+            ..self
+        }
     }
 
     pub(super) fn changes_keys(&self) -> bool {
@@ -83,9 +88,15 @@ impl FileOverride {
     }
 
     pub(super) fn layers(&self, name: &str) -> impl Iterator<Item = Layer> {
-        let whole = self.replace.as_deref().map(|text| Layer::text(name, text).replacing());
-        let keys =
-            self.changes_keys().then(|| self.remove.iter().fold(Layer::new(name, &self.set), Layer::remove));
+        let whole = self
+            .replace
+            .as_deref()
+            .map(|text| Layer::text(name, text).replacing());
+        let keys = self.changes_keys().then(|| {
+            self.remove
+                .iter()
+                .fold(Layer::new(name, &self.set), Layer::remove)
+        });
         whole.into_iter().chain(keys).map(Layer::overriding)
     }
 }

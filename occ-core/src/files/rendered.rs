@@ -60,8 +60,15 @@ impl Rendered {
 
     /// Reads a merged value back, such as a port for the Service. See [`Merged::get`].
     pub fn get<T: DeserializeOwned>(&self, file: &str, pointer: &str) -> Result<T, Finding> {
-        let known = || self.structured.keys().map(FileName::as_str).collect::<Vec<_>>();
-        let merged = self.merged(file).ok_or_else(|| unknown_file(file, &known()))?;
+        let known = || {
+            self.structured
+                .keys()
+                .map(FileName::as_str)
+                .collect::<Vec<_>>()
+        };
+        let merged = self
+            .merged(file)
+            .ok_or_else(|| unknown_file(file, &known()))?;
         merged.get(pointer).map_err(|finding| finding.in_file(file))
     }
 
@@ -72,8 +79,10 @@ impl Rendered {
             let origins = parts.merged.explain().into_iter().filter(|origin| {
                 !origin.place().as_str().is_empty() && !parts.secret_places.contains(origin.place())
             });
-            let secrets =
-                parts.secret_places.iter().map(|place| format!("{place} = (hidden)  (from a secret)"));
+            let secrets = parts
+                .secret_places
+                .iter()
+                .map(|place| format!("{place} = (hidden)  (from a secret)"));
             let _ = writeln!(text, "{name}");
             origins
                 .map(|origin| origin.to_string())

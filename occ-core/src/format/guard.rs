@@ -66,9 +66,17 @@ impl<'a> Guard<'a> {
     ) -> Result<Value, Finding> {
         self.path.clear();
         Reader(self).deserialize(deserializer).map_err(|error| {
-            let syntax =
-                || Finding::error("syntax", without_values(&error.to_string()), "correct the syntax");
-            self.refusal.take().unwrap_or_else(syntax).on_line(line_of(&error))
+            let syntax = || {
+                Finding::error(
+                    "syntax",
+                    without_values(&error.to_string()),
+                    "correct the syntax",
+                )
+            };
+            self.refusal
+                .take()
+                .unwrap_or_else(syntax)
+                .on_line(line_of(&error))
         })
     }
 
@@ -77,9 +85,17 @@ impl<'a> Guard<'a> {
         self.offsets = Some(Vec::new());
         // After an error, the keys before it still have their lines.
         let _ = Reader(&mut self).deserialize(deserializer);
-        let breaks: Vec<usize> = self.source.match_indices('\n').map(|(offset, _)| offset).collect();
+        let breaks: Vec<usize> = self
+            .source
+            .match_indices('\n')
+            .map(|(offset, _)| offset)
+            .collect();
         let line = |offset| 1 + breaks.partition_point(|line_break| *line_break < offset);
-        self.offsets.into_iter().flatten().map(|(offset, place)| (place, line(offset))).collect()
+        self.offsets
+            .into_iter()
+            .flatten()
+            .map(|(offset, place)| (place, line(offset)))
+            .collect()
     }
 
     fn refuse<E: de::Error>(&mut self, finding: Finding) -> E {
@@ -92,11 +108,15 @@ impl<'a> Guard<'a> {
             return Ok(());
         }
         (self.values, self.text_bytes) = (self.values + 1, self.text_bytes + text_bytes);
-        self.limits.check_expanded(self.values, self.text_bytes).map_err(|finding| self.refuse(finding))
+        self.limits
+            .check_expanded(self.values, self.text_bytes)
+            .map_err(|finding| self.refuse(finding))
     }
 
     fn check_depth<E: de::Error>(&mut self) -> Result<(), E> {
-        self.limits.check_level(self.path.len() + 1).map_err(|finding| self.refuse(finding))
+        self.limits
+            .check_level(self.path.len() + 1)
+            .map_err(|finding| self.refuse(finding))
     }
 
     fn open<E: de::Error>(&mut self) -> Result<(), E> {
@@ -107,12 +127,24 @@ impl<'a> Guard<'a> {
         self.spend(0)?;
         number.map(Value::Number).ok_or_else(|| {
             let message = "the number is not finite, or too large to hold exactly";
-            self.refuse(Finding::error("invalid-number", message, "quote it to make it text"))
+            self.refuse(Finding::error(
+                "invalid-number",
+                message,
+                "quote it to make it text",
+            ))
         })
     }
 
-    fn merge<E: de::Error>(&mut self, map: &mut Map<String, Value>, sources: Value) -> Result<(), E> {
-        let sources = if let Value::Array(sources) = sources { sources } else { vec![sources] };
+    fn merge<E: de::Error>(
+        &mut self,
+        map: &mut Map<String, Value>,
+        sources: Value,
+    ) -> Result<(), E> {
+        let sources = if let Value::Array(sources) = sources {
+            sources
+        } else {
+            vec![sources]
+        };
         for source in sources {
             let Value::Object(source) = source else {
                 return Err(self.refuse(Finding::error(
@@ -121,7 +153,9 @@ impl<'a> Guard<'a> {
                     "give it a map",
                 )));
             };
-            source.into_iter().for_each(|(key, value)| _ = map.entry(key).or_insert(value));
+            source
+                .into_iter()
+                .for_each(|(key, value)| _ = map.entry(key).or_insert(value));
         }
         Ok(())
     }
@@ -182,7 +216,11 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
         let message = "a value that starts with `!` is a YAML tag";
-        Err(self.0.refuse(Finding::error("syntax", message, "put the value in double quotes")))
+        Err(self.0.refuse(Finding::error(
+            "syntax",
+            message,
+            "put the value in double quotes",
+        )))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
@@ -202,14 +240,19 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let guard = self.0;
         let (mut map, mut merges) = (Map::new(), Vec::new());
-        while let Some(key) = access.next_key_seed(KeyReader { guard, siblings: &map })? {
+        while let Some(key) = access.next_key_seed(KeyReader {
+            guard,
+            siblings: &map,
+        })? {
             if key.text == NUMBER_TOKEN && key.offset.is_none() && !guard.yaml {
                 let number = access.next_value::<String>()?.parse().ok();
                 return guard.number(number.and_then(Number::from_f64));
             }
             guard.check_depth()?;
             guard.spend(key.text.len())?;
-            let bare = key.offset.is_some_and(|offset| !guard.source[..offset].ends_with(['"', '\'']));
+            let bare = key
+                .offset
+                .is_some_and(|offset| !guard.source[..offset].ends_with(['"', '\'']));
             let is_merge = guard.yaml && bare && key.text == "<<";
             guard.path.push(Step::Key(key.text));
             if let (Some(offsets), Some(offset)) = (&mut guard.offsets, key.offset) {
@@ -222,7 +265,9 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
             }
         }
         guard.open()?;
-        merges.into_iter().try_for_each(|sources| guard.merge(&mut map, sources))?;
+        merges
+            .into_iter()
+            .try_for_each(|sources| guard.merge(&mut map, sources))?;
         Ok(Value::Object(map))
     }
 }
@@ -265,6 +310,9 @@ impl Visitor<'_> for KeyReader<'_, '_> {
         }
         let source = self.guard.source;
         let offset = text.as_ptr().addr().checked_sub(source.as_ptr().addr());
-        Ok(Key { text: text.to_owned(), offset: offset.filter(|offset| *offset < source.len()) })
+        Ok(Key {
+            text: text.to_owned(),
+            offset: offset.filter(|offset| *offset < source.len()),
+        })
     }
 }

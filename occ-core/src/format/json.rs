@@ -25,16 +25,20 @@ impl Format for Json {
 
     fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
         let mut deserializer = Deserializer::from_str(text);
-        let document = Guard::new(text, limits).read(&mut deserializer, |error| Some(error.line()))?;
+        let document =
+            Guard::new(text, limits).read(&mut deserializer, |error| Some(error.line()))?;
         deserializer.end().map_err(|error| {
-            Finding::error("syntax", "text follows the document", "keep one document").on_line(error.line())
+            Finding::error("syntax", "text follows the document", "keep one document")
+                .on_line(error.line())
         })?;
         Ok(document)
     }
 
     fn write(&self, document: &Value) -> Result<String, Findings> {
         let text = serde_json::to_string_pretty(&Canonical(document));
-        Ok(text.map_err(|error| Finding::error("unwritable", error.to_string(), "correct the value"))? + "\n")
+        Ok(text.map_err(|error| {
+            Finding::error("unwritable", error.to_string(), "correct the value")
+        })? + "\n")
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
@@ -49,12 +53,17 @@ impl Serialize for Canonical<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Array(items) => serializer.collect_seq(items.iter().map(Canonical)),
-            Value::Object(map) => serializer
-                .collect_map(sorted_entries(map).into_iter().map(|(key, value)| (key, Canonical(value)))),
-            Value::Number(number) if !number.is_i64() && !number.is_u64() => match number.as_f64() {
-                Some(float) => serializer.serialize_f64(float),
-                None => number.serialize(serializer),
-            },
+            Value::Object(map) => serializer.collect_map(
+                sorted_entries(map)
+                    .into_iter()
+                    .map(|(key, value)| (key, Canonical(value))),
+            ),
+            Value::Number(number) if !number.is_i64() && !number.is_u64() => {
+                match number.as_f64() {
+                    Some(float) => serializer.serialize_f64(float),
+                    None => number.serialize(serializer),
+                }
+            }
             scalar => scalar.serialize(serializer),
         }
     }

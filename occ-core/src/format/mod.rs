@@ -110,7 +110,11 @@ pub fn without_bom(text: &str) -> &str {
 /// A file's bytes as text, or a finding with the line of the first byte that is not UTF-8.
 pub fn utf8(bytes: &[u8]) -> Result<&str, Finding> {
     std::str::from_utf8(bytes).map_err(|error| {
-        let line = 1 + bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
+        let line = 1 + bytes
+            .iter()
+            .take(error.valid_up_to())
+            .filter(|byte| **byte == b'\n')
+            .count();
         Finding::error("not-utf8", "the text is not UTF-8", "save it as UTF-8").on_line(line)
     })
 }

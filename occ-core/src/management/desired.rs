@@ -35,7 +35,14 @@ impl Desired {
 
     fn of(document: Result<Value, Findings>) -> Self {
         let (differ, owners, warnings, secrets, switches) = Default::default();
-        Self { document, differ, owners, warnings, secrets, switches }
+        Self {
+            document,
+            differ,
+            owners,
+            warnings,
+            secrets,
+            switches,
+        }
     }
 
     /// Compares the document under these rules.
@@ -74,20 +81,28 @@ impl Desired {
 impl From<&Rendered> for Desired {
     /// The public files, compared inside each file. Secret files never enter a target.
     fn from(rendered: &Rendered) -> Self {
-        let desired = Self::new(rendered.files().to_document()).compared_by(rendered.differ().clone());
-        Self { warnings: rendered.warnings().clone(), ..desired }
+        let desired =
+            Self::new(rendered.files().to_document()).compared_by(rendered.differ().clone());
+        Self {
+            warnings: rendered.warnings().clone(),
+            ..desired
+        }
     }
 }
 
 impl From<&Result<Rendered, Findings>> for Desired {
     fn from(rendered: &Result<Rendered, Findings>) -> Self {
-        rendered.as_ref().map_or_else(|findings| Self::invalid(findings.clone()), Self::from)
+        rendered
+            .as_ref()
+            .map_or_else(|findings| Self::invalid(findings.clone()), Self::from)
     }
 }
 
 /// Shows no document, which may hold secrets.
 impl fmt::Debug for Desired {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Desired").field("invalid", &self.document.as_ref().err()).finish_non_exhaustive()
+        f.debug_struct("Desired")
+            .field("invalid", &self.document.as_ref().err())
+            .finish_non_exhaustive()
     }
 }

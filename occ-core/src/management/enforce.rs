@@ -37,19 +37,31 @@ impl<'a> View<'a> {
         // Our last write, if it was Enforce's, in this term of Enforce, and of this very document.
         let current = self.last.clone().filter(|last| {
             last.cause != Cause::Seed
-                && self.at.record.released_at.is_none_or(|released| released < last.revision)
+                && self
+                    .at
+                    .record
+                    .released_at
+                    .is_none_or(|released| released < last.revision)
                 && Some(last.desired) == self.digest(document)
         });
         // Behind a mask, someone else's revision may differ although nothing shows.
         let is_vouched_for = self.live_is_ours || report.unverifiable().next().is_none();
-        if let (Some(current), Some(live), true) =
-            (&current, self.at.live, report.is_in_sync() && is_vouched_for)
-        {
+        if let (Some(current), Some(live), true) = (
+            &current,
+            self.at.live,
+            report.is_in_sync() && is_vouched_for,
+        ) {
             let mut outcome = self.in_force(current, live.clone());
             outcome.record.served = self.served;
-            return Plan::Done(Outcome { report: Some(report), ..outcome });
+            return Plan::Done(Outcome {
+                report: Some(report),
+                ..outcome
+            });
         }
-        if let Some(wait) = current.as_ref().and_then(|current| self.time_to_wait(current)) {
+        if let Some(wait) = current
+            .as_ref()
+            .and_then(|current| self.time_to_wait(current))
+        {
             return Plan::Done(self.not_holding(
                 report,
                 wait,
@@ -62,12 +74,21 @@ impl<'a> View<'a> {
             Some(elapsed) if elapsed > back_off(current.repeats) + CALM => 1,
             _ => current.repeats.saturating_add(1),
         });
-        let cause = if drift.is_some() { Cause::Drift } else { Cause::Change };
+        let cause = if drift.is_some() {
+            Cause::Drift
+        } else {
+            Cause::Change
+        };
         let write = diff
             .corrected()
             .and_then(|corrected| self.next_write(document, corrected, cause, repeats, operation));
         match write {
-            Ok(write) => Plan::Write(Pending { view: self, write, report, drift }),
+            Ok(write) => Plan::Write(Pending {
+                view: self,
+                write,
+                report,
+                drift,
+            }),
             Err(findings) => Plan::Done(self.invalid(&findings)),
         }
     }
@@ -80,7 +101,11 @@ impl<'a> View<'a> {
         repeats: i32,
         operation: &str,
     ) -> Result<Write, Findings> {
-        let revision = self.last.as_ref().map_or(0, |last| last.revision).saturating_add(1);
+        let revision = self
+            .last
+            .as_ref()
+            .map_or(0, |last| last.revision)
+            .saturating_add(1);
         let applied = Applied {
             revision,
             desired: self.digest(desired).ok_or_else(no_key)?,
@@ -92,14 +117,21 @@ impl<'a> View<'a> {
     }
 
     fn edit_by_others(&self, report: &Report) -> Option<Event> {
-        let theirs: Vec<_> =
-            report.drift().filter(|difference| difference.changed_by() != ChangedBy::Ours).collect();
+        let theirs: Vec<_> = report
+            .drift()
+            .filter(|difference| difference.changed_by() != ChangedBy::Ours)
+            .collect();
         let edit = match self.at.live {
             None if self.last.is_some() => "emptied the target".to_owned(),
-            Some(_) if !self.live_is_ours && !theirs.is_empty() => format!("changed {}", places(theirs)),
+            Some(_) if !self.live_is_ours && !theirs.is_empty() => {
+                format!("changed {}", places(theirs))
+            }
             _ => return None,
         };
-        Some(Event::warning(Reason::Drifted, format!("someone else {edit}")))
+        Some(Event::warning(
+            Reason::Drifted,
+            format!("someone else {edit}"),
+        ))
     }
 
     /// `None` if the clock puts the write in the future.
@@ -114,13 +146,19 @@ impl<'a> View<'a> {
         } else {
             current.repeats.saturating_sub(PROMPT_CORRECTIONS)
         };
-        let wait = (repeats >= 0).then(|| back_off(repeats))?.checked_sub(self.since(current)?)?;
+        let wait = (repeats >= 0)
+            .then(|| back_off(repeats))?
+            .checked_sub(self.since(current)?)?;
         Some(wait).filter(|wait| !wait.is_zero())
     }
 
     /// The target does not keep our document. `altered` is its revision if that is its own doing.
     fn not_holding(&self, report: Report, wait: Duration, altered: Option<Revision>) -> Outcome {
-        let at = places(report.drift().chain(report.unverifiable().filter(|_| report.is_in_sync())));
+        let at = places(
+            report
+                .drift()
+                .chain(report.unverifiable().filter(|_| report.is_in_sync())),
+        );
         let (reason, message) = match altered {
             Some(_) => (
                 Reason::NotConverging,
@@ -134,7 +172,11 @@ impl<'a> View<'a> {
         let mut outcome = self.problem(reason, message);
         self.set_parts_by(&mut outcome, &report, reason);
         outcome.look_within(wait);
-        Outcome { report: Some(report), settled: altered, ..outcome }
+        Outcome {
+            report: Some(report),
+            settled: altered,
+            ..outcome
+        }
     }
 
     /// The target holds `applied`. This reads the same right after the write and in every later pass.
@@ -142,40 +184,65 @@ impl<'a> View<'a> {
         let revision = applied.revision;
         let mut outcome = match applied.cause {
             Cause::Seed => return self.seeded(live),
-            Cause::Change => {
-                self.outcome(true, Reason::Applied, format!("revision {revision} is in the target"))
-            }
+            Cause::Change => self.outcome(
+                true,
+                Reason::Applied,
+                format!("revision {revision} is in the target"),
+            ),
             Cause::Drift => self.outcome(
                 true,
                 Reason::DriftCorrected,
                 format!("revision {revision} replaced someone else's edit"),
             ),
         };
-        self.set_parts(&mut outcome, true, Reason::InRevision, "the target holds this part");
-        Outcome { settled: Some(live), ..outcome }
+        self.set_parts(
+            &mut outcome,
+            true,
+            Reason::InRevision,
+            "the target holds this part",
+        );
+        Outcome {
+            settled: Some(live),
+            ..outcome
+        }
     }
 
     pub(super) fn after_write(&self, write: &Write, stored: Revision) -> Outcome {
-        let Some(applied) = write.stamp().applied.clone() else { return self.seeded(stored) };
+        let Some(applied) = write.stamp().applied.clone() else {
+            return self.seeded(stored);
+        };
         let desired = self.at.desired;
         let served = self.digest(stored.document());
-        let left = desired.document.as_ref().ok().filter(|_| applied.cause != Cause::Seed).map(|document| {
-            desired.differ.diff(document, stored.document()).into_report().attributed(&desired.owners)
-        });
+        let left = desired
+            .document
+            .as_ref()
+            .ok()
+            .filter(|_| applied.cause != Cause::Seed)
+            .map(|document| {
+                desired
+                    .differ
+                    .diff(document, stored.document())
+                    .into_report()
+                    .attributed(&desired.owners)
+            });
         let mut outcome = match left.filter(|left| !left.is_in_sync()) {
             Some(left) => self.not_holding(left, back_off(applied.repeats), Some(stored)),
             None => {
                 let mut outcome = self.in_force(&applied, stored);
-                outcome
-                    .events
-                    .push(Event::normal(Reason::Applied, format!("applied revision {}", applied.revision)));
+                outcome.events.push(Event::normal(
+                    Reason::Applied,
+                    format!("applied revision {}", applied.revision),
+                ));
                 outcome
             }
         };
         outcome.wrote = true;
         outcome.record.released_at = (applied.cause == Cause::Seed).then_some(applied.revision);
-        (outcome.record.applied, outcome.record.served, outcome.record.seeded) =
-            (Some(applied), served, true);
+        (
+            outcome.record.applied,
+            outcome.record.served,
+            outcome.record.seeded,
+        ) = (Some(applied), served, true);
         outcome
     }
 }

@@ -15,27 +15,46 @@ impl<'a> View<'a> {
         let live = self.at.live.map_or(&Value::Null, Revision::document);
         let diff = desired.differ.diff_since(document, live, self.base);
         let report = diff.report().clone().attributed(&desired.owners);
-        match diff.corrected().and_then(|corrected| self.write(corrected, None, operation)) {
-            Ok(write) => Plan::DryRun(Pending { view: self, write, report, drift: None }),
-            Err(findings) => Plan::Done(Outcome { report: Some(report), ..self.invalid(&findings) }),
+        match diff
+            .corrected()
+            .and_then(|corrected| self.write(corrected, None, operation))
+        {
+            Ok(write) => Plan::DryRun(Pending {
+                view: self,
+                write,
+                report,
+                drift: None,
+            }),
+            Err(findings) => Plan::Done(Outcome {
+                report: Some(report),
+                ..self.invalid(&findings)
+            }),
         }
     }
 
     pub(super) fn observed(&self, report: Report) -> Outcome {
         let masked = match report.unverifiable().next() {
-            Some(_) => format!("; it masks {}, which cannot be compared", places(report.unverifiable())),
+            Some(_) => format!(
+                "; it masks {}, which cannot be compared",
+                places(report.unverifiable())
+            ),
             None => String::new(),
         };
         let mut outcome = match (self.at.live, report.is_in_sync()) {
             (None, _) => self.problem(Reason::Drifted, "the target is empty"),
-            (Some(_), true) => self.outcome(true, Reason::InSync, format!("the target matches{masked}")),
+            (Some(_), true) => {
+                self.outcome(true, Reason::InSync, format!("the target matches{masked}"))
+            }
             (Some(_), false) => self.problem(
                 Reason::Drifted,
                 format!("the target differs at {}{masked}", places(report.drift())),
             ),
         };
         self.set_parts_by(&mut outcome, &report, Reason::Drifted);
-        Outcome { report: Some(report), ..outcome }
+        Outcome {
+            report: Some(report),
+            ..outcome
+        }
     }
 
     pub(super) fn seed(self, document: &'a Value, operation: &str) -> Plan<'a> {
@@ -43,8 +62,7 @@ impl<'a> View<'a> {
             return Plan::Done(self.seeded(live.clone()));
         }
         if self.at.record.seeded && !self.planner.reseeds {
-            let message =
-                "the target was emptied, and Seed fills it only once; restore it, or switch to Enforce";
+            let message = "the target was emptied, and Seed fills it only once; restore it, or switch to Enforce";
             return Plan::Done(self.leave_parts(self.problem(Reason::Wiped, message)));
         }
         let diff = self.at.desired.differ.diff(document, &Value::Null);
@@ -52,15 +70,30 @@ impl<'a> View<'a> {
             .corrected()
             .and_then(|corrected| self.next_write(document, corrected, Cause::Seed, 0, operation))
         {
-            Ok(write) => Plan::Write(Pending { view: self, write, report: diff.into_report(), drift: None }),
+            Ok(write) => Plan::Write(Pending {
+                view: self,
+                write,
+                report: diff.into_report(),
+                drift: None,
+            }),
             Err(findings) => Plan::Done(self.invalid(&findings)),
         }
     }
 
     pub(super) fn seeded(&self, live: Revision) -> Outcome {
-        let outcome = self.outcome(true, Reason::Seeded, "the target has its document, and is left alone");
-        let last_applied = self.base.map(|base| Revision::new(base.clone(), live.version().clone()));
-        Outcome { last_applied, settled: Some(live), ..self.leave_parts(outcome) }
+        let outcome = self.outcome(
+            true,
+            Reason::Seeded,
+            "the target has its document, and is left alone",
+        );
+        let last_applied = self
+            .base
+            .map(|base| Revision::new(base.clone(), live.version().clone()));
+        Outcome {
+            last_applied,
+            settled: Some(live),
+            ..self.leave_parts(outcome)
+        }
     }
 
     fn leave_parts(&self, mut outcome: Outcome) -> Outcome {

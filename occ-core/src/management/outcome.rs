@@ -99,18 +99,31 @@ impl Condition {
         reason: Reason,
         message: impl Into<String>,
     ) -> Self {
-        Self { kind, status: status.into(), reason, message: message.into() }
+        Self {
+            kind,
+            status: status.into(),
+            reason,
+            message: message.into(),
+        }
     }
 
     /// The status as Kubernetes spells it: `True`, `False` or `Unknown`.
     pub fn status_text(&self) -> &'static str {
-        self.status.map_or("Unknown", |holds| if holds { "True" } else { "False" })
+        self.status
+            .map_or("Unknown", |holds| if holds { "True" } else { "False" })
     }
 }
 
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={} {}: {}", self.kind, self.status_text(), self.reason, self.message)
+        write!(
+            f,
+            "{}={} {}: {}",
+            self.kind,
+            self.status_text(),
+            self.reason,
+            self.message
+        )
     }
 }
 
@@ -129,12 +142,20 @@ pub struct Event {
 impl Event {
     /// An event of normal work.
     pub fn normal(reason: Reason, message: impl Into<String>) -> Self {
-        Self { is_warning: false, reason, message: message.into() }
+        Self {
+            is_warning: false,
+            reason,
+            message: message.into(),
+        }
     }
 
     /// An event that needs attention.
     pub fn warning(reason: Reason, message: impl Into<String>) -> Self {
-        Self { is_warning: true, reason, message: message.into() }
+        Self {
+            is_warning: true,
+            reason,
+            message: message.into(),
+        }
     }
 }
 
@@ -181,7 +202,9 @@ impl Outcome {
 
     /// The conditions for the owner: `ConfigApplied`, and `SecretsSynced` and `WriterLocked` where known.
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        std::iter::once(&self.applied).chain(&self.secrets).chain(&self.lock)
+        std::iter::once(&self.applied)
+            .chain(&self.secrets)
+            .chain(&self.lock)
     }
 
     /// The `Applied` condition of each object that rendered a part. It is empty while the target cannot
@@ -233,15 +256,25 @@ impl Outcome {
 
     /// Whether the target is known to refuse other writers.
     pub fn is_locked(&self) -> bool {
-        self.lock.as_ref().is_some_and(|lock| lock.status == Some(true))
+        self.lock
+            .as_ref()
+            .is_some_and(|lock| lock.status == Some(true))
     }
 
     /// Adds the state of the target's writer lock, or why it is not known.
     #[doc(hidden)]
     pub fn report_lock(&mut self, state: Result<LockState, String>) {
         let (status, reason, message) = match state {
-            Ok(LockState::Active) => (Some(true), Reason::Locked, "the target refuses other writers".into()),
-            Ok(LockState::Open) => (Some(false), Reason::NotManaged, "others may write the target".into()),
+            Ok(LockState::Active) => (
+                Some(true),
+                Reason::Locked,
+                "the target refuses other writers".into(),
+            ),
+            Ok(LockState::Open) => (
+                Some(false),
+                Reason::NotManaged,
+                "others may write the target".into(),
+            ),
             Ok(LockState::Inactive) => (
                 Some(false),
                 Reason::LockInactive,
@@ -252,7 +285,12 @@ impl Outcome {
                 (None, Reason::Unavailable, problem)
             }
         };
-        self.lock = Some(Condition::new(ConditionKind::WriterLocked, status, reason, message));
+        self.lock = Some(Condition::new(
+            ConditionKind::WriterLocked,
+            status,
+            reason,
+            message,
+        ));
     }
 
     /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.

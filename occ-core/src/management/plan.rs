@@ -68,24 +68,43 @@ impl Pending<'_> {
         let is_news = |drift: &Event| !outcome.already_announced.contains(&announcement_key(drift));
         let drift = self.drift.filter(is_news);
         outcome.events.splice(0..0, drift);
-        Outcome { report: Some(self.report), ..outcome }
+        Outcome {
+            report: Some(self.report),
+            ..outcome
+        }
     }
 
     /// The outcome when the write did not happen, or may not have.
     pub fn failed(self, failure: &Failure) -> Outcome {
         let mut outcome = self.view.failed(failure);
-        self.view.set_parts_by(&mut outcome, &self.report, Reason::Blocked);
-        for finding in if let Failure::Rejected(findings) = failure { &findings[..] } else { &[] } {
-            let place = finding.place().and_then(|place| place.parse::<Pointer>().ok());
+        self.view
+            .set_parts_by(&mut outcome, &self.report, Reason::Blocked);
+        for finding in if let Failure::Rejected(findings) = failure {
+            &findings[..]
+        } else {
+            &[]
+        } {
+            let place = finding
+                .place()
+                .and_then(|place| place.parse::<Pointer>().ok());
             if let Some(culprit) = place.and_then(|place| self.view.at.desired.owners.of(&place)) {
-                let invalid =
-                    Condition::new(ConditionKind::Applied, false, Reason::Invalid, finding.to_string());
+                let invalid = Condition::new(
+                    ConditionKind::Applied,
+                    false,
+                    Reason::Invalid,
+                    finding.to_string(),
+                );
                 outcome.parts.insert(culprit.to_owned(), invalid);
             }
         }
         // If the write did land, the next pass finds no drift, so it is reported now.
-        self.drift.into_iter().for_each(|drift| outcome.announce(drift));
-        Outcome { report: Some(self.report), ..outcome }
+        self.drift
+            .into_iter()
+            .for_each(|drift| outcome.announce(drift));
+        Outcome {
+            report: Some(self.report),
+            ..outcome
+        }
     }
 }
 
@@ -106,15 +125,27 @@ impl View<'_> {
             Failure::Unavailable(why) => {
                 let mut outcome = self.outcome(false, Reason::Unavailable, why);
                 // An outage settles nothing, so what was announced before it still stands.
-                let earlier =
-                    self.at.record.announced.iter().filter(|key| !outcome.record.announced.contains(key));
-                outcome.record.announced.extend(earlier.take(8).cloned().collect::<Vec<_>>());
+                let earlier = self
+                    .at
+                    .record
+                    .announced
+                    .iter()
+                    .filter(|key| !outcome.record.announced.contains(key));
+                outcome
+                    .record
+                    .announced
+                    .extend(earlier.take(8).cloned().collect::<Vec<_>>());
                 outcome.record.announced.sort();
                 outcome.look_within(RETRY);
                 outcome
             }
         };
-        self.set_parts(&mut outcome, false, Reason::Blocked, "the target cannot be written");
+        self.set_parts(
+            &mut outcome,
+            false,
+            Reason::Blocked,
+            "the target cannot be written",
+        );
         outcome
     }
 }

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Condition, ConditionKind, Desired, Event, Failure, ManagementPolicy, Outcome, Plan, Reason, Record,
-    Revision, Stamp, Write, record::Applied,
+    Condition, ConditionKind, Desired, Event, Failure, ManagementPolicy, Outcome, Plan, Reason,
+    Record, Revision, Stamp, Write, record::Applied,
 };
 use crate::{
     Finding, Findings,
@@ -47,8 +47,20 @@ impl std::fmt::Debug for Hidden<'_> {
 
 impl<'a> Situation<'a> {
     /// A situation with an empty target.
-    pub fn new(policy: ManagementPolicy, desired: &'a Desired, record: &'a Record, now: Timestamp) -> Self {
-        Self { policy, desired, record, now, live: None, base: None }
+    pub fn new(
+        policy: ManagementPolicy,
+        desired: &'a Desired,
+        record: &'a Record,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            policy,
+            desired,
+            record,
+            now,
+            live: None,
+            base: None,
+        }
     }
 
     /// What the target holds.
@@ -58,19 +70,30 @@ impl<'a> Situation<'a> {
 
     /// The desired document that was last applied. It is used only if the stamp or the record confirms it.
     pub fn base(self, base: Option<&'a Value>) -> Self {
-        Self { base: base.map(Hidden), ..self }
+        Self {
+            base: base.map(Hidden),
+            ..self
+        }
     }
 }
 
 impl Planner {
     /// A planner that writes as `writer`, and looks again every five minutes.
     pub fn new(writer: WriterId) -> Self {
-        Self { writer, key: None, interval: Duration::from_secs(300), reseeds: false }
+        Self {
+            writer,
+            key: None,
+            interval: Duration::from_secs(300),
+            reseeds: false,
+        }
     }
 
     /// The key for fingerprints of secrets, and for digests of documents that have `secret` rules.
     pub fn digest_key(self, key: DigestKey) -> Self {
-        Self { key: Some(key), ..self }
+        Self {
+            key: Some(key),
+            ..self
+        }
     }
 
     /// How long to wait between looks when nothing changes.
@@ -80,7 +103,10 @@ impl Planner {
 
     /// Lets Seed fill a target again after it was emptied. By default "once" means once.
     pub fn reseed_when_wiped(self) -> Self {
-        Self { reseeds: true, ..self }
+        Self {
+            reseeds: true,
+            ..self
+        }
     }
 
     /// Who this planner writes as.
@@ -98,7 +124,10 @@ impl Planner {
             Ok(document) => document,
             Err(findings) => return Plan::Done(view.invalid(findings)),
         };
-        match (situation.policy, situation.live.and_then(Revision::why_not_ours)) {
+        match (
+            situation.policy,
+            situation.live.and_then(Revision::why_not_ours),
+        ) {
             (ManagementPolicy::Observe, _) => view.observe(document, operation),
             (_, Some(why)) => Plan::Done(view.failed(&Failure::NotOwned(why.to_owned()))),
             (ManagementPolicy::Enforce, None) => view.enforce(document, operation),
@@ -137,19 +166,35 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     fn new(planner: &'a Planner, at: Situation<'a>) -> Self {
-        let mut view = Self { planner, at, last: None, served: None, live_is_ours: false, base: None };
+        let mut view = Self {
+            planner,
+            at,
+            last: None,
+            served: None,
+            live_is_ours: false,
+            base: None,
+        };
         view.served = at.live.and_then(|live| view.digest(live.document()));
-        let stamp = at.live.and_then(Revision::stamp).filter(|stamp| *stamp.writer() == planner.writer);
-        let (stamped, recorded) =
-            (stamp.and_then(|stamp| stamp.applied.as_ref()), at.record.applied.as_ref());
-        let last = recorded.into_iter().chain(stamped).max_by_key(|applied| applied.revision);
+        let stamp = at
+            .live
+            .and_then(Revision::stamp)
+            .filter(|stamp| *stamp.writer() == planner.writer);
+        let (stamped, recorded) = (
+            stamp.and_then(|stamp| stamp.applied.as_ref()),
+            at.record.applied.as_ref(),
+        );
+        let last = recorded
+            .into_iter()
+            .chain(stamped)
+            .max_by_key(|applied| applied.revision);
 
         // An older stamp than the record's means that someone put an old copy back.
         let is_intact = |stamp: &Stamp| {
             at.live.is_some_and(|live| live.stamp_is_proof) || Some(stamp.digest()) == view.served
         };
         let by_stamp = stamped.is_some() && stamped == last && stamp.is_some_and(is_intact);
-        let by_record = recorded == last && view.served.is_some() && at.record.served == view.served;
+        let by_record =
+            recorded == last && view.served.is_some() && at.record.served == view.served;
         view.live_is_ours = by_stamp || by_record;
         view.base = at
             .base
@@ -176,25 +221,45 @@ impl<'a> View<'a> {
         let digest = self.digest(&document).ok_or_else(no_key)?;
         let mut stamp = Stamp::new(self.planner.writer.clone(), operation, digest);
         stamp.applied = applied;
-        Ok(Write::new(document, self.at.live.map(|live| live.version().clone()), stamp))
+        Ok(Write::new(
+            document,
+            self.at.live.map(|live| live.version().clone()),
+            stamp,
+        ))
     }
 
     /// An outcome with this `ConfigApplied`, and the record as it stands if nothing is written.
-    pub(super) fn outcome(&self, holds: bool, reason: Reason, message: impl Into<String>) -> Outcome {
+    pub(super) fn outcome(
+        &self,
+        holds: bool,
+        reason: Reason,
+        message: impl Into<String>,
+    ) -> Outcome {
         let (at, revision) = (self.at, self.last.as_ref().map_or(0, |last| last.revision));
-        let mut record = Record { applied: self.last.clone(), announced: Vec::new(), ..at.record.clone() };
+        let mut record = Record {
+            applied: self.last.clone(),
+            announced: Vec::new(),
+            ..at.record.clone()
+        };
         if record.applied != at.record.applied {
             record.served = self.served.filter(|_| self.live_is_ours);
         }
         record.released_at = match at.policy {
-            ManagementPolicy::Enforce => record.released_at.filter(|released| *released >= revision),
+            ManagementPolicy::Enforce => {
+                record.released_at.filter(|released| *released >= revision)
+            }
             _ => Some(revision),
         };
-        record.seeded |=
-            at.policy != ManagementPolicy::Observe && at.live.is_some_and(|live| live.claim.is_none());
+        record.seeded |= at.policy != ManagementPolicy::Observe
+            && at.live.is_some_and(|live| live.claim.is_none());
 
         let not_managed = format!("under {} the target's secrets are left alone", at.policy);
-        let secrets = Condition::new(ConditionKind::SecretsSynced, None, Reason::NotManaged, not_managed);
+        let secrets = Condition::new(
+            ConditionKind::SecretsSynced,
+            None,
+            Reason::NotManaged,
+            not_managed,
+        );
         let (lock, parts, switches, events, report, settled) = Default::default();
         let mut outcome = Outcome {
             applied: Condition::new(ConditionKind::ConfigApplied, holds, reason, message),
@@ -212,7 +277,10 @@ impl<'a> View<'a> {
             settled,
         };
         if !at.desired.warnings.is_empty() {
-            outcome.announce(Event::warning(Reason::Questionable, at.desired.warnings.to_string()));
+            outcome.announce(Event::warning(
+                Reason::Questionable,
+                at.desired.warnings.to_string(),
+            ));
         }
         outcome
     }
@@ -225,40 +293,72 @@ impl<'a> View<'a> {
     }
 
     /// Gives every object that rendered a part the same `Applied` condition.
-    pub(super) fn set_parts(&self, outcome: &mut Outcome, holds: bool, reason: Reason, message: &str) {
+    pub(super) fn set_parts(
+        &self,
+        outcome: &mut Outcome,
+        holds: bool,
+        reason: Reason,
+        message: &str,
+    ) {
         let condition = Condition::new(ConditionKind::Applied, holds, reason, message);
-        outcome.parts =
-            self.at.desired.owners.iter().map(|(_, object)| (object.to_owned(), condition.clone())).collect();
+        outcome.parts = self
+            .at
+            .desired
+            .owners
+            .iter()
+            .map(|(_, object)| (object.to_owned(), condition.clone()))
+            .collect();
     }
 
     /// Gives `reason` to the objects whose part differs, and `InRevision` to the others.
     pub(super) fn set_parts_by(&self, outcome: &mut Outcome, report: &Report, reason: Reason) {
-        self.set_parts(outcome, true, Reason::InRevision, "the target holds this part");
+        self.set_parts(
+            outcome,
+            true,
+            Reason::InRevision,
+            "the target holds this part",
+        );
         let mut by_owner = std::collections::BTreeMap::<&str, Vec<&Difference>>::new();
         for difference in report.drift() {
             // Where a whole subtree differs, so does every part within it.
-            let within =
-                self.at.desired.owners.within(difference.path()).filter(|_| difference.covers_subtree());
-            for object in within.chain(difference.owner()).collect::<std::collections::BTreeSet<_>>() {
+            let within = self
+                .at
+                .desired
+                .owners
+                .within(difference.path())
+                .filter(|_| difference.covers_subtree());
+            for object in within
+                .chain(difference.owner())
+                .collect::<std::collections::BTreeSet<_>>()
+            {
                 by_owner.entry(object).or_default().push(difference);
             }
         }
         for (object, differences) in by_owner {
             let message = format!("the target differs at {}", places(differences));
-            outcome
-                .parts
-                .insert(object.to_owned(), Condition::new(ConditionKind::Applied, false, reason, message));
+            outcome.parts.insert(
+                object.to_owned(),
+                Condition::new(ConditionKind::Applied, false, reason, message),
+            );
         }
     }
 
     /// With no document to write, Enforce still says when the target was edited.
     pub(super) fn invalid(&self, findings: &Findings) -> Outcome {
         let mut outcome = self.problem(Reason::Invalid, findings.to_string());
-        self.set_parts(&mut outcome, false, Reason::Blocked, "the desired document is invalid");
+        self.set_parts(
+            &mut outcome,
+            false,
+            Reason::Blocked,
+            "the desired document is invalid",
+        );
         if self.at.policy != ManagementPolicy::Enforce || self.last.is_none() || self.live_is_ours {
             return outcome;
         }
-        let (differ, live) = (&self.at.desired.differ, self.at.live.map_or(&Value::Null, Revision::document));
+        let (differ, live) = (
+            &self.at.desired.differ,
+            self.at.live.map_or(&Value::Null, Revision::document),
+        );
         let edit = match self.base.map(|base| differ.diff(base, live).into_report()) {
             Some(report) if report.is_in_sync() => return outcome,
             Some(report) => format!("someone else changed {}", places(report.drift())),
@@ -273,10 +373,16 @@ impl<'a> View<'a> {
 
 /// Up to five places, and a count of the rest.
 pub(super) fn places<'d>(differences: impl IntoIterator<Item = &'d Difference>) -> String {
-    let mut places: Vec<&str> =
-        differences.into_iter().map(|difference| describe(difference.path())).collect();
+    let mut places: Vec<&str> = differences
+        .into_iter()
+        .map(|difference| describe(difference.path()))
+        .collect();
     places.dedup();
     let rest = places.split_off(places.len().min(5));
     let named = crate::diagnostic::OneLine(&places.join(", ")).to_string();
-    if rest.is_empty() { named } else { format!("{named} and {} more", rest.len()) }
+    if rest.is_empty() {
+        named
+    } else {
+        format!("{named} and {} more", rest.len())
+    }
 }

@@ -47,7 +47,10 @@ impl Record {
     #[doc(hidden)]
     pub fn is_enforcing(&self) -> bool {
         self.released_at.is_none()
-            && self.applied.as_ref().is_some_and(|applied| applied.cause != Cause::Seed)
+            && self
+                .applied
+                .as_ref()
+                .is_some_and(|applied| applied.cause != Cause::Seed)
     }
 }
 

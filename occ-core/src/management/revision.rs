@@ -45,7 +45,12 @@ pub struct Stamp {
 impl Stamp {
     /// A stamp for one write. `operation` must be unique to it, so that a lost reply can be settled.
     pub fn new(writer: WriterId, operation: impl Into<String>, digest: Digest) -> Self {
-        Self { writer, operation: operation.into(), digest, applied: None }
+        Self {
+            writer,
+            operation: operation.into(),
+            digest,
+            applied: None,
+        }
     }
 
     /// Who wrote.
@@ -88,27 +93,44 @@ pub struct Revision {
 impl Revision {
     /// A revision without a stamp.
     pub fn new(document: Value, version: Version) -> Self {
-        Self { document, version, stamp: None, stamp_is_proof: false, claim: None }
+        Self {
+            document,
+            version,
+            stamp: None,
+            stamp_is_proof: false,
+            claim: None,
+        }
     }
 
     /// Adds the stamp that this very revision was written with. Use it where an edit drops the stamp; the
     /// document may then be served redacted.
     #[must_use]
     pub fn written_with(self, stamp: Option<Stamp>) -> Self {
-        Self { stamp, stamp_is_proof: true, ..self }
+        Self {
+            stamp,
+            stamp_is_proof: true,
+            ..self
+        }
     }
 
     /// Adds a stamp that survives edits, as an annotation does. It counts only while its digest matches
     /// the document.
     #[must_use]
     pub fn last_stamped(self, stamp: Option<Stamp>) -> Self {
-        Self { stamp, stamp_is_proof: false, ..self }
+        Self {
+            stamp,
+            stamp_is_proof: false,
+            ..self
+        }
     }
 
     /// Says that the target is not ours to write or use, and why. It can still be observed.
     #[must_use]
     pub fn not_ours(self, reason: impl Into<String>) -> Self {
-        Self { claim: Some(reason.into()), ..self }
+        Self {
+            claim: Some(reason.into()),
+            ..self
+        }
     }
 
     /// The document.
@@ -128,7 +150,8 @@ impl Revision {
 
     /// Whether this is what `write` left, unedited since.
     pub fn is_result_of(&self, write: &Write) -> bool {
-        self.stamp() == Some(write.stamp()) && (self.stamp_is_proof || same(&self.document, write.document()))
+        self.stamp() == Some(write.stamp())
+            && (self.stamp_is_proof || same(&self.document, write.document()))
     }
 
     /// Why the target is not ours, if it is not.
@@ -158,7 +181,11 @@ pub struct Write {
 impl Write {
     /// A write that succeeds only if the target is at the version `replaces`, or with `None` is empty.
     pub fn new(document: Value, replaces: Option<Version>, stamp: Stamp) -> Self {
-        Self { document, replaces, stamp }
+        Self {
+            document,
+            replaces,
+            stamp,
+        }
     }
 
     /// The document to store.

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Condition, ConditionKind, Desired, Event, Outcome, Planner, Reason, Record, Version, outcome::RETRY,
-    planner::no_key, record::PushedSecret,
+    Condition, ConditionKind, Desired, Event, Outcome, Planner, Reason, Record, Version,
+    outcome::RETRY, planner::no_key, record::PushedSecret,
 };
 use crate::model::{Digest, SecretValue};
 
@@ -35,22 +35,44 @@ impl Planner {
         stored: Result<BTreeMap<String, Version>, String>,
     ) -> SecretPlan<'a> {
         let (puts, events, problem) = Default::default();
-        let mut plan = SecretPlan { desired, puts, pushed: record.secrets.clone(), events, problem };
+        let mut plan = SecretPlan {
+            desired,
+            puts,
+            pushed: record.secrets.clone(),
+            events,
+            problem,
+        };
         for (name, value) in &desired.secrets {
             let (key, stored) = match (&self.key, &stored) {
                 (Some(key), Ok(stored)) => (key, stored),
                 (None, _) => {
-                    return SecretPlan { problem: Some((Reason::Invalid, no_key().to_string())), ..plan };
+                    return SecretPlan {
+                        problem: Some((Reason::Invalid, no_key().to_string())),
+                        ..plan
+                    };
                 }
                 (_, Err(problem)) => {
-                    return SecretPlan { problem: Some((Reason::Unavailable, problem.clone())), ..plan };
+                    return SecretPlan {
+                        problem: Some((Reason::Unavailable, problem.clone())),
+                        ..plan
+                    };
                 }
             };
-            let (fingerprint, pushed) =
-                (key.digest_secrets([(name.as_str(), value)]), record.secrets.get(name));
-            let undoes_an_edit = pushed.is_some_and(|pushed| stored.get(name) != Some(&pushed.version));
+            let (fingerprint, pushed) = (
+                key.digest_secrets([(name.as_str(), value)]),
+                record.secrets.get(name),
+            );
+            let undoes_an_edit =
+                pushed.is_some_and(|pushed| stored.get(name) != Some(&pushed.version));
             if undoes_an_edit || pushed.is_none_or(|pushed| pushed.fingerprint != fingerprint) {
-                plan.puts.insert(name, Put { value, fingerprint, undoes_an_edit });
+                plan.puts.insert(
+                    name,
+                    Put {
+                        value,
+                        fingerprint,
+                        undoes_an_edit,
+                    },
+                );
             }
         }
         plan
@@ -60,23 +82,39 @@ impl Planner {
 impl<'a> SecretPlan<'a> {
     /// The secrets to put, before the document that refers to them is written.
     pub fn puts(&self) -> Vec<(&'a str, &'a SecretValue)> {
-        self.puts.iter().map(|(name, put)| (*name, put.value)).collect()
+        self.puts
+            .iter()
+            .map(|(name, put)| (*name, put.value))
+            .collect()
     }
 
     /// The entries that we put and no longer want. Delete them only once the target's document is ours
     /// and current, since an older one may refer to them.
     pub fn leftovers(&self) -> Vec<String> {
-        self.pushed.keys().filter(|name| !self.desired.secrets.contains_key(*name)).cloned().collect()
+        self.pushed
+            .keys()
+            .filter(|name| !self.desired.secrets.contains_key(*name))
+            .cloned()
+            .collect()
     }
 
     /// Notes that a secret was put, and the version that the store gave it.
     pub fn stored(&mut self, name: &str, version: Version) {
-        let Some(put) = self.puts.remove(name) else { return };
-        self.pushed.insert(name.to_owned(), PushedSecret { fingerprint: put.fingerprint, version });
+        let Some(put) = self.puts.remove(name) else {
+            return;
+        };
+        self.pushed.insert(
+            name.to_owned(),
+            PushedSecret {
+                fingerprint: put.fingerprint,
+                version,
+            },
+        );
         self.events.push(match put.undoes_an_edit {
-            true => {
-                Event::warning(Reason::SecretOverwritten, format!("someone else changed the secret {name}"))
-            }
+            true => Event::warning(
+                Reason::SecretOverwritten,
+                format!("someone else changed the secret {name}"),
+            ),
             false => Event::normal(Reason::Synced, format!("stored the secret {name}")),
         });
     }
@@ -84,7 +122,10 @@ impl<'a> SecretPlan<'a> {
     /// Notes that a leftover was deleted.
     pub fn deleted(&mut self, name: &str) {
         self.pushed.remove(name);
-        self.events.push(Event::normal(Reason::Synced, format!("deleted the secret {name}")));
+        self.events.push(Event::normal(
+            Reason::Synced,
+            format!("deleted the secret {name}"),
+        ));
     }
 
     /// Notes that the store failed.
@@ -102,8 +143,9 @@ impl Outcome {
     /// Adds what became of the secrets.
     #[doc(hidden)]
     pub fn report_secrets(&mut self, plan: SecretPlan<'_>) {
-        let condition =
-            |holds, reason, message| Condition::new(ConditionKind::SecretsSynced, holds, reason, message);
+        let condition = |holds, reason, message| {
+            Condition::new(ConditionKind::SecretsSynced, holds, reason, message)
+        };
         match plan.problem {
             Some((reason, problem)) => {
                 self.secrets = Some(condition(false, reason, problem));

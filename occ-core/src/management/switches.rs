@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use super::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason, outcome::RETRY};
+use super::{
+    Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason, outcome::RETRY,
+};
 
 /// Which of a target's switches to set, and how that went. A switch is ours only under Enforce, and only
 /// if the spec sets it.
@@ -27,18 +29,34 @@ impl<'a> SwitchPlan<'a> {
         live: &Result<BTreeMap<String, bool>, String>,
     ) -> Self {
         let switches = desired.switches.iter().map(|(name, wanted)| {
-            let state = live.as_ref().map(|live| live.get(name) == Some(&true)).map_err(String::clone);
+            let state = live
+                .as_ref()
+                .map(|live| live.get(name) == Some(&true))
+                .map_err(String::clone);
             let is_ours = policy == ManagementPolicy::Enforce && wanted.is_some();
-            (name.as_str(), Switch { wanted: *wanted, is_ours, state, was_set: false })
+            (
+                name.as_str(),
+                Switch {
+                    wanted: *wanted,
+                    is_ours,
+                    state,
+                    was_set: false,
+                },
+            )
         });
-        Self { switches: switches.collect() }
+        Self {
+            switches: switches.collect(),
+        }
     }
 
     /// The switches to set, each with its new state.
     pub fn changes(&self) -> Vec<(&'a str, bool)> {
         let ours = self.switches.iter().filter(|(_, switch)| switch.is_ours);
         ours.filter_map(|(name, switch)| {
-            Some((*name, switch.wanted.filter(|wanted| switch.state == Ok(!wanted))?))
+            Some((
+                *name,
+                switch.wanted.filter(|wanted| switch.state == Ok(!wanted))?,
+            ))
         })
         .collect()
     }
@@ -57,10 +75,18 @@ impl Outcome {
     pub fn report_switches(&mut self, plan: SwitchPlan<'_>) {
         let left_before = std::mem::take(&mut self.record.switches);
         for (name, switch) in plan.switches {
-            let condition =
-                |status, reason, message| Condition::new(ConditionKind::SwitchedOn, status, reason, message);
-            let left = switch.state.as_ref().ok().or(left_before.get(name)).filter(|_| switch.is_ours);
-            self.record.switches.extend(left.map(|on| (name.to_owned(), *on)));
+            let condition = |status, reason, message| {
+                Condition::new(ConditionKind::SwitchedOn, status, reason, message)
+            };
+            let left = switch
+                .state
+                .as_ref()
+                .ok()
+                .or(left_before.get(name))
+                .filter(|_| switch.is_ours);
+            self.record
+                .switches
+                .extend(left.map(|on| (name.to_owned(), *on)));
             let condition = match switch.state {
                 Err(problem) => {
                     self.look_within(RETRY);
@@ -68,12 +94,14 @@ impl Outcome {
                 }
                 Ok(on) => {
                     let state = format!("{name} is {}", if on { "on" } else { "off" });
-                    self.events.extend(switch.was_set.then(|| match left_before.get(name) == Some(&on) {
-                        true => Event::warning(
-                            Reason::Drifted,
-                            format!("someone else switched {name}; {state} again"),
-                        ),
-                        false => Event::normal(Reason::Synced, &state),
+                    self.events.extend(switch.was_set.then(|| {
+                        match left_before.get(name) == Some(&on) {
+                            true => Event::warning(
+                                Reason::Drifted,
+                                format!("someone else switched {name}; {state} again"),
+                            ),
+                            false => Event::normal(Reason::Synced, &state),
+                        }
                     }));
                     match switch.wanted {
                         _ if switch.is_ours => condition(Some(on), Reason::Synced, state),

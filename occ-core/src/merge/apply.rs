@@ -23,11 +23,18 @@ pub(super) struct Write {
 
 impl Write {
     pub(super) fn new(place: Pointer, layer: usize, replaced: Option<Value>) -> Self {
-        Self { above: place.into(), key: None, layer, replaced }
+        Self {
+            above: place.into(),
+            key: None,
+            layer,
+            replaced,
+        }
     }
 
     pub(super) fn place(&self) -> Pointer {
-        self.key.as_ref().map_or_else(|| Pointer::clone(&self.above), |key| self.above.join(key))
+        self.key
+            .as_ref()
+            .map_or_else(|| Pointer::clone(&self.above), |key| self.above.join(key))
     }
 }
 
@@ -39,17 +46,26 @@ pub(super) struct Applier<'a> {
 
 impl Applier<'_> {
     pub(super) fn remove(&mut self, document: &mut Value, place: Pointer) {
-        let parent = place.split_last().and_then(|(parent, _)| document.pointer(parent));
+        let parent = place
+            .split_last()
+            .and_then(|(parent, _)| document.pointer(parent));
         if parent.is_some_and(Value::is_array) {
-            let finding =
-                Finding::error("invalid-path", "only map keys can be removed", "set the whole list");
+            let finding = Finding::error(
+                "invalid-path",
+                "only map keys can be removed",
+                "set the whole list",
+            );
             return self.findings.push(finding.at(place));
         }
         match take(document, &place) {
             Some(removed) => self.record(place, Some(removed)),
             None => self.findings.push(
-                Finding::warning("nothing-to-remove", "no lower layer sets this key", "check its spelling")
-                    .at(place),
+                Finding::warning(
+                    "nothing-to-remove",
+                    "no lower layer sets this key",
+                    "check its spelling",
+                )
+                .at(place),
             ),
         }
     }
@@ -71,7 +87,9 @@ impl Applier<'_> {
                 self.merge_maps(target, map, &place.into(), lists)
             }
             (Value::Array(target), Value::Array(items), Some(ListMerge::Append)) => {
-                items.into_iter().for_each(|item| self.append(target, item, &place));
+                items
+                    .into_iter()
+                    .for_each(|item| self.append(target, item, &place));
             }
             (Value::Array(target), Value::Array(items), Some(ListMerge::ByKey(fields))) => {
                 self.merge_by_key(target, items, fields, &place, lists);
@@ -96,7 +114,12 @@ impl Applier<'_> {
                 Some(target) => Some(std::mem::replace(target, value)),
                 None => target.insert(key.clone(), value),
             };
-            self.log.push(Write { above: place.clone(), key: Some(key), layer: self.layer, replaced });
+            self.log.push(Write {
+                above: place.clone(),
+                key: Some(key),
+                layer: self.layer,
+                replaced,
+            });
         }
     }
 
@@ -110,10 +133,14 @@ impl Applier<'_> {
     ) {
         let positions = index_by(fields, target).and_then(|known| {
             index_by(fields, &items)?;
-            let position = |item| Identity::by(fields, item).and_then(|key| known.get(&key).copied());
+            let position =
+                |item| Identity::by(fields, item).and_then(|key| known.get(&key).copied());
             Ok(items.iter().map(position).collect::<Vec<_>>())
         });
-        let Some(positions) = self.findings.keep(positions.map_err(|finding| finding.at(place))) else {
+        let Some(positions) = self
+            .findings
+            .keep(positions.map_err(|finding| finding.at(place)))
+        else {
             return;
         };
         for (item, position) in items.into_iter().zip(positions) {
@@ -137,7 +164,10 @@ impl Applier<'_> {
     }
 }
 
-fn index_by<'a>(fields: &'a [String], items: &'a [Value]) -> Result<HashMap<Identity<'a>, usize>, Finding> {
+fn index_by<'a>(
+    fields: &'a [String],
+    items: &'a [Value],
+) -> Result<HashMap<Identity<'a>, usize>, Finding> {
     let mut index = HashMap::default();
     for (at, item) in items.iter().enumerate() {
         if Identity::by(fields, item).is_none_or(|key| index.insert(key, at).is_some()) {
@@ -152,5 +182,8 @@ fn index_by<'a>(fields: &'a [String], items: &'a [Value]) -> Result<HashMap<Iden
 /// Removes a map key, and gives its value.
 pub(super) fn take(document: &mut Value, place: &Pointer) -> Option<Value> {
     let (parent, key) = place.split_last()?;
-    document.pointer_mut(parent)?.as_object_mut()?.remove(key.as_ref())
+    document
+        .pointer_mut(parent)?
+        .as_object_mut()?
+        .remove(key.as_ref())
 }

@@ -36,25 +36,44 @@ impl Layer {
     /// A layer from any `Serialize` value. `None` and null mean "not set here".
     pub fn new(name: impl Into<String>, values: &(impl Serialize + ?Sized)) -> Self {
         let values = serde_json::to_value(values).map_err(|error| {
-            Finding::error("invalid-layer", error.to_string(), "use values that JSON can hold")
+            Finding::error(
+                "invalid-layer",
+                error.to_string(),
+                "use values that JSON can hold",
+            )
         });
-        Self { content: Content::Typed(values), ..Self::empty(name) }
+        Self {
+            content: Content::Typed(values),
+            ..Self::empty(name)
+        }
     }
 
     /// The same from a document that you own, which saves serialising it.
     pub fn from_value(name: impl Into<String>, values: Value) -> Self {
-        Self { content: Content::Typed(Ok(values)), ..Self::empty(name) }
+        Self {
+            content: Content::Typed(Ok(values)),
+            ..Self::empty(name)
+        }
     }
 
     /// A layer from text in the format of the file that it is merged into. Null is a value here.
     pub fn text(name: impl Into<String>, text: &str) -> Self {
-        Self { content: Content::Text(text.into()), ..Self::empty(name) }
+        Self {
+            content: Content::Text(text.into()),
+            ..Self::empty(name)
+        }
     }
 
     /// A layer that sets nothing, for [`remove`](Self::remove).
     pub fn empty(name: impl Into<String>) -> Self {
         let (content, removals) = (Content::Empty, Vec::new());
-        Self { name: name.into(), content, removals, replaces_all: false, is_override: false }
+        Self {
+            name: name.into(),
+            content,
+            removals,
+            replaces_all: false,
+            is_override: false,
+        }
     }
 
     /// The name that findings and explanations use.
@@ -65,7 +84,10 @@ impl Layer {
     /// The same layer under another name.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..self }
+        Self {
+            name: name.into(),
+            ..self
+        }
     }
 
     /// Deletes the map key at a JSON Pointer, before this layer's values are merged.
@@ -78,14 +100,20 @@ impl Layer {
     /// Discards what the layers below set. Protected values must be repeated unchanged.
     #[must_use]
     pub fn replacing(self) -> Self {
-        Self { replaces_all: true, ..self }
+        Self {
+            replaces_all: true,
+            ..self
+        }
     }
 
     /// Marks this layer as the user's: it merges after all ordinary layers, every protection and check
     /// holds against it, and it gets a warning for each of their values that it changes.
     #[must_use]
     pub fn overriding(self) -> Self {
-        Self { is_override: true, ..self }
+        Self {
+            is_override: true,
+            ..self
+        }
     }
 
     pub(super) fn prepare(
@@ -99,16 +127,30 @@ impl Layer {
             Content::Text(text) => findings.keep(format.parse_within(text, limits)),
             Content::Typed(values) => findings
                 .keep(std::mem::replace(values, Ok(Value::Null)))
-                .filter(|values| !values.is_null() && findings.keep(limits.check_nesting(values)).is_some())
+                .filter(|values| {
+                    !values.is_null() && findings.keep(limits.check_nesting(values)).is_some()
+                })
                 .and_then(|mut values| {
                     drop_unset(&mut values);
                     normalize_what_is_valid(format, values, findings)
                 }),
         };
         // Empty text, or text of comments alone, sets nothing.
-        let values = values.map(|values| if values.is_null() { Value::Object(Map::new()) } else { values });
-        let removals = self.removals.iter().filter_map(|text| findings.keep(removal(text, format)));
-        Prepared { values, removals: removals.collect() }
+        let values = values.map(|values| {
+            if values.is_null() {
+                Value::Object(Map::new())
+            } else {
+                values
+            }
+        });
+        let removals = self
+            .removals
+            .iter()
+            .filter_map(|text| findings.keep(removal(text, format)));
+        Prepared {
+            values,
+            removals: removals.collect(),
+        }
     }
 
     /// The line of each key, if this layer is text.
@@ -123,7 +165,9 @@ impl Layer {
 /// Shows no values, which may be passwords.
 impl fmt::Debug for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Layer").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Layer")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }
 
@@ -139,16 +183,26 @@ fn drop_unset(value: &mut Value) {
 }
 
 /// Goes on without the keys that the format refuses, so that the other keys' findings are reported too.
-fn normalize_what_is_valid(format: &dyn Format, mut values: Value, findings: &mut Findings) -> Option<Value> {
+fn normalize_what_is_valid(
+    format: &dyn Format,
+    mut values: Value,
+    findings: &mut Findings,
+) -> Option<Value> {
     let refused = match format.normalize(&values) {
         Ok(normalized) => return Some(normalized.unwrap_or(values)),
         Err(refused) => refused,
     };
-    for place in refused.iter().filter_map(|finding| finding.place()?.parse::<Pointer>().ok()) {
+    for place in refused
+        .iter()
+        .filter_map(|finding| finding.place()?.parse::<Pointer>().ok())
+    {
         super::apply::take(&mut values, &place);
     }
     findings.extend(refused);
-    format.normalize(&values).ok().map(|normalized| normalized.unwrap_or(values))
+    format
+        .normalize(&values)
+        .ok()
+        .map(|normalized| normalized.unwrap_or(values))
 }
 
 /// The pointer with its keys spelt as the format spells them.
@@ -156,11 +210,18 @@ fn removal(text: &str, format: &dyn Format) -> Result<Pointer, Finding> {
     let pointer: Pointer = text.parse()?;
     let keys: Vec<_> = pointer.keys().collect();
     if keys.is_empty() {
-        return Err(Finding::error("invalid-path", "an empty path would remove everything", "name a key"));
+        return Err(Finding::error(
+            "invalid-path",
+            "an empty path would remove everything",
+            "name a key",
+        ));
     }
     let respell = |leaf: Value| {
-        let nested =
-            keys.iter().rev().take(8).fold(leaf, |inner, key| Value::from_iter([(key.as_ref(), inner)]));
+        let nested = keys
+            .iter()
+            .rev()
+            .take(8)
+            .fold(leaf, |inner, key| Value::from_iter([(key.as_ref(), inner)]));
         let normalized = format.normalize(&nested).ok().flatten()?;
         let entries = std::iter::successors(normalized.as_object()?.iter().next(), |(_, inner)| {
             inner.as_object()?.iter().next()
@@ -168,5 +229,7 @@ fn removal(text: &str, format: &dyn Format) -> Result<Pointer, Finding> {
         Some(Pointer::from_keys(entries.map(|(key, _)| key)))
             .filter(|found| found.keys().count() == keys.len())
     };
-    Ok(respell("".into()).or_else(|| respell(Map::new().into())).unwrap_or_else(|| pointer.clone()))
+    Ok(respell("".into())
+        .or_else(|| respell(Map::new().into()))
+        .unwrap_or_else(|| pointer.clone()))
 }

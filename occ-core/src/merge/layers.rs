@@ -58,8 +58,16 @@ impl Defences {
     }
 
     pub(crate) fn check(&self, values: &Value, removals: &[Pointer], is_whole: bool) -> Findings {
-        let proposal = Proposal { values, removals, is_whole, protection: &self.protection };
-        self.checks.iter().flat_map(|check| check.0(&proposal)).collect()
+        let proposal = Proposal {
+            values,
+            removals,
+            is_whole,
+            protection: &self.protection,
+        };
+        self.checks
+            .iter()
+            .flat_map(|check| check.0(&proposal))
+            .collect()
     }
 }
 
@@ -94,7 +102,15 @@ impl Layers {
     /// No layers yet. The format reads text layers, and gives typed layers its spelling of keys and values.
     pub fn in_format(format: impl Format) -> Self {
         let (limits, defences, layers, overrides, lists, findings) = Default::default();
-        Self { format: Arc::new(format), limits, defences, layers, overrides, lists, findings }
+        Self {
+            format: Arc::new(format),
+            limits,
+            defences,
+            layers,
+            overrides,
+            lists,
+            findings,
+        }
     }
 
     /// Adds a layer from any `Serialize` value, above those added so far.
@@ -104,7 +120,12 @@ impl Layers {
 
     /// Adds any kind of layer.
     pub fn push(mut self, layer: Layer) -> Self {
-        if layer.is_override { &mut self.overrides } else { &mut self.layers }.push(layer);
+        if layer.is_override {
+            &mut self.overrides
+        } else {
+            &mut self.layers
+        }
+        .push(layer);
         self
     }
 
@@ -114,14 +135,22 @@ impl Layers {
     /// keeps its index.
     pub fn protect(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         for path in paths {
-            self.findings.keep(self.defences.protection.denied.insert(path.as_ref(), self.layers.len()));
+            self.findings.keep(
+                self.defences
+                    .protection
+                    .denied
+                    .insert(path.as_ref(), self.layers.len()),
+            );
         }
         self
     }
 
     /// Protects one place, whose keys may look like wildcards, against overrides.
     pub(crate) fn protect_exact(mut self, place: &Pointer) -> Self {
-        self.defences.protection.denied.insert_exact(place, OVERRIDE);
+        self.defences
+            .protection
+            .denied
+            .insert_exact(place, OVERRIDE);
         self
     }
 
@@ -136,7 +165,10 @@ impl Layers {
     }
 
     /// Runs a check of your own on each override.
-    pub fn check(mut self, check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static) -> Self {
+    pub fn check(
+        mut self,
+        check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static,
+    ) -> Self {
         self.defences.checks.push(Check(Arc::new(check)));
         self
     }
@@ -157,12 +189,21 @@ impl Layers {
         let mut findings = std::mem::take(&mut self.findings);
         let mut merged = Merged::new(Value::Object(Map::new()));
         let ordinary = self.layers.len();
-        for mut layer in
-            std::mem::take(&mut self.layers).into_iter().chain(std::mem::take(&mut self.overrides))
+        for mut layer in std::mem::take(&mut self.layers)
+            .into_iter()
+            .chain(std::mem::take(&mut self.overrides))
         {
             let found = self.apply(&mut layer, &mut merged, ordinary);
-            let lines = if found.is_empty() { Default::default() } else { layer.lines(&*self.format) };
-            findings.extend(found.on_lines(&lines).map(|finding| finding.in_layer(&layer.name)));
+            let lines = if found.is_empty() {
+                Default::default()
+            } else {
+                layer.lines(&*self.format)
+            };
+            findings.extend(
+                found
+                    .on_lines(&lines)
+                    .map(|finding| finding.in_layer(&layer.name)),
+            );
             merged.layers.push(layer.name);
         }
         merged.warnings = findings.into_warnings()?;
@@ -174,7 +215,11 @@ impl Layers {
         let prepared = layer.prepare(&*self.format, &self.limits, &mut findings);
         let (index, first_write) = (merged.layers.len(), merged.log.len());
         let position = if layer.is_override { OVERRIDE } else { index };
-        let protected = |document: &Value| self.defences.protection.values_for(position, document, true);
+        let protected = |document: &Value| {
+            self.defences
+                .protection
+                .values_for(position, document, true)
+        };
         let before = protected(&merged.document);
 
         let mut violations = BTreeSet::new();
@@ -182,11 +227,18 @@ impl Layers {
         // programs add up repeated keys. A layer's list indexes are not the document's, so lists are
         // judged by their effect alone.
         if let Some(values) = prepared.values.as_ref().filter(|_| !layer.replaces_all) {
-            violations.extend(self.defences.protection.values_for(position, values, false).into_places());
+            violations.extend(
+                self.defences
+                    .protection
+                    .values_for(position, values, false)
+                    .into_places(),
+            );
         }
         if layer.is_override {
-            let (nothing, is_whole) =
-                (Value::Object(Map::new()), layer.replaces_all && prepared.values.is_some());
+            let (nothing, is_whole) = (
+                Value::Object(Map::new()),
+                layer.replaces_all && prepared.values.is_some(),
+            );
             findings.extend(self.defences.check(
                 prepared.values.as_ref().unwrap_or(&nothing),
                 &prepared.removals,
@@ -194,15 +246,26 @@ impl Layers {
             ));
         }
 
-        let mut applier = Applier { layer: index, log: &mut merged.log, findings: &mut findings };
-        prepared.removals.into_iter().for_each(|place| applier.remove(&mut merged.document, place));
+        let mut applier = Applier {
+            layer: index,
+            log: &mut merged.log,
+            findings: &mut findings,
+        };
+        prepared
+            .removals
+            .into_iter()
+            .for_each(|place| applier.remove(&mut merged.document, place));
         match prepared.values {
             None => {}
             Some(values) if layer.replaces_all || index == 0 => {
                 applier.replace(&mut merged.document, values, Pointer::root());
             }
             Some(values)
-                if !values.is_object() && merged.document.as_object().is_some_and(|map| !map.is_empty()) =>
+                if !values.is_object()
+                    && merged
+                        .document
+                        .as_object()
+                        .is_some_and(|map| !map.is_empty()) =>
             {
                 findings.push(Finding::error(
                     "invalid-layer",
@@ -210,20 +273,32 @@ impl Layers {
                     "give keys with values",
                 ));
             }
-            Some(values) => applier.merge(&mut merged.document, values, Pointer::root(), &self.lists.root()),
+            Some(values) => applier.merge(
+                &mut merged.document,
+                values,
+                Pointer::root(),
+                &self.lists.root(),
+            ),
         }
 
         violations.extend(before.changes(&protected(&merged.document)));
         findings.extend(violations.iter().map(violation));
         if layer.is_override && !layer.replaces_all {
             let changed = merged.changed_since(first_write, ordinary);
-            findings.extend(changed.into_iter().filter(|(place, _)| !violations.contains(place)).map(
-                |(place, below)| {
-                    let message = format!("this replaces a value that the layer `{below}` set");
-                    Finding::warning("replaces-generated", message, "remove it if that is not intended")
+            findings.extend(
+                changed
+                    .into_iter()
+                    .filter(|(place, _)| !violations.contains(place))
+                    .map(|(place, below)| {
+                        let message = format!("this replaces a value that the layer `{below}` set");
+                        Finding::warning(
+                            "replaces-generated",
+                            message,
+                            "remove it if that is not intended",
+                        )
                         .at(place)
-                },
-            ));
+                    }),
+            );
         }
         findings
     }

@@ -62,7 +62,12 @@ impl fmt::Display for Origin<'_> {
         let (place, value) = (OneLine(self.place.as_str()), Json::compact(self.value));
         write!(f, "{place} = {value}  (from {}", OneLine(self.layer))?;
         for (layer, value) in &self.replaced {
-            write!(f, "; replaces {} from {}", Json::compact(value), OneLine(layer))?;
+            write!(
+                f,
+                "; replaces {} from {}",
+                Json::compact(value),
+                OneLine(layer)
+            )?;
         }
         f.write_str(")")
     }
@@ -71,7 +76,13 @@ impl fmt::Display for Origin<'_> {
 impl Merged {
     pub(super) fn new(document: Value) -> Self {
         let (layers, log, warnings, index) = Default::default();
-        Self { document, layers, log, warnings, index }
+        Self {
+            document,
+            layers,
+            log,
+            warnings,
+            index,
+        }
     }
 
     /// The merged document.
@@ -92,8 +103,9 @@ impl Merged {
     /// Decodes the whole document. An error names the field and the layer that set it.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Finding> {
         decode(&self.document).map_err(|finding| {
-            let is_culprit =
-                |origin: &Origin<'_>| finding.place() == Some(&field_path(&origin.place, &self.document));
+            let is_culprit = |origin: &Origin<'_>| {
+                finding.place() == Some(&field_path(&origin.place, &self.document))
+            };
             match self.explain().into_iter().find(is_culprit) {
                 Some(origin) => finding.in_layer(origin.layer),
                 None => finding,
@@ -106,12 +118,19 @@ impl Merged {
     pub fn get<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Finding> {
         let place: Pointer = pointer.parse()?;
         let Some(origin) = self.origin(pointer) else {
-            let missing = |_| Finding::error("missing-key", "no layer sets this key", "set it").at(place);
+            let missing =
+                |_| Finding::error("missing-key", "no layer sets this key", "set it").at(place);
             return decode(&Value::Null).map_err(missing);
         };
         decode(origin.value).or_else(|finding| {
-            let typed = origin.value.as_str().and_then(|text| decode(&Json.parse(text).ok()?).ok());
-            let field = finding.place().map(|field| format!(" ({field})")).unwrap_or_default();
+            let typed = origin
+                .value
+                .as_str()
+                .and_then(|text| decode(&Json.parse(text).ok()?).ok());
+            let field = finding
+                .place()
+                .map(|field| format!(" ({field})"))
+                .unwrap_or_default();
             typed.ok_or_else(|| finding.at(format!("{place}{field}")).in_layer(origin.layer))
         })
     }
@@ -122,14 +141,25 @@ impl Merged {
         let value = place.get(&self.document)?;
         let writes = self.writes_to(&place, self.index());
         let layer = |write: &Write| self.layers[write.layer].as_str();
-        let replaced =
-            writes.windows(2).rev().filter_map(|pair| Some((layer(pair[0]), value_before(pair[1], &place)?)));
-        Some(Origin { layer: layer(writes.last()?), replaced: replaced.collect(), place, value })
+        let replaced = writes
+            .windows(2)
+            .rev()
+            .filter_map(|pair| Some((layer(pair[0]), value_before(pair[1], &place)?)));
+        Some(Origin {
+            layer: layer(writes.last()?),
+            replaced: replaced.collect(),
+            place,
+            value,
+        })
     }
 
     /// The origin of every value, in key order. A list counts as one value unless several layers filled it.
     pub fn explain(&self) -> Vec<Origin<'_>> {
-        let parents = self.index().keys().flat_map(|place| place.ancestors().skip(1)).collect();
+        let parents = self
+            .index()
+            .keys()
+            .flat_map(|place| place.ancestors().skip(1))
+            .collect();
         let mut origins = Vec::new();
         self.explain_below(&self.document, Pointer::root(), &parents, &mut origins);
         origins
@@ -160,7 +190,8 @@ impl Merged {
     /// Puts a whole new document on top, as one more layer.
     pub(crate) fn replace_all(&mut self, layer: &str, document: Value) {
         let replaced = Some(std::mem::replace(&mut self.document, document));
-        self.log.push(Write::new(Pointer::root(), self.layers.len(), replaced));
+        self.log
+            .push(Write::new(Pointer::root(), self.layers.len(), replaced));
         self.layers.push(layer.to_owned());
         self.index = OnceLock::new();
     }
@@ -170,17 +201,25 @@ impl Merged {
     pub(super) fn changed_since(&self, first: usize, ordinary: usize) -> Vec<(Pointer, &str)> {
         let is_change = |(write, place): &(&Write, Pointer)| {
             let now = place.get(&self.document);
-            write.replaced.as_ref().is_some_and(|before| !now.is_some_and(|now| same(now, before)))
+            write
+                .replaced
+                .as_ref()
+                .is_some_and(|before| !now.is_some_and(|now| same(now, before)))
         };
         let mut index = None;
-        let mut changed: Vec<_> =
-            (self.log[first..].iter().map(|write| (write, write.place())).filter(is_change))
-                .filter_map(|(write, place)| {
-                    let writes = self.writes_to(&place, index.get_or_insert_with(|| self.build_index()));
-                    let below = writes.iter().rev().find(|below| below.layer < write.layer)?;
-                    (below.layer < ordinary).then(|| (place, self.layers[below.layer].as_str()))
-                })
-                .collect();
+        let mut changed: Vec<_> = (self.log[first..]
+            .iter()
+            .map(|write| (write, write.place()))
+            .filter(is_change))
+        .filter_map(|(write, place)| {
+            let writes = self.writes_to(&place, index.get_or_insert_with(|| self.build_index()));
+            let below = writes
+                .iter()
+                .rev()
+                .find(|below| below.layer < write.layer)?;
+            (below.layer < ordinary).then(|| (place, self.layers[below.layer].as_str()))
+        })
+        .collect();
         changed.sort_unstable();
         changed
     }
@@ -199,8 +238,12 @@ impl Merged {
 
     /// The writes to a place or to one above it, earliest first.
     fn writes_to(&self, place: &Pointer, index: &Index) -> Vec<&Write> {
-        let mut positions: Vec<usize> =
-            place.ancestors().filter_map(|text| index.get(text)).flatten().copied().collect();
+        let mut positions: Vec<usize> = place
+            .ancestors()
+            .filter_map(|text| index.get(text))
+            .flatten()
+            .copied()
+            .collect();
         positions.sort_unstable();
         positions.into_iter().map(|at| &self.log[at]).collect()
     }
@@ -209,12 +252,17 @@ impl Merged {
 /// Shows no values, which may be passwords.
 impl fmt::Debug for Merged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Merged").field("layers", &self.layers).finish_non_exhaustive()
+        f.debug_struct("Merged")
+            .field("layers", &self.layers)
+            .finish_non_exhaustive()
     }
 }
 
 fn value_before<'a>(write: &'a Write, place: &Pointer) -> Option<&'a Value> {
-    write.replaced.as_ref()?.pointer(place.as_str().strip_prefix(write.place().as_str())?)
+    write
+        .replaced
+        .as_ref()?
+        .pointer(place.as_str().strip_prefix(write.place().as_str())?)
 }
 
 /// A place as decoding errors spell it: `backends[1].port`.

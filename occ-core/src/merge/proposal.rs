@@ -23,8 +23,13 @@ impl Proposal<'_> {
     /// to something else than a map, or by leaving it out of a whole new document.
     pub fn drops(&self, place: &Pointer) -> bool {
         let is_cut = |above: &str| {
-            self.removals.iter().any(|removal| removal.as_str() == above)
-                || self.values.pointer(above).is_some_and(|value| !value.is_object())
+            self.removals
+                .iter()
+                .any(|removal| removal.as_str() == above)
+                || self
+                    .values
+                    .pointer(above)
+                    .is_some_and(|value| !value.is_object())
         };
         place.get(self.values).is_none() && (self.is_whole || place.ancestors().any(is_cut))
     }
@@ -38,6 +43,8 @@ impl Proposal<'_> {
 /// Shows no values, which may be passwords.
 impl fmt::Debug for Proposal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proposal").field("removals", &self.removals).finish_non_exhaustive()
+        f.debug_struct("Proposal")
+            .field("removals", &self.removals)
+            .finish_non_exhaustive()
     }
 }

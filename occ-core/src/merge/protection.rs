@@ -40,12 +40,25 @@ impl Watch<'_> {
 
     fn key(&self, key: &str) -> Self {
         let allowed = self.allowed.as_ref().map(|allowed| allowed.key(key));
-        Self { denied: self.denied.key(key), allowed, ..*self }.settle()
+        Self {
+            denied: self.denied.key(key),
+            allowed,
+            ..*self
+        }
+        .settle()
     }
 
     fn item(&self, index: usize, item: &Value) -> Self {
-        let allowed = self.allowed.as_ref().map(|allowed| allowed.item(Some(index), item));
-        Self { denied: self.denied.item(Some(index), item), allowed, ..*self }.settle()
+        let allowed = self
+            .allowed
+            .as_ref()
+            .map(|allowed| allowed.item(Some(index), item));
+        Self {
+            denied: self.denied.item(Some(index), item),
+            allowed,
+            ..*self
+        }
+        .settle()
     }
 
     fn is_free(&self) -> bool {
@@ -55,11 +68,20 @@ impl Watch<'_> {
     fn is_protected(&self, value: &Value) -> bool {
         let is_leaf = !value.is_object() && !value.is_array();
         self.denied.matches().any(|exempt| self.position >= *exempt)
-            || self.allowed.as_ref().is_some_and(|allowed| is_leaf || allowed.is_dead())
+            || self
+                .allowed
+                .as_ref()
+                .is_some_and(|allowed| is_leaf || allowed.is_dead())
     }
 
     /// Visits the protected values. Lists are entered only if `into_lists`.
-    fn visit(&self, value: &Value, place: &Pointer, into_lists: bool, found: &mut Vec<(Pointer, Value)>) {
+    fn visit(
+        &self,
+        value: &Value,
+        place: &Pointer,
+        into_lists: bool,
+        found: &mut Vec<(Pointer, Value)>,
+    ) {
         if self.is_protected(value) {
             return leaves(value, place.clone(), found);
         }
@@ -71,8 +93,15 @@ impl Watch<'_> {
                         watch.visit(value, &place.join(key), into_lists, found);
                     }
                 };
-                match self.denied.only_keys(map.len()).filter(|_| self.allowed.is_none()) {
-                    Some(keys) => keys.into_iter().filter_map(|key| map.get_key_value(key)).for_each(enter),
+                match self
+                    .denied
+                    .only_keys(map.len())
+                    .filter(|_| self.allowed.is_none())
+                {
+                    Some(keys) => keys
+                        .into_iter()
+                        .filter_map(|key| map.get_key_value(key))
+                        .for_each(enter),
                     None => map.iter().for_each(enter),
                 }
             }
@@ -123,9 +152,23 @@ impl Protection {
         self.values_for(OVERRIDE, document, true)
     }
 
-    pub(super) fn values_for(&self, position: usize, document: &Value, into_lists: bool) -> Protected {
-        let allowed = self.allowed.as_ref().filter(|_| position == OVERRIDE).map(Patterns::root);
-        let watch = Watch { denied: self.denied.root(), allowed, position }.settle();
+    pub(super) fn values_for(
+        &self,
+        position: usize,
+        document: &Value,
+        into_lists: bool,
+    ) -> Protected {
+        let allowed = self
+            .allowed
+            .as_ref()
+            .filter(|_| position == OVERRIDE)
+            .map(Patterns::root);
+        let watch = Watch {
+            denied: self.denied.root(),
+            allowed,
+            position,
+        }
+        .settle();
         let mut found = Vec::new();
         if !watch.is_free() {
             watch.visit(document, &Pointer::root(), into_lists, &mut found);
@@ -147,13 +190,19 @@ impl Protection {
 /// Findings name the keys within a protected subtree, as the user wrote those. An empty map sets nothing.
 fn leaves(value: &Value, place: Pointer, found: &mut Vec<(Pointer, Value)>) {
     match value {
-        Value::Object(map) => map.iter().for_each(|(key, value)| leaves(value, place.join(key), found)),
+        Value::Object(map) => map
+            .iter()
+            .for_each(|(key, value)| leaves(value, place.join(key), found)),
         leaf => found.push((place, leaf.clone())),
     }
 }
 
 pub(crate) fn violation(place: &Pointer) -> Finding {
     let message = "the operator manages this key, so it cannot be set, changed or removed here";
-    Finding::error("protected-key", message, "leave it as generated, or use the spec field that controls it")
-        .at(place)
+    Finding::error(
+        "protected-key",
+        message,
+        "leave it as generated, or use the spec field that controls it",
+    )
+    .at(place)
 }

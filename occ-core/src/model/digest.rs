@@ -71,9 +71,15 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Finding> {
         let digits: Option<Vec<u32>> = text.chars().map(|digit| digit.to_digit(16)).collect();
         let digits = digits.filter(|digits| digits.len() == 64).ok_or_else(|| {
-            Finding::error("invalid-digest", "this is not a digest", "give 64 hexadecimal digits")
+            Finding::error(
+                "invalid-digest",
+                "this is not a digest",
+                "give 64 hexadecimal digits",
+            )
         })?;
-        Ok(Self(std::array::from_fn(|at| (digits[2 * at] << 4 | digits[2 * at + 1]) as u8)))
+        Ok(Self(std::array::from_fn(|at| {
+            (digits[2 * at] << 4 | digits[2 * at + 1]) as u8
+        })))
     }
 }
 
@@ -99,9 +105,15 @@ pub struct DigestKey(Hmac<Sha256>);
 impl DigestKey {
     /// A key from at least 32 random bytes. Replicas must share it; a new key changes every keyed digest.
     pub fn new(bytes: impl AsRef<[u8]>) -> Result<Self, Finding> {
-        let mac = Some(bytes.as_ref()).filter(|bytes| bytes.len() >= 32).map(Hmac::new_from_slice);
+        let mac = Some(bytes.as_ref())
+            .filter(|bytes| bytes.len() >= 32)
+            .map(Hmac::new_from_slice);
         mac.and_then(Result::ok).map(Self).ok_or_else(|| {
-            Finding::error("digest-key", "the digest key is too short", "use at least 32 random bytes")
+            Finding::error(
+                "digest-key",
+                "the digest key is too short",
+                "use at least 32 random bytes",
+            )
         })
     }
 
@@ -115,7 +127,9 @@ impl DigestKey {
         &self,
         secrets: impl IntoIterator<Item = (&'a str, &'a SecretValue)>,
     ) -> Digest {
-        let entries = secrets.into_iter().map(|(name, value)| (name, value.expose()));
+        let entries = secrets
+            .into_iter()
+            .map(|(name, value)| (name, value.expose()));
         Digest::compute(Some(self), |encoder| encoder.files(entries))
     }
 }
@@ -137,7 +151,10 @@ impl Encoder<'_> {
     const BUFFER_BYTES: usize = 8192;
 
     fn run(hash: &mut dyn FnMut(&[u8]), encode: impl FnOnce(&mut Encoder<'_>)) {
-        let mut encoder = Encoder { buffer: Vec::with_capacity(2 * Self::BUFFER_BYTES), hash };
+        let mut encoder = Encoder {
+            buffer: Vec::with_capacity(2 * Self::BUFFER_BYTES),
+            hash,
+        };
         encoder.buffer.extend(b"occ1");
         encode(&mut encoder);
         (encoder.hash)(&encoder.buffer);
@@ -156,7 +173,9 @@ impl Encoder<'_> {
             Value::Null => self.buffer.push(b'n'),
             Value::Bool(flag) => self.buffer.push(if *flag { b't' } else { b'f' }),
             Value::Number(number) => match Exact::of(number) {
-                Exact::Whole(whole) => self.header(if whole < 0 { b'-' } else { b'+' }, whole.unsigned_abs()),
+                Exact::Whole(whole) => {
+                    self.header(if whole < 0 { b'-' } else { b'+' }, whole.unsigned_abs())
+                }
                 Exact::FloatBits(bits) => self.header(b'd', bits.into()),
             },
             Value::String(text) => self.bytes(text.as_bytes()),

@@ -45,21 +45,37 @@ impl FileSet {
 
     /// The public files as a target holds them: a map from name to text.
     pub fn to_document(&self) -> Value {
-        self.public.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect()
+        self.public
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_str()))
+            .collect()
     }
 
     /// The digest of the public files' names and bytes.
     pub fn public_digest(&self) -> Digest {
-        let files = self.public.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
+        let files = self
+            .public
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_bytes()));
         Digest::compute(None, |encoder| encoder.files(files))
     }
 
     /// The keyed digest of the secret files' names and bytes. `None` if there are none, in which case no key is needed.
     pub fn secret_digest(&self, key: Option<&DigestKey>) -> Result<Option<Digest>, Finding> {
-        let no_key =
-            || Finding::error("digest-key", "secret files need a keyed digest", "give a `DigestKey`");
-        let files = self.secret.iter().map(|(name, content)| (name.as_str(), content));
-        (!self.secret.is_empty()).then(|| Ok(key.ok_or_else(no_key)?.digest_secrets(files))).transpose()
+        let no_key = || {
+            Finding::error(
+                "digest-key",
+                "secret files need a keyed digest",
+                "give a `DigestKey`",
+            )
+        };
+        let files = self
+            .secret
+            .iter()
+            .map(|(name, content)| (name.as_str(), content));
+        (!self.secret.is_empty())
+            .then(|| Ok(key.ok_or_else(no_key)?.digest_secrets(files)))
+            .transpose()
     }
 
     /// Refuses files that do not fit in one ConfigMap and one Secret.
@@ -67,11 +83,28 @@ impl FileSet {
         limits
             .check_stored(self.public.values().map(String::len).sum())
             .map_err(|large| large.at("the public files"))?;
-        let secret_bytes = self.secret.values().map(|content| content.expose().len()).sum();
-        limits.check_stored(secret_bytes).map_err(|large| large.at("the secret files"))?;
+        let secret_bytes = self
+            .secret
+            .values()
+            .map(|content| content.expose().len())
+            .sum();
+        limits
+            .check_stored(secret_bytes)
+            .map_err(|large| large.at("the secret files"))?;
         // An API server takes requests of three times the stored size, and JSON spends six bytes on a control character.
-        let escaped = |byte: u8| if byte < b' ' && !b"\n\r\t".contains(&byte) { 6 } else { 2 };
-        let wire_bytes: usize = self.public.values().flat_map(|text| text.bytes()).map(escaped).sum();
+        let escaped = |byte: u8| {
+            if byte < b' ' && !b"\n\r\t".contains(&byte) {
+                6
+            } else {
+                2
+            }
+        };
+        let wire_bytes: usize = self
+            .public
+            .values()
+            .flat_map(|text| text.bytes())
+            .map(escaped)
+            .sum();
         limits
             .check_stored(wire_bytes * 2 / 5)
             .map_err(|large| large.at("the public files, with control characters escaped"))
@@ -82,8 +115,12 @@ impl FileSet {
             None => Ok(()),
             Some(other) => {
                 let message = format!("its path is taken by the file {other}");
-                Err(Finding::error("duplicate-file", message, "give each file a path of its own")
-                    .in_file(name))
+                Err(Finding::error(
+                    "duplicate-file",
+                    message,
+                    "give each file a path of its own",
+                )
+                .in_file(name))
             }
         }
     }
@@ -93,8 +130,14 @@ impl FileSet {
 fn clash<'a, T>(files: &'a BTreeMap<FileName, T>, name: &str) -> Option<&'a FileName> {
     use std::ops::Bound::{Included, Unbounded};
     let folder = format!("{name}/");
-    let below = files.range::<str, _>((Included(folder.as_str()), Unbounded)).next();
-    let mut above = std::iter::successors(Some(name), |path| path.rsplit_once('/').map(|(parent, _)| parent));
+    let below = files
+        .range::<str, _>((Included(folder.as_str()), Unbounded))
+        .next();
+    let mut above = std::iter::successors(Some(name), |path| {
+        path.rsplit_once('/').map(|(parent, _)| parent)
+    });
     let below = below.filter(|(other, _)| other.as_str().starts_with(&folder));
-    below.or_else(|| above.find_map(|path| files.get_key_value(path))).map(|(other, _)| other)
+    below
+        .or_else(|| above.find_map(|path| files.get_key_value(path)))
+        .map(|(other, _)| other)
 }

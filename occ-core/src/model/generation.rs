@@ -28,9 +28,17 @@ impl TryFrom<u64> for Generation {
     type Error = Finding;
 
     fn try_from(number: u64) -> Result<Self, Finding> {
-        let out_of_range =
-            || Finding::error("invalid-number", "this is not a generation", "use 1 to 9007199254740991");
-        (1..1 << 53).contains(&number).then_some(Self(number)).ok_or_else(out_of_range)
+        let out_of_range = || {
+            Finding::error(
+                "invalid-number",
+                "this is not a generation",
+                "use 1 to 9007199254740991",
+            )
+        };
+        (1..1 << 53)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or_else(out_of_range)
     }
 }
 
@@ -39,7 +47,11 @@ impl FromStr for Generation {
     type Err = Finding;
 
     fn from_str(text: &str) -> Result<Self, Finding> {
-        text.parse::<u64>().ok().filter(|number| number.to_string() == text).unwrap_or_default().try_into()
+        text.parse::<u64>()
+            .ok()
+            .filter(|number| number.to_string() == text)
+            .unwrap_or_default()
+            .try_into()
     }
 }
 

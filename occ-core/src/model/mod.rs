@@ -14,8 +14,8 @@ pub use file_set::FileSet;
 pub use generation::Generation;
 pub(crate) use name::is_label_value;
 pub use name::{
-    ConfigurationId, ConsumerId, FileName, Kind, NamespaceName, ObjectName, OperatorName, RevisionId,
-    TenantId, WriterId,
+    ConfigurationId, ConsumerId, FileName, Kind, NamespaceName, ObjectName, OperatorName,
+    RevisionId, TenantId, WriterId,
 };
 pub use pointer::Pointer;
 pub use secret::SecretValue;

@@ -179,7 +179,10 @@ validated_name!(
 impl ObjectName {
     /// `NAME-SUFFIX`. A name that is too long for that is cut, and keeps a digest of the whole.
     pub fn with_suffix(&self, suffix: &str) -> Result<Self, crate::Finding> {
-        Self::new(format!("{}-{suffix}", self.fitted(252usize.saturating_sub(suffix.len()), &self.0)))
+        Self::new(format!(
+            "{}-{suffix}",
+            self.fitted(252usize.saturating_sub(suffix.len()), &self.0)
+        ))
     }
 
     /// The name as a DNS label, for a label's value or a volume's name. One that is too long or has dots
@@ -193,7 +196,11 @@ impl ObjectName {
             return self.0.clone();
         }
         let start = &spelling[..spelling.len().min(length.saturating_sub(9))];
-        format!("{}-{}", start.trim_end_matches(['-', '.']), super::Digest::of_bytes(&self.0).short(8))
+        format!(
+            "{}-{}",
+            start.trim_end_matches(['-', '.']),
+            super::Digest::of_bytes(&self.0).short(8)
+        )
     }
 }
 

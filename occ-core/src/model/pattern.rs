@@ -37,13 +37,22 @@ struct Selector {
 impl<T> Node<T> {
     fn new(repeats: bool) -> Self {
         let (payloads, keys, selectors) = Default::default();
-        Self { payloads, keys, selectors, any_one: None, any_depth: None, repeats }
+        Self {
+            payloads,
+            keys,
+            selectors,
+            any_one: None,
+            any_depth: None,
+            repeats,
+        }
     }
 }
 
 impl<T> Default for Patterns<T> {
     fn default() -> Self {
-        Self { nodes: vec![Node::new(false)] }
+        Self {
+            nodes: vec![Node::new(false)],
+        }
     }
 }
 
@@ -54,18 +63,26 @@ impl<T> Patterns<T> {
         for token in pattern.split('/').skip(1) {
             let fresh = self.nodes.len();
             let node = &mut self.nodes[at];
-            at = match (token, Selector::parse(token).map_err(|finding| finding.at(pattern))?) {
+            at = match (
+                token,
+                Selector::parse(token).map_err(|finding| finding.at(pattern))?,
+            ) {
                 ("*", _) => *node.any_one.get_or_insert(fresh),
                 ("**", _) if node.repeats => at,
                 ("**", _) => *node.any_depth.get_or_insert(fresh),
-                (_, Some(selector)) => match node.selectors.iter().find(|(known, _)| *known == selector) {
-                    Some((_, next)) => *next,
-                    None => {
-                        node.selectors.push((selector, fresh));
-                        fresh
+                (_, Some(selector)) => {
+                    match node.selectors.iter().find(|(known, _)| *known == selector) {
+                        Some((_, next)) => *next,
+                        None => {
+                            node.selectors.push((selector, fresh));
+                            fresh
+                        }
                     }
-                },
-                (_, None) => *node.keys.entry(unescape(token).into_owned()).or_insert(fresh),
+                }
+                (_, None) => *node
+                    .keys
+                    .entry(unescape(token).into_owned())
+                    .or_insert(fresh),
             };
             if at == fresh {
                 self.nodes.push(Node::new(token == "**"));
@@ -94,7 +111,10 @@ impl<T> Patterns<T> {
 
     /// The cursor at a document's root.
     pub(crate) fn root(&self) -> Cursor<'_, T> {
-        let mut cursor = Cursor { patterns: self, active: Vec::new() };
+        let mut cursor = Cursor {
+            patterns: self,
+            active: Vec::new(),
+        };
         if self.nodes.len() > 1 || !self.nodes[0].payloads.is_empty() {
             cursor.enter(0);
         }
@@ -104,11 +124,17 @@ impl<T> Patterns<T> {
 
 impl Selector {
     fn parse(token: &str) -> Result<Option<Self>, Finding> {
-        let Some(inner) = token.strip_prefix('[') else { return Ok(None) };
-        match inner.strip_suffix(']').and_then(|inner| inner.split_once('=')) {
-            Some((field, value)) if !field.is_empty() => {
-                Ok(Some(Self { field: unescape(field).into(), value: unescape(value).into() }))
-            }
+        let Some(inner) = token.strip_prefix('[') else {
+            return Ok(None);
+        };
+        match inner
+            .strip_suffix(']')
+            .and_then(|inner| inner.split_once('='))
+        {
+            Some((field, value)) if !field.is_empty() => Ok(Some(Self {
+                field: unescape(field).into(),
+                value: unescape(value).into(),
+            })),
             _ => Err(Finding::error(
                 "invalid-path",
                 "a list selector is malformed",
@@ -118,7 +144,9 @@ impl Selector {
     }
 
     fn matches(&self, item: &Value) -> bool {
-        item.get(&self.field).and_then(scalar_text).is_some_and(|text| text == self.value)
+        item.get(&self.field)
+            .and_then(scalar_text)
+            .is_some_and(|text| text == self.value)
     }
 }
 
@@ -131,7 +159,10 @@ pub(crate) struct Cursor<'a, T> {
 
 impl<T> Clone for Cursor<'_, T> {
     fn clone(&self) -> Self {
-        Self { patterns: self.patterns, active: self.active.clone() }
+        Self {
+            patterns: self.patterns,
+            active: self.active.clone(),
+        }
     }
 }
 
@@ -158,7 +189,11 @@ impl<'a, T> Cursor<'a, T> {
             if node.payloads.iter().any(&test) {
                 return true;
             }
-            pending.extend(node.keys.values().chain(node.selectors.iter().map(|(_, next)| next)));
+            pending.extend(
+                node.keys
+                    .values()
+                    .chain(node.selectors.iter().map(|(_, next)| next)),
+            );
             pending.extend(node.any_one.iter().chain(&node.any_depth));
         }
         false
@@ -167,31 +202,56 @@ impl<'a, T> Cursor<'a, T> {
     /// The only map keys that lead on from here, if no wildcard does and they are fewer than `limit`.
     pub(crate) fn only_keys(&self, limit: usize) -> Option<BTreeSet<&'a str>> {
         let nodes = self.active.iter().map(|node| &self.patterns.nodes[*node]);
-        let is_literal = nodes.clone().all(|node| node.any_one.is_none() && !node.repeats);
-        (is_literal && nodes.clone().map(|node| node.keys.len()).sum::<usize>() < limit)
-            .then(|| nodes.flat_map(|node| node.keys.keys().map(String::as_str)).collect())
+        let is_literal = nodes
+            .clone()
+            .all(|node| node.any_one.is_none() && !node.repeats);
+        (is_literal && nodes.clone().map(|node| node.keys.len()).sum::<usize>() < limit).then(
+            || {
+                nodes
+                    .flat_map(|node| node.keys.keys().map(String::as_str))
+                    .collect()
+            },
+        )
     }
 
     pub(crate) fn key(&self, key: &str) -> Self {
-        self.step(|node, next| node.keys.get(key).into_iter().for_each(|node| next.enter(*node)))
+        self.step(|node, next| {
+            node.keys
+                .get(key)
+                .into_iter()
+                .for_each(|node| next.enter(*node))
+        })
     }
 
     /// Steps into a list item. Without an index, only wildcards and selectors match.
     pub(crate) fn item(&self, index: Option<usize>, item: &Value) -> Self {
         self.step(|node, next| {
-            let by_index =
-                index.filter(|_| !node.keys.is_empty()).and_then(|at| node.keys.get(&at.to_string()));
-            let selected = node.selectors.iter().filter(|(selector, _)| selector.matches(item));
-            by_index.into_iter().chain(selected.map(|(_, node)| node)).for_each(|node| next.enter(*node));
+            let by_index = index
+                .filter(|_| !node.keys.is_empty())
+                .and_then(|at| node.keys.get(&at.to_string()));
+            let selected = node
+                .selectors
+                .iter()
+                .filter(|(selector, _)| selector.matches(item));
+            by_index
+                .into_iter()
+                .chain(selected.map(|(_, node)| node))
+                .for_each(|node| next.enter(*node));
         })
     }
 
     fn step(&self, follow: impl Fn(&Node<T>, &mut Self)) -> Self {
-        let mut next = Self { patterns: self.patterns, active: Vec::new() };
+        let mut next = Self {
+            patterns: self.patterns,
+            active: Vec::new(),
+        };
         for &index in &self.active {
             let node = &self.patterns.nodes[index];
             follow(node, &mut next);
-            node.any_one.into_iter().chain(node.repeats.then_some(index)).for_each(|node| next.enter(node));
+            node.any_one
+                .into_iter()
+                .chain(node.repeats.then_some(index))
+                .for_each(|node| next.enter(node));
         }
         next
     }
@@ -199,7 +259,10 @@ impl<'a, T> Cursor<'a, T> {
     fn enter(&mut self, node: usize) {
         if !self.active.contains(&node) {
             self.active.push(node);
-            self.patterns.nodes[node].any_depth.into_iter().for_each(|below| self.enter(below));
+            self.patterns.nodes[node]
+                .any_depth
+                .into_iter()
+                .for_each(|below| self.enter(below));
         }
     }
 }

@@ -57,17 +57,25 @@ impl Pointer {
 
     /// The text of this place and of each one above it, ending with the root.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &str> {
-        std::iter::successors(Some(self.as_str()), |text| text.rsplit_once('/').map(|(parent, _)| parent))
+        std::iter::successors(Some(self.as_str()), |text| {
+            text.rsplit_once('/').map(|(parent, _)| parent)
+        })
     }
 
     /// The text of the parent, and the last key.
     pub(crate) fn split_last(&self) -> Option<(&str, Cow<'_, str>)> {
-        self.0.rsplit_once('/').map(|(parent, key)| (parent, unescape(key)))
+        self.0
+            .rsplit_once('/')
+            .map(|(parent, key)| (parent, unescape(key)))
     }
 }
 
 pub(crate) fn unescape(token: &str) -> Cow<'_, str> {
-    if token.contains('~') { token.replace("~1", "/").replace("~0", "~").into() } else { token.into() }
+    if token.contains('~') {
+        token.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        token.into()
+    }
 }
 
 impl FromStr for Pointer {
@@ -85,7 +93,8 @@ impl TryFrom<String> for Pointer {
         if jsonptr::Pointer::parse(&text).is_ok() {
             return Ok(Self(text));
         }
-        let remedy = "start each key with `/`, and within a key write `~1` for `/` and `~0` for `~`";
+        let remedy =
+            "start each key with `/`, and within a key write `~1` for `/` and `~0` for `~`";
         Err(Finding::error("invalid-path", "this is not a JSON Pointer", remedy).at(text))
     }
 }

@@ -29,7 +29,10 @@ impl Exact {
 }
 
 fn as_integer(number: &Number) -> Option<i128> {
-    number.as_i64().map(i128::from).or_else(|| number.as_u64().map(i128::from))
+    number
+        .as_i64()
+        .map(i128::from)
+        .or_else(|| number.as_u64().map(i128::from))
 }
 
 /// The shortest spelling that reads back as the same number. A float keeps its `.0` or its exponent.
@@ -50,7 +53,9 @@ pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
         Value::Bool(flag) => Some(if *flag { "true" } else { "false" }.into()),
         Value::Number(number) => {
             let whole = as_integer(number).map(|whole| whole.to_string());
-            whole.or_else(|| number.as_f64().map(|float| float.to_string())).map(Cow::from)
+            whole
+                .or_else(|| number.as_f64().map(|float| float.to_string()))
+                .map(Cow::from)
         }
         _ => None,
     }
@@ -68,12 +73,16 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) => a == b,
         (Value::Number(a), Value::Number(b)) => a == b || Exact::of(a) == Exact::of(b),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len()
-                && a.iter().zip(b).all(|((key, ours), (their_key, theirs))| match key == their_key {
-                    true => same(ours, theirs),
-                    false => b.get(key).is_some_and(|theirs| same(ours, theirs)),
+                && a.iter().zip(b).all(|((key, ours), (their_key, theirs))| {
+                    match key == their_key {
+                        true => same(ours, theirs),
+                        false => b.get(key).is_some_and(|theirs| same(ours, theirs)),
+                    }
                 })
         }
         _ => a == b,
@@ -91,22 +100,35 @@ pub(crate) struct Identity<'a> {
 
 impl<'a> Identity<'a> {
     pub(crate) fn whole(item: &'a Value) -> Self {
-        Self { item, first: item, further_fields: &[] }
+        Self {
+            item,
+            first: item,
+            further_fields: &[],
+        }
     }
 
     /// `None` if the item lacks one of the fields.
     pub(crate) fn by(fields: &'a [String], item: &'a Value) -> Option<Self> {
-        let Some((first, further_fields)) = fields.split_first() else { return Some(Self::whole(item)) };
+        let Some((first, further_fields)) = fields.split_first() else {
+            return Some(Self::whole(item));
+        };
         let get = |field: &String| item.get(field).filter(|value| !value.is_null());
-        further_fields.iter().all(|field| get(field).is_some()).then_some(Self {
-            item,
-            first: get(first)?,
-            further_fields,
-        })
+        further_fields
+            .iter()
+            .all(|field| get(field).is_some())
+            .then_some(Self {
+                item,
+                first: get(first)?,
+                further_fields,
+            })
     }
 
     fn parts(&self) -> impl Iterator<Item = &'a Value> {
-        std::iter::once(self.first).chain(self.further_fields.iter().filter_map(|field| self.item.get(field)))
+        std::iter::once(self.first).chain(
+            self.further_fields
+                .iter()
+                .filter_map(|field| self.item.get(field)),
+        )
     }
 }
 

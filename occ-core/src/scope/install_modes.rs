@@ -69,15 +69,19 @@ impl InstallModes {
 
     /// What the bundle requires, or why OLM v1 cannot install it.
     pub fn requirement(&self) -> Result<Requirement, Finding> {
-        let [all, allows_own, allows_other] =
-            [InstallMode::AllNamespaces, InstallMode::OwnNamespace, InstallMode::SingleNamespace]
-                .map(|mode| self.0.contains(&mode));
+        let [all, allows_own, allows_other] = [
+            InstallMode::AllNamespaces,
+            InstallMode::OwnNamespace,
+            InstallMode::SingleNamespace,
+        ]
+        .map(|mode| self.0.contains(&mode));
         let need = match (all, allows_own || allows_other) {
             (true, false) => Need::NotApplicable,
             (true, true) => Need::Optional,
             (false, true) => Need::Required,
             (false, false) => {
-                let remedy = "use a bundle that supports AllNamespaces, OwnNamespace or SingleNamespace";
+                let remedy =
+                    "use a bundle that supports AllNamespaces, OwnNamespace or SingleNamespace";
                 return Err(Finding::error(
                     "unsupported-install-modes",
                     "OLM v1 supports none of the bundle's install modes",
@@ -85,7 +89,11 @@ impl InstallModes {
                 ));
             }
         };
-        Ok(Requirement { need, allows_own, allows_other })
+        Ok(Requirement {
+            need,
+            allows_own,
+            allows_other,
+        })
     }
 
     /// The scope that a ClusterExtension's `spec.config` gives, or why OLM refuses it.
@@ -95,9 +103,15 @@ impl InstallModes {
         config: Option<&Value>,
     ) -> Result<Scope, Findings> {
         let requirement = self.requirement()?;
-        let inline = config.filter(|config| !config.is_null()).map(inline).transpose()?;
+        let inline = config
+            .filter(|config| !config.is_null())
+            .map(inline)
+            .transpose()?;
         let is_known = |field: &str| field == FIELD && requirement.need != Need::NotApplicable;
-        let unknown = inline.into_iter().flat_map(sorted_entries).filter(|(field, _)| !is_known(field));
+        let unknown = inline
+            .into_iter()
+            .flat_map(sorted_entries)
+            .filter(|(field, _)| !is_known(field));
         let mut findings: Findings = unknown
             .map(|(field, _)| {
                 invalid("the bundle takes no such field", "remove it")
@@ -105,10 +119,14 @@ impl InstallModes {
             })
             .collect();
 
-        let value =
-            inline.and_then(|inline| inline.get(FIELD)).filter(|value| is_known(FIELD) && !value.is_null());
-        let scope =
-            findings.keep(requirement.judge(install_namespace, value).map_err(|finding| finding.at(PLACE)));
+        let value = inline
+            .and_then(|inline| inline.get(FIELD))
+            .filter(|value| is_known(FIELD) && !value.is_null());
+        let scope = findings.keep(
+            requirement
+                .judge(install_namespace, value)
+                .map_err(|finding| finding.at(PLACE)),
+        );
         scope.filter(|_| findings.is_empty()).ok_or(findings)
     }
 
@@ -124,12 +142,15 @@ impl InstallModes {
                 Some(json!({"configType": "Inline", "inline": {FIELD: names.first()}}))
             }
             Scope::Only(_) => {
-                return Err(
-                    invalid("OLM v1 watches all namespaces or exactly one", "choose one of those").into()
-                );
+                return Err(invalid(
+                    "OLM v1 watches all namespaces or exactly one",
+                    "choose one of those",
+                )
+                .into());
             }
         };
-        self.scope(install_namespace, config.as_ref()).map(|_| config)
+        self.scope(install_namespace, config.as_ref())
+            .map(|_| config)
     }
 }
 
@@ -155,12 +176,23 @@ impl Requirement {
             Some(_) => return Err(invalid("it is not a string", &remedy)),
         };
         match (name == *own, self) {
-            (true, Self { allows_own: false, .. }) => Err(Finding::error(
+            (
+                true,
+                Self {
+                    allows_own: false, ..
+                },
+            ) => Err(Finding::error(
                 "single-namespace-only",
                 "the bundle supports SingleNamespace, and not OwnNamespace",
                 remedy,
             )),
-            (false, Self { allows_other: false, .. }) => Err(Finding::error(
+            (
+                false,
+                Self {
+                    allows_other: false,
+                    ..
+                },
+            ) => Err(Finding::error(
                 "own-namespace-only",
                 "the bundle supports OwnNamespace, and not SingleNamespace",
                 remedy,
@@ -176,10 +208,9 @@ fn invalid(message: &str, remedy: &str) -> Finding {
 
 /// The ClusterExtension's own schema refuses any other shape.
 fn inline(config: &Value) -> Result<&serde_json::Map<String, Value>, Finding> {
-    let is_whole =
-        config["configType"] == "Inline" && config.as_object().is_some_and(|fields| fields.len() == 2);
-    let remedy =
-        "give `configType: Inline` and an `inline` map with at least one field, or leave spec.config out";
+    let is_whole = config["configType"] == "Inline"
+        && config.as_object().is_some_and(|fields| fields.len() == 2);
+    let remedy = "give `configType: Inline` and an `inline` map with at least one field, or leave spec.config out";
     config["inline"]
         .as_object()
         .filter(|inline| is_whole && !inline.is_empty())

@@ -37,7 +37,9 @@ impl Scope {
     /// The names in a list with commas or line breaks between them. An empty list means none.
     pub fn parse_list(text: &str) -> Result<BTreeSet<NamespaceName>, Findings> {
         let mut findings = Findings::new();
-        let names = items(text).filter_map(|name| findings.keep(name.parse::<NamespaceName>())).collect();
+        let names = items(text)
+            .filter_map(|name| findings.keep(name.parse::<NamespaceName>()))
+            .collect();
         findings.into_warnings().map(|_| names)
     }
 
@@ -59,7 +61,9 @@ impl Scope {
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+    list.split([',', '\n'])
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 impl fmt::Display for Scope {
@@ -67,9 +71,13 @@ impl fmt::Display for Scope {
         match self {
             Self::All => f.write_str("all namespaces"),
             Self::Only(names) if names.is_empty() => f.write_str("no namespace"),
-            Self::Only(names) => {
-                f.write_str(&names.iter().map(NamespaceName::as_str).collect::<Vec<_>>().join(","))
-            }
+            Self::Only(names) => f.write_str(
+                &names
+                    .iter()
+                    .map(NamespaceName::as_str)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            ),
         }
     }
 }

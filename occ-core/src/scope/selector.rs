@@ -26,7 +26,10 @@ impl FromStr for LabelSelector {
             in_set = (in_set || c == '(') && c != ')';
             c == ',' && !in_set
         };
-        let terms: Vec<&str> = text.split(separates).map(|term| term.trim_ascii()).collect();
+        let terms: Vec<&str> = text
+            .split(separates)
+            .map(|term| term.trim_ascii())
+            .collect();
         match terms.iter().find(|term| !is_requirement(term)) {
             None => Ok(Self(terms.join(","))),
             Some(term) => {
@@ -45,23 +48,33 @@ fn is_requirement(term: &str) -> bool {
     if let Some(key) = term.strip_prefix('!') {
         return is_qualified_name(key.trim_ascii());
     }
-    let (key, rest) = term.split_at(term.find([' ', '\t', '=', '!', '<', '>']).unwrap_or(term.len()));
-    let is_value = |value: &str| value.trim_ascii().is_empty() || is_label_value(value.trim_ascii());
+    let (key, rest) = term.split_at(
+        term.find([' ', '\t', '=', '!', '<', '>'])
+            .unwrap_or(term.len()),
+    );
+    let is_value =
+        |value: &str| value.trim_ascii().is_empty() || is_label_value(value.trim_ascii());
     let after = |operators: &[&str]| {
-        operators.iter().find_map(|operator| rest.trim_ascii().strip_prefix(operator)).map(str::trim_ascii)
+        operators
+            .iter()
+            .find_map(|operator| rest.trim_ascii().strip_prefix(operator))
+            .map(str::trim_ascii)
     };
     let set = after(&["in", "notin"]).and_then(|set| set.strip_prefix('(')?.strip_suffix(')'));
     is_qualified_name(key)
         && (rest.is_empty()
             || after(&["==", "!=", "="]).is_some_and(is_value)
-            || after(&["<", ">"]).is_some_and(|bound| is_value(bound) && bound.parse::<i64>().is_ok())
+            || after(&["<", ">"])
+                .is_some_and(|bound| is_value(bound) && bound.parse::<i64>().is_ok())
             || set.is_some_and(|values| values.split(',').all(is_value)))
 }
 
 /// The key of a label or an annotation.
 pub(super) fn is_qualified_name(key: &str) -> bool {
     key.split_once('/')
-        .map_or(is_label_value(key), |(domain, name)| ObjectName::new(domain).is_ok() && is_label_value(name))
+        .map_or(is_label_value(key), |(domain, name)| {
+            ObjectName::new(domain).is_ok() && is_label_value(name)
+        })
 }
 
 impl fmt::Display for LabelSelector {

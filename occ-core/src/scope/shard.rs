@@ -15,22 +15,37 @@ pub struct Shard {
 
 impl Default for Shard {
     fn default() -> Self {
-        Self { id: DEFAULT_ID.into(), annotation: "occ.dev/operator-id".into() }
+        Self {
+            id: DEFAULT_ID.into(),
+            annotation: "occ.dev/operator-id".into(),
+        }
     }
 }
 
 impl Shard {
     /// The shard with this id, a DNS label. An empty one is `default`.
     pub fn new(id: &str) -> Result<Self, Finding> {
-        Ok(Self { id: OperatorName::new(or_default(id))?.to_string(), ..Self::default() })
+        Ok(Self {
+            id: OperatorName::new(or_default(id))?.to_string(),
+            ..Self::default()
+        })
     }
 
     /// Reads another annotation than `occ.dev/operator-id`.
     pub fn annotation(self, key: &str) -> Result<Self, Finding> {
         let invalid = || {
-            Finding::error("invalid-name", format!("{key:?} is not a valid annotation"), "write DOMAIN/NAME")
+            Finding::error(
+                "invalid-name",
+                format!("{key:?} is not a valid annotation"),
+                "write DOMAIN/NAME",
+            )
         };
-        is_qualified_name(key).then(|| Self { annotation: key.into(), ..self }).ok_or_else(invalid)
+        is_qualified_name(key)
+            .then(|| Self {
+                annotation: key.into(),
+                ..self
+            })
+            .ok_or_else(invalid)
     }
 
     /// Its id.
@@ -45,5 +60,7 @@ impl Shard {
 }
 
 fn or_default(id: &str) -> &str {
-    Some(id.trim()).filter(|id| !id.is_empty()).unwrap_or(DEFAULT_ID)
+    Some(id.trim())
+        .filter(|id| !id.is_empty())
+        .unwrap_or(DEFAULT_ID)
 }

@@ -27,7 +27,14 @@ impl Default for Variables {
         let [namespaces, selector, config_map, allow, deny] =
             ["", "_SELECTOR", "_CONFIG_MAP", "_ALLOW", "_DENY"]
                 .map(|suffix| format!("WATCH_NAMESPACE{suffix}"));
-        Self { namespaces, selector, config_map, allow, deny, operator_id: "OPERATOR_ID".into() }
+        Self {
+            namespaces,
+            selector,
+            config_map,
+            allow,
+            deny,
+            operator_id: "OPERATOR_ID".into(),
+        }
     }
 }
 
@@ -46,7 +53,14 @@ pub struct ScopeSpec {
 impl From<Scope> for ScopeSpec {
     fn from(fixed: Scope) -> Self {
         let (selector, config_map, allow, deny, shard) = Default::default();
-        Self { fixed, selector, config_map, allow, deny, shard }
+        Self {
+            fixed,
+            selector,
+            config_map,
+            allow,
+            deny,
+            shard,
+        }
     }
 }
 
@@ -58,48 +72,80 @@ impl ScopeSpec {
         home: &NamespaceName,
         get: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Findings> {
-        let mut reader = Reader { get: &get, findings: Findings::new() };
-        let listed =
-            reader.read(&names.namespaces, |text| Ok((Scope::parse_list(text)?, text.contains([',', '\n']))));
+        let mut reader = Reader {
+            get: &get,
+            findings: Findings::new(),
+        };
+        let listed = reader.read(&names.namespaces, |text| {
+            Ok((Scope::parse_list(text)?, text.contains([',', '\n'])))
+        });
         let selector = reader.read(&names.selector, |text| Ok(text.parse()?));
         let config_map = reader.read(&names.config_map, |text| Ok(text.parse()?));
         let [allow, deny] =
             [&names.allow, &names.deny].map(|name| reader.read(name, patterns).unwrap_or_default());
-        let shard = reader.read(&names.operator_id, |id| Ok(Shard::new(id)?)).unwrap_or_default();
+        let shard = reader
+            .read(&names.operator_id, |id| Ok(Shard::new(id)?))
+            .unwrap_or_default();
         reader.findings.into_warnings()?;
 
         let fixed = match (listed, selector.is_some() || config_map.is_some()) {
             (None, false) => Scope::All,
             (Some((one, false)), false) => Scope::Only(one),
-            (listed, _) => {
-                Scope::Only(listed.into_iter().flat_map(|(names, _)| names).chain([home.clone()]).collect())
-            }
+            (listed, _) => Scope::Only(
+                listed
+                    .into_iter()
+                    .flat_map(|(names, _)| names)
+                    .chain([home.clone()])
+                    .collect(),
+            ),
         };
-        Ok(Self { fixed, selector, config_map, allow, deny, shard })
+        Ok(Self {
+            fixed,
+            selector,
+            config_map,
+            allow,
+            deny,
+            shard,
+        })
     }
 
     /// Adds the namespaces with these labels. That turns "all" off.
     pub fn with_selector(self, selector: LabelSelector) -> Self {
-        Self { selector: Some(selector), ..self.bounded() }
+        Self {
+            selector: Some(selector),
+            ..self.bounded()
+        }
     }
 
     /// Adds the namespaces that this ConfigMap in the operator's namespace lists. That turns "all" off.
     pub fn with_config_map(self, name: ObjectName) -> Self {
-        Self { config_map: Some(name), ..self.bounded() }
+        Self {
+            config_map: Some(name),
+            ..self.bounded()
+        }
     }
 
     fn bounded(self) -> Self {
-        Self { fixed: Scope::Only(self.fixed.namespaces().cloned().unwrap_or_default()), ..self }
+        Self {
+            fixed: Scope::Only(self.fixed.namespaces().cloned().unwrap_or_default()),
+            ..self
+        }
     }
 
     /// Discovers only the namespaces that match one of these patterns, such as `team-*,shared`.
     pub fn with_allowed(self, list: &str) -> Result<Self, Findings> {
-        Ok(Self { allow: patterns(list)?, ..self })
+        Ok(Self {
+            allow: patterns(list)?,
+            ..self
+        })
     }
 
     /// Never discovers the namespaces that match one of these patterns.
     pub fn with_denied(self, list: &str) -> Result<Self, Findings> {
-        Ok(Self { deny: patterns(list)?, ..self })
+        Ok(Self {
+            deny: patterns(list)?,
+            ..self
+        })
     }
 
     /// Sets the shard.
@@ -129,7 +175,11 @@ impl ScopeSpec {
 
     /// Whether a discovered namespace is within the administrator's bounds. Deny beats allow.
     pub fn admits(&self, namespace: &NamespaceName) -> bool {
-        let any = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, namespace.as_str()));
+        let any = |patterns: &[String]| {
+            patterns
+                .iter()
+                .any(|pattern| matches(pattern, namespace.as_str()))
+        };
         (self.allow.is_empty() || any(&self.allow)) && !any(&self.deny)
     }
 }
@@ -141,9 +191,14 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// `None` if the variable is unset, blank or refused.
-    fn read<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T, Findings>) -> Option<T> {
+    fn read<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, Findings>,
+    ) -> Option<T> {
         let text = (self.get)(name).filter(|text| !text.trim().is_empty())?;
-        self.findings.keep(parse(text.trim()).map_err(|findings| findings.map(|finding| finding.at(name))))
+        self.findings
+            .keep(parse(text.trim()).map_err(|findings| findings.map(|finding| finding.at(name))))
     }
 }
 
@@ -162,13 +217,20 @@ fn patterns(text: &str) -> Result<Vec<String>, Findings> {
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, (middle, end))) =
-        pattern.split_once('*').map(|(start, rest)| (start, rest.rsplit_once('*').unwrap_or(("", rest))))
+    let Some((start, (middle, end))) = pattern
+        .split_once('*')
+        .map(|(start, rest)| (start, rest.rsplit_once('*').unwrap_or(("", rest))))
     else {
         return pattern == name;
     };
-    let between = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let between = name
+        .strip_prefix(start)
+        .and_then(|rest| rest.strip_suffix(end));
     between
-        .and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .and_then(|rest| {
+            middle
+                .split('*')
+                .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        })
         .is_some()
 }

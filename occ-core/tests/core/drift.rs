@@ -12,17 +12,41 @@ fn differ(rules: impl IntoIterator<Item = Rule>) -> Differ {
 
 /// The places that differ when `/v` has these values.
 fn drift(rules: impl IntoIterator<Item = Rule>, desired: Value, live: Value) -> String {
-    let report = differ(rules).diff(&json!({"v": desired}), &json!({"v": live})).into_report();
-    report.drift().map(|difference| difference.path().as_str()).collect::<Vec<_>>().join(" ")
+    let report = differ(rules)
+        .diff(&json!({"v": desired}), &json!({"v": live}))
+        .into_report();
+    report
+        .drift()
+        .map(|difference| difference.path().as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn each_rule_forgives_what_it_names_and_nothing_else() {
     let (a, b) = (json!({"id": "a", "n": 1}), json!({"id": "b"}));
     let cases = [
-        (Rule::ignore("/v/x"), json!({"x": 1}), json!({"x": 2}), json!({"y": 1}), "/v/y"),
-        (Rule::ignore("/v/[id=b]"), json!([a]), json!([b, a]), json!([b]), "/v/0"),
-        (Rule::keyed("/v", ["id"]), json!([a, b]), json!([b, a]), json!([b, {"id": "a", "n": 2}]), "/v/0/n"),
+        (
+            Rule::ignore("/v/x"),
+            json!({"x": 1}),
+            json!({"x": 2}),
+            json!({"y": 1}),
+            "/v/y",
+        ),
+        (
+            Rule::ignore("/v/[id=b]"),
+            json!([a]),
+            json!([b, a]),
+            json!([b]),
+            "/v/0",
+        ),
+        (
+            Rule::keyed("/v", ["id"]),
+            json!([a, b]),
+            json!([b, a]),
+            json!([b, {"id": "a", "n": 2}]),
+            "/v/0/n",
+        ),
         (
             Rule::keyed_in_order("/v", ["id"]),
             json!([a, b]),
@@ -30,7 +54,13 @@ fn each_rule_forgives_what_it_names_and_nothing_else() {
             json!([b, a]),
             "/v",
         ),
-        (Rule::unordered("/v"), json!([1, 1, 2]), json!([2, 1, 1]), json!([2, 1]), "/v/1"),
+        (
+            Rule::unordered("/v"),
+            json!([1, 1, 2]),
+            json!([2, 1, 1]),
+            json!([2, 1]),
+            "/v/1",
+        ),
         (
             Rule::subset("/v"),
             json!({"x": {"y": 0}}),
@@ -38,9 +68,27 @@ fn each_rule_forgives_what_it_names_and_nothing_else() {
             json!({"x": {}}),
             "/v/x/y",
         ),
-        (Rule::default_value("/**/p", "TCP"), json!({}), json!({"p": "TCP"}), json!({"p": "UDP"}), "/v/p"),
-        (Rule::empty_is_absent("/v"), json!({"x": []}), json!({"y": null}), json!({"y": 0}), "/v/y"),
-        (Rule::scalar_or_list("/v"), json!(["x"]), json!("x"), json!("y"), "/v"),
+        (
+            Rule::default_value("/**/p", "TCP"),
+            json!({}),
+            json!({"p": "TCP"}),
+            json!({"p": "UDP"}),
+            "/v/p",
+        ),
+        (
+            Rule::empty_is_absent("/v"),
+            json!({"x": []}),
+            json!({"y": null}),
+            json!({"y": 0}),
+            "/v/y",
+        ),
+        (
+            Rule::scalar_or_list("/v"),
+            json!(["x"]),
+            json!("x"),
+            json!("y"),
+            "/v",
+        ),
         (
             Rule::quantity("/*"),
             json!("1Ei"),
@@ -48,8 +96,20 @@ fn each_rule_forgives_what_it_names_and_nothing_else() {
             json!("1152921504606846977"),
             "/v",
         ),
-        (Rule::quantity("/v"), json!(0.1), json!("100m"), json!("100M"), "/v"),
-        (Rule::duration("/v"), json!("1.5h"), json!("1h30m0s"), json!("90"), "/v"),
+        (
+            Rule::quantity("/v"),
+            json!(0.1),
+            json!("100m"),
+            json!("100M"),
+            "/v",
+        ),
+        (
+            Rule::duration("/v"),
+            json!("1.5h"),
+            json!("1h30m0s"),
+            json!("90"),
+            "/v",
+        ),
         (
             Rule::embedded("/v", "json"),
             json!(r#"{"x":1}"#),
@@ -92,10 +152,23 @@ fn the_base_tells_whose_change_it_is() {
         json!({"a": 0, "b": 2, "c": 2, "d": 0, "e": 0}),
     );
     let blame = |base| {
-        let report = differ([Rule::subset("")]).diff_since(&desired, &live, base).into_report();
-        report.drift().map(|difference| difference.changed_by()).collect::<Vec<_>>()
+        let report = differ([Rule::subset("")])
+            .diff_since(&desired, &live, base)
+            .into_report();
+        report
+            .drift()
+            .map(|difference| difference.changed_by())
+            .collect::<Vec<_>>()
     };
-    assert_eq!(blame(Some(&base)), [ChangedBy::Ours, ChangedBy::Theirs, ChangedBy::Both, ChangedBy::Ours]);
+    assert_eq!(
+        blame(Some(&base)),
+        [
+            ChangedBy::Ours,
+            ChangedBy::Theirs,
+            ChangedBy::Both,
+            ChangedBy::Ours
+        ]
+    );
     assert_eq!(blame(None), [ChangedBy::Unknown; 3]);
 }
 
@@ -105,9 +178,15 @@ fn the_longest_prefix_owns_a_difference() {
     owners.insert("/a".parse().unwrap(), "outer");
     owners.insert("/a/b".parse().unwrap(), "inner");
     let desired = json!({"a": {"b": {"x": 1}, "bb": 1}, "z": 1});
-    let report = differ([]).diff(&desired, &json!({"a": {"b": {}}})).into_report().attributed(&owners);
+    let report = differ([])
+        .diff(&desired, &json!({"a": {"b": {}}}))
+        .into_report()
+        .attributed(&owners);
     assert_eq!(
-        report.drift().map(|difference| difference.owner()).collect::<Vec<_>>(),
+        report
+            .drift()
+            .map(|difference| difference.owner())
+            .collect::<Vec<_>>(),
         [Some("inner"), Some("outer"), None]
     );
 }
@@ -115,29 +194,43 @@ fn the_longest_prefix_owns_a_difference() {
 #[test]
 fn one_insertion_in_a_keyed_list_is_one_operation() {
     let list = |from| (from..1000).map(|id| json!({"id": id})).collect::<Value>();
-    let patch = differ([Rule::keyed("", ["id"])]).diff(&list(0), &list(1)).patch().unwrap();
-    assert_eq!(json!(patch), json!([{"op": "add", "path": "/0", "value": {"id": 0}}]));
+    let patch = differ([Rule::keyed("", ["id"])])
+        .diff(&list(0), &list(1))
+        .patch()
+        .unwrap();
+    assert_eq!(
+        json!(patch),
+        json!([{"op": "add", "path": "/0", "value": {"id": 0}}])
+    );
 }
 
 #[test]
 fn a_correction_keeps_ignored_values_within_an_embedded_file() {
     let differ = differ([Rule::embedded("/f", "json"), Rule::ignore("/f/replicas")]);
     let desired = json!({"f": r#"{"replicas": 1, "image": 2}"#});
-    let corrected =
-        differ.diff(&desired, &json!({"f": r#"{"replicas": 7, "image": 1}"#})).corrected().unwrap();
+    let corrected = differ
+        .diff(&desired, &json!({"f": r#"{"replicas": 7, "image": 1}"#}))
+        .corrected()
+        .unwrap();
     assert_eq!(corrected["f"], "{\n  \"image\": 2,\n  \"replicas\": 7\n}\n");
 }
 
 #[test]
 fn a_correction_never_holds_a_mask() {
     let (differ, desired) = (differ([Rule::redacted("", "***")]), json!({"a": "***"}));
-    assert_eq!(errors(&differ.diff(&desired, &json!({})).patch().unwrap_err()), ["mask-in-desired /a"]);
+    assert_eq!(
+        errors(&differ.diff(&desired, &json!({})).patch().unwrap_err()),
+        ["mask-in-desired /a"]
+    );
 }
 
 #[test]
 fn a_secret_never_shows() {
-    let differ =
-        differ([Rule::secret("/db/password"), Rule::embedded("/file", "json"), Rule::secret("/file/key")]);
+    let differ = differ([
+        Rule::secret("/db/password"),
+        Rule::embedded("/file", "json"),
+        Rule::secret("/file/key"),
+    ]);
     let desired = json!({"db": {"password": "hunter2"}, "file": r#"{"key": "hunter3"}"#});
     for live in [
         json!({}),
@@ -146,13 +239,18 @@ fn a_secret_never_shows() {
     ] {
         let diff = differ.diff(&desired, &live);
         let shown = format!("{}{diff:?}{}", diff.report(), json!(diff.report()));
-        assert!(!diff.report().is_in_sync() && !shown.contains("hunter"), "{shown}");
+        assert!(
+            !diff.report().is_in_sync() && !shown.contains("hunter"),
+            "{shown}"
+        );
     }
 }
 
 #[test]
 fn a_long_list_differs_only_where_it_changed() {
-    let list: Value = (0..40).map(|number| json!({"n": number, "p": "***"})).collect();
+    let list: Value = (0..40)
+        .map(|number| json!({"n": number, "p": "***"}))
+        .collect();
     let mut changed = list.clone();
     changed[39]["n"] = 0.into();
     assert_eq!(drift([], list.clone(), changed), "/v/39/n");

@@ -9,19 +9,20 @@ use serde_json::json;
 use testkit::arbitrary::{seeded, small_document};
 
 fn rules() -> impl Strategy<Value = Vec<Rule>> {
-    let rule = ("(/(a|b|0|\\*|\\*|\\*\\*|\\[id=1\\])){0,2}", 0..11).prop_map(|(path, kind)| match kind {
-        0 => Rule::ignore(path),
-        1 => Rule::keyed(path, ["id"]),
-        2 => Rule::keyed_in_order(path, ["id"]),
-        3 => Rule::unordered(path),
-        4 => Rule::subset(path),
-        5 => Rule::default_value(path, 1),
-        6 => Rule::empty_is_absent(path),
-        7 => Rule::scalar_or_list(path),
-        8 => Rule::quantity(path),
-        9 => Rule::secret(path),
-        _ => Rule::redacted(path, "***"),
-    });
+    let rule =
+        ("(/(a|b|0|\\*|\\*|\\*\\*|\\[id=1\\])){0,2}", 0..11).prop_map(|(path, kind)| match kind {
+            0 => Rule::ignore(path),
+            1 => Rule::keyed(path, ["id"]),
+            2 => Rule::keyed_in_order(path, ["id"]),
+            3 => Rule::unordered(path),
+            4 => Rule::subset(path),
+            5 => Rule::default_value(path, 1),
+            6 => Rule::empty_is_absent(path),
+            7 => Rule::scalar_or_list(path),
+            8 => Rule::quantity(path),
+            9 => Rule::secret(path),
+            _ => Rule::redacted(path, "***"),
+        });
     vec(rule, 0..4)
 }
 

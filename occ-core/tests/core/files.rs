@@ -35,7 +35,11 @@ fn overrides_set_remove_and_replace_and_the_last_wins() {
         json!({"app.json": {"set": {"port": 81, "role": true}, "remove": ["/old"]}, "motd": {"replace": "hi"}}),
     );
     let group = overrides(json!({"app.json": {"set": {"port": 82}}}));
-    let rendered = files().overrides("role", &role).overrides("group", &group).render().unwrap();
+    let rendered = files()
+        .overrides("role", &role)
+        .overrides("group", &group)
+        .render()
+        .unwrap();
     assert_eq!(
         *rendered.merged("app.json").unwrap().document(),
         json!({"port": 82, "role": true, "data": "/data"})
@@ -50,20 +54,36 @@ fn overrides_set_remove_and_replace_and_the_last_wins() {
 
 #[test]
 fn protection_holds_against_all_three() {
-    for change in [json!({"set": {"data": "/etc"}}), json!({"remove": ["/data"]}), json!({"replace": "{}"})] {
-        let refused =
-            files().overrides("user", &overrides(json!({"app.json": change}))).render().unwrap_err();
+    for change in [
+        json!({"set": {"data": "/etc"}}),
+        json!({"remove": ["/data"]}),
+        json!({"replace": "{}"}),
+    ] {
+        let refused = files()
+            .overrides("user", &overrides(json!({"app.json": change})))
+            .render()
+            .unwrap_err();
         assert_eq!(errors(&refused), ["protected-key /data"]);
     }
     let repeats = overrides(json!({"app.json": {"replace": r#"{"data": "/data"}"#}}));
-    assert!(files().overrides("user", &repeats).render().unwrap().get::<u16>("app.json", "/port").is_err());
+    assert!(
+        files()
+            .overrides("user", &repeats)
+            .render()
+            .unwrap()
+            .get::<u16>("app.json", "/port")
+            .is_err()
+    );
 }
 
 #[test]
 fn all_mistakes_are_reported_together() {
     let replace = json!({"replace": "x"});
     let user = json!({"ap.json": {}, "db.json": {"set": {"password": "x"}}, "motd": {"remove": ["/a"]}, "start.sh": replace, "token": replace});
-    let refused = files().overrides("user", &overrides(user)).render().unwrap_err();
+    let refused = files()
+        .overrides("user", &overrides(user))
+        .render()
+        .unwrap_err();
     let expected = [
         "unknown-file ap.json",
         "protected-key /password",
@@ -78,9 +98,19 @@ fn all_mistakes_are_reported_together() {
 #[test]
 fn a_secret_makes_its_file_secret_and_shows_nowhere() {
     let rendered = files().render().unwrap();
-    assert!(rendered.files().secret()["db.json"].expose_text().unwrap().contains("hunter2"));
     assert!(
-        !format!("{rendered:?}{}{}", rendered.explain(), rendered.files().to_document()).contains("hunter2")
+        rendered.files().secret()["db.json"]
+            .expose_text()
+            .unwrap()
+            .contains("hunter2")
+    );
+    assert!(
+        !format!(
+            "{rendered:?}{}{}",
+            rendered.explain(),
+            rendered.files().to_document()
+        )
+        .contains("hunter2")
     );
 }
 
@@ -94,9 +124,19 @@ fn edited_files_pass_protection_before_they_are_used() {
         rendered.with_live(&live, None)
     };
     let tuned = edited("app.json", Some(r#"{"port": 1, "data": "/data"}"#)).unwrap();
-    assert_eq!((tuned.get::<u16>("app.json", "/port").unwrap(), tuned.files().secret().len()), (1, 2));
+    assert_eq!(
+        (
+            tuned.get::<u16>("app.json", "/port").unwrap(),
+            tuned.files().secret().len()
+        ),
+        (1, 2)
+    );
     for (file, text, error) in [
-        ("app.json", Some(r#"{"data": "/etc"}"#), "protected-key /data"),
+        (
+            "app.json",
+            Some(r#"{"data": "/etc"}"#),
+            "protected-key /data",
+        ),
         ("app.json", Some("{"), "syntax app.json"),
         ("app.json", None, "protected-file app.json"),
         ("start.sh", Some("rm -r"), "protected-file start.sh"),
@@ -108,12 +148,16 @@ fn edited_files_pass_protection_before_they_are_used() {
 
 #[test]
 fn a_check_sees_every_way_of_dropping_a_key() {
-    let file = File::new("a.json", Json).layer("defaults", &json!({"tls": {"on": true}, "b": 1})).check(
-        |proposal| {
+    let file = File::new("a.json", Json)
+        .layer("defaults", &json!({"tls": {"on": true}, "b": 1}))
+        .check(|proposal| {
             let refusal = || occ_core::Finding::error("tls-off", "TLS must stay on", "keep it");
-            proposal.drops(&"/tls/on".parse().unwrap()).then(refusal).into_iter().collect()
-        },
-    );
+            proposal
+                .drops(&"/tls/on".parse().unwrap())
+                .then(refusal)
+                .into_iter()
+                .collect()
+        });
     let render = |change| {
         Files::new()
             .file(file.clone())
@@ -121,11 +165,25 @@ fn a_check_sees_every_way_of_dropping_a_key() {
             .render()
     };
     let change = FileOverride::new;
-    for dropping in
-        [change().remove("/tls"), change().remove("/tls/on"), change().set("tls", 0), change().replace("{}")]
-    {
-        assert!(render(dropping).unwrap_err().iter().any(|finding| finding.code() == "tls-off"));
+    for dropping in [
+        change().remove("/tls"),
+        change().remove("/tls/on"),
+        change().set("tls", 0),
+        change().replace("{}"),
+    ] {
+        assert!(
+            render(dropping)
+                .unwrap_err()
+                .iter()
+                .any(|finding| finding.code() == "tls-off")
+        );
     }
     let rendered = render(change().remove("/b").set("tls", json!({"port": 443}))).unwrap();
-    assert_eq!(rendered.with_live(&json!({"a.json": "{}"}), None).unwrap_err()[0].code(), "tls-off");
+    assert_eq!(
+        rendered
+            .with_live(&json!({"a.json": "{}"}), None)
+            .unwrap_err()[0]
+            .code(),
+        "tls-off"
+    );
 }

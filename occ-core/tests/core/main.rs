@@ -12,10 +12,16 @@ use occ_core::{Findings, diagnostic::Severity};
 
 /// Each error as `code place`.
 fn errors(findings: &Findings) -> Vec<String> {
-    let errors = findings.iter().filter(|finding| finding.severity() == Severity::Error);
+    let errors = findings
+        .iter()
+        .filter(|finding| finding.severity() == Severity::Error);
     errors
         .map(|finding| {
-            format!("{} {}", finding.code(), finding.place().or(finding.file()).unwrap_or_default())
+            format!(
+                "{} {}",
+                finding.code(),
+                finding.place().or(finding.file()).unwrap_or_default()
+            )
         })
         .collect()
 }

@@ -18,7 +18,10 @@ fn defaults() -> Layers {
 #[test]
 fn maps_merge_null_is_unset_and_dots_are_literal() {
     let merged = defaults()
-        .layer("spec", &json!({"db": {"url": null, "pool": 9}, "a": {"b": 2}, "ports": []}))
+        .layer(
+            "spec",
+            &json!({"db": {"url": null, "pool": 9}, "a": {"b": 2}, "ports": []}),
+        )
         .merge()
         .unwrap();
     assert_eq!(
@@ -29,7 +32,10 @@ fn maps_merge_null_is_unset_and_dots_are_literal() {
 
 #[test]
 fn deleting_is_explicit() {
-    let merged = defaults().push(Layer::empty("user").remove("/db/pool").remove("/typo")).merge().unwrap();
+    let merged = defaults()
+        .push(Layer::empty("user").remove("/db/pool").remove("/typo"))
+        .merge()
+        .unwrap();
     assert_eq!(merged.document()["db"], json!({"url": "ours"}));
     assert_eq!(merged.warnings()[0].code(), "nothing-to-remove");
 }
@@ -38,7 +44,13 @@ fn deleting_is_explicit() {
 fn lists_append_or_merge_by_key() {
     let spec = json!({"ports": [{"name": "admin", "port": 9}, {"name": "http", "tls": true}]});
     let ports = |how| {
-        defaults().list("/ports", how).layer("spec", &spec).merge().unwrap().document()["ports"].clone()
+        defaults()
+            .list("/ports", how)
+            .layer("spec", &spec)
+            .merge()
+            .unwrap()
+            .document()["ports"]
+            .clone()
     };
     assert_eq!(ports(ListMerge::Append).as_array().unwrap().len(), 3);
     assert_eq!(
@@ -64,25 +76,53 @@ fn protection_holds_against_every_way_of_losing_a_value() {
         Layer::empty("user").remove("/db/url"),
     ];
     for (number, attempt) in attempts.into_iter().enumerate() {
-        let refused = defaults().protect(["/db/url"]).push(attempt).merge().unwrap_err();
-        assert_eq!(errors(&refused), ["protected-key /db/url"], "attempt {number}");
+        let refused = defaults()
+            .protect(["/db/url"])
+            .push(attempt)
+            .merge()
+            .unwrap_err();
+        assert_eq!(
+            errors(&refused),
+            ["protected-key /db/url"],
+            "attempt {number}"
+        );
     }
 }
 
 #[test]
 fn a_protected_subtree_takes_no_new_key_and_all_findings_come_at_once() {
     let user = Layer::text("user", "{\n\"db\": {\"new\": 1},\n\"ports\": []}");
-    let refused = defaults().protect(["/db", "/ports/[name=http]/port"]).push(user).merge().unwrap_err();
-    assert_eq!(errors(&refused), ["protected-key /db/new", "protected-key /ports/0/port"]);
-    assert_eq!((refused[0].layer(), refused[0].line()), (Some("user"), Some(2)));
+    let refused = defaults()
+        .protect(["/db", "/ports/[name=http]/port"])
+        .push(user)
+        .merge()
+        .unwrap_err();
+    assert_eq!(
+        errors(&refused),
+        ["protected-key /db/new", "protected-key /ports/0/port"]
+    );
+    assert_eq!(
+        (refused[0].layer(), refused[0].line()),
+        (Some("user"), Some(2))
+    );
 }
 
 #[test]
 fn an_allow_list_closes_everything_else() {
-    let with =
-        |values| defaults().allow_only(["/db/pool"]).push(Layer::new("user", &values).overriding()).merge();
-    assert_eq!(with(json!({"db": {"pool": 1}})).unwrap().warnings()[0].code(), "replaces-generated");
-    assert_eq!(errors(&with(json!({"other": 1})).unwrap_err()), ["protected-key /other"]);
+    let with = |values| {
+        defaults()
+            .allow_only(["/db/pool"])
+            .push(Layer::new("user", &values).overriding())
+            .merge()
+    };
+    assert_eq!(
+        with(json!({"db": {"pool": 1}})).unwrap().warnings()[0].code(),
+        "replaces-generated"
+    );
+    assert_eq!(
+        errors(&with(json!({"other": 1})).unwrap_err()),
+        ["protected-key /other"]
+    );
 }
 
 #[test]
@@ -107,17 +147,31 @@ fn a_decoding_error_names_the_field_and_its_layer() {
         .layer("spec", &json!({"b": "x"}))
         .merge()
         .unwrap();
-    let error = merged.decode::<std::collections::BTreeMap<String, Vec<u8>>>().unwrap_err();
+    let error = merged
+        .decode::<std::collections::BTreeMap<String, Vec<u8>>>()
+        .unwrap_err();
     assert_eq!((error.place(), error.layer()), (Some("b"), Some("spec")));
 }
 
 #[test]
 fn inline_rules_beat_the_config_map_which_beats_the_code() {
-    let rules = |names: &[&str], text| names.iter().map(|name| (*name, text)).collect::<PolicyRules>();
-    let layers =
-        PolicyLayers::new().inline(rules(&["c"], "inline")).config_map("m", rules(&["b", "c"], "map"));
-    let policy = layers.defaults(rules(&["a", "b", "c"], "code")).merge().unwrap();
-    assert_eq!(policy.effective().values().collect::<Vec<_>>(), ["code", "map", "inline"]);
+    let rules = |names: &[&str], text| {
+        names
+            .iter()
+            .map(|name| (*name, text))
+            .collect::<PolicyRules>()
+    };
+    let layers = PolicyLayers::new()
+        .inline(rules(&["c"], "inline"))
+        .config_map("m", rules(&["b", "c"], "map"));
+    let policy = layers
+        .defaults(rules(&["a", "b", "c"], "code"))
+        .merge()
+        .unwrap();
+    assert_eq!(
+        policy.effective().values().collect::<Vec<_>>(),
+        ["code", "map", "inline"]
+    );
     assert_eq!(policy.overrides().len(), 2);
 }
 

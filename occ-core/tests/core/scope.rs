@@ -2,7 +2,9 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Findings,
-    scope::{InstallMode::*, InstallModes, LabelSelector, Need, Scope, ScopeSpec, Shard, Variables},
+    scope::{
+        InstallMode::*, InstallModes, LabelSelector, Need, Scope, ScopeSpec, Shard, Variables,
+    },
 };
 use serde_json::json;
 
@@ -59,10 +61,29 @@ fn variables_can_be_renamed() {
 
 #[test]
 fn selectors_follow_the_kubernetes_grammar() {
-    for valid in ["a", "!a", "example.com/a = b", "a==b,c!=", "a in (b, c),d notin(e)", "a>1"] {
+    for valid in [
+        "a",
+        "!a",
+        "example.com/a = b",
+        "a==b,c!=",
+        "a in (b, c),d notin(e)",
+        "a>1",
+    ] {
         assert!(valid.parse::<LabelSelector>().is_ok(), "{valid}");
     }
-    for invalid in ["", ",", "a,", "a b", "a in b", "a in (b", "!a=b", "a=b c", "a>b", "A_/b", "a=&watch=1"] {
+    for invalid in [
+        "",
+        ",",
+        "a,",
+        "a b",
+        "a in b",
+        "a in (b",
+        "!a=b",
+        "a=b c",
+        "a>b",
+        "A_/b",
+        "a=&watch=1",
+    ] {
         assert!(invalid.parse::<LabelSelector>().is_err(), "{invalid}");
     }
 }
@@ -70,23 +91,48 @@ fn selectors_follow_the_kubernetes_grammar() {
 #[test]
 fn deny_beats_allow() {
     let spec = spec(&[("_ALLOW", "team-*,shared,a*b*a"), ("_DENY", "*-prod")]).unwrap();
-    let names = ["team-a", "team-a-prod", "shared", "shared-2", "aba", "a", "kube-system"];
+    let names = [
+        "team-a",
+        "team-a-prod",
+        "shared",
+        "shared-2",
+        "aba",
+        "a",
+        "kube-system",
+    ];
     assert_eq!(
-        names.into_iter().filter(|name| spec.admits(&name.parse().unwrap())).collect::<Vec<_>>(),
+        names
+            .into_iter()
+            .filter(|name| spec.admits(&name.parse().unwrap()))
+            .collect::<Vec<_>>(),
         ["team-a", "shared", "aba"]
     );
 }
 
 #[test]
 fn every_object_has_exactly_one_shard() {
-    let shards = ["", "a", "b"].map(|id| Shard::new(id).unwrap().annotation("example.com/id").unwrap());
-    for (annotation, owner) in
-        [(None, "default"), (Some(""), "default"), (Some("default"), "default"), (Some("a"), "a")]
-    {
-        let annotations: BTreeMap<_, _> =
-            annotation.map(|id| ("example.com/id".into(), id.into())).into_iter().collect();
+    let shards = ["", "a", "b"].map(|id| {
+        Shard::new(id)
+            .unwrap()
+            .annotation("example.com/id")
+            .unwrap()
+    });
+    for (annotation, owner) in [
+        (None, "default"),
+        (Some(""), "default"),
+        (Some("default"), "default"),
+        (Some("a"), "a"),
+    ] {
+        let annotations: BTreeMap<_, _> = annotation
+            .map(|id| ("example.com/id".into(), id.into()))
+            .into_iter()
+            .collect();
         assert_eq!(
-            shards.iter().filter(|shard| shard.owns(&annotations)).map(Shard::id).collect::<Vec<_>>(),
+            shards
+                .iter()
+                .filter(|shard| shard.owns(&annotations))
+                .map(Shard::id)
+                .collect::<Vec<_>>(),
             [owner]
         );
     }
@@ -103,25 +149,55 @@ fn install_modes_give_olms_verdicts() {
     );
     // Omitted, null, the install namespace, another, empty, and not a string.
     let table = [
-        (&[AllNamespaces][..], [all, invalid, invalid, invalid, invalid, invalid]),
-        (&[OwnNamespace], [required, required, "home", own, invalid, invalid]),
-        (&[SingleNamespace], [required, required, single, "away", invalid, invalid]),
-        (&[OwnNamespace, SingleNamespace], [required, required, "home", "away", invalid, invalid]),
-        (&[AllNamespaces, OwnNamespace], [all, all, "home", own, invalid, invalid]),
-        (&[AllNamespaces, SingleNamespace], [all, all, single, "away", invalid, invalid]),
-        (&[AllNamespaces, OwnNamespace, SingleNamespace], [all, all, "home", "away", invalid, invalid]),
+        (
+            &[AllNamespaces][..],
+            [all, invalid, invalid, invalid, invalid, invalid],
+        ),
+        (
+            &[OwnNamespace],
+            [required, required, "home", own, invalid, invalid],
+        ),
+        (
+            &[SingleNamespace],
+            [required, required, single, "away", invalid, invalid],
+        ),
+        (
+            &[OwnNamespace, SingleNamespace],
+            [required, required, "home", "away", invalid, invalid],
+        ),
+        (
+            &[AllNamespaces, OwnNamespace],
+            [all, all, "home", own, invalid, invalid],
+        ),
+        (
+            &[AllNamespaces, SingleNamespace],
+            [all, all, single, "away", invalid, invalid],
+        ),
+        (
+            &[AllNamespaces, OwnNamespace, SingleNamespace],
+            [all, all, "home", "away", invalid, invalid],
+        ),
         (&[], ["unsupported-install-modes"; 6]),
     ];
-    let values =
-        [None, Some(json!(null)), Some(json!("home")), Some(json!("away")), Some(json!("")), Some(json!(7))];
+    let values = [
+        None,
+        Some(json!(null)),
+        Some(json!("home")),
+        Some(json!("away")),
+        Some(json!("")),
+        Some(json!(7)),
+    ];
     for (modes, verdicts) in table {
         let modes: InstallModes = modes.iter().copied().chain([MultiNamespace]).collect();
         let found = values.clone().map(|value| {
-            let config =
-                value.map(|value| json!({"configType": "Inline", "inline": {"watchNamespace": value}}));
+            let config = value
+                .map(|value| json!({"configType": "Inline", "inline": {"watchNamespace": value}}));
             modes
                 .scope(&"home".parse().unwrap(), config.as_ref())
-                .map_or_else(|refused| refused[0].code().to_owned(), |scope| scope.to_string())
+                .map_or_else(
+                    |refused| refused[0].code().to_owned(),
+                    |scope| scope.to_string(),
+                )
         });
         assert_eq!(found, verdicts, "{modes:?}");
     }
@@ -129,17 +205,27 @@ fn install_modes_give_olms_verdicts() {
 
 #[test]
 fn a_config_is_made_only_for_a_scope_that_the_bundle_supports() {
-    let (modes, home) = (InstallModes::from_iter([AllNamespaces, SingleNamespace]), "home".parse().unwrap());
+    let (modes, home) = (
+        InstallModes::from_iter([AllNamespaces, SingleNamespace]),
+        "home".parse().unwrap(),
+    );
     let config_for = |list| modes.config_for(&home, &Scope::Only(Scope::parse_list(list).unwrap()));
     assert_eq!(
-        (modes.requirement().unwrap().need, modes.config_for(&home, &Scope::All).unwrap()),
+        (
+            modes.requirement().unwrap().need,
+            modes.config_for(&home, &Scope::All).unwrap()
+        ),
         (Need::Optional, None)
     );
     assert_eq!(
         config_for("away").unwrap().unwrap(),
         json!({"configType": "Inline", "inline": {"watchNamespace": "away"}})
     );
-    assert!(["home", "a,b", ""].into_iter().all(|list| config_for(list).is_err()));
+    assert!(
+        ["home", "a,b", ""]
+            .into_iter()
+            .all(|list| config_for(list).is_err())
+    );
     for malformed in [
         json!({"configType": "Inline", "inline": {}}),
         json!({"inline": {"watchNamespace": "away"}}),
@@ -157,7 +243,11 @@ fn flags_can_say_what_the_variables_do() {
     let spec = ScopeSpec::from(Scope::All)
         .with_selector("team".parse().unwrap())
         .with_config_map("list".parse().unwrap());
-    let spec = spec.with_allowed("team-*").unwrap().with_denied("*-old").unwrap();
+    let spec = spec
+        .with_allowed("team-*")
+        .unwrap()
+        .with_denied("*-old")
+        .unwrap();
     assert_eq!(spec.fixed().to_string(), "no namespace");
     assert_eq!(
         ["team-a", "team-old", "b"].map(|name| spec.admits(&name.parse().unwrap())),

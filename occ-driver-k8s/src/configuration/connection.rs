@@ -17,19 +17,28 @@ pub struct ConnectionOptions {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "mode", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+#[serde(
+    tag = "mode",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
 enum Authentication {
     InCluster {},
-    Kubeconfig { kubeconfig_path: PathBuf, context: String },
+    Kubeconfig {
+        kubeconfig_path: PathBuf,
+        context: String,
+    },
 }
 
 fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Authentication, D::Error> {
     match Authentication::deserialize(deserializer)? {
-        Authentication::Kubeconfig { kubeconfig_path, context }
-            if !kubeconfig_path.is_absolute() || context.is_empty() =>
-        {
-            Err(serde::de::Error::custom("kubeconfigPath must be absolute, and context must not be empty"))
-        }
+        Authentication::Kubeconfig {
+            kubeconfig_path,
+            context,
+        } if !kubeconfig_path.is_absolute() || context.is_empty() => Err(serde::de::Error::custom(
+            "kubeconfigPath must be absolute, and context must not be empty",
+        )),
         valid => Ok(valid),
     }
 }
@@ -37,7 +46,9 @@ fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Authenti
 impl ConnectionOptions {
     /// As the pod's ServiceAccount.
     pub fn in_cluster() -> Self {
-        Self { authentication: Authentication::InCluster {} }
+        Self {
+            authentication: Authentication::InCluster {},
+        }
     }
 
     /// As one context of one kubeconfig. Its server must be a plain HTTPS URL, with TLS verification on.
@@ -53,10 +64,16 @@ impl ConnectionOptions {
 
 pub(super) async fn connect(options: Option<&ConnectionOptions>) -> Result<Client, Error> {
     let unusable = |problem: String| {
-        Error::new(ErrorKind::Unavailable, format!("cannot connect to the API server: {problem}"))
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("cannot connect to the API server: {problem}"),
+        )
     };
     let config = match options.map(|options| &options.authentication) {
-        Some(Authentication::Kubeconfig { kubeconfig_path, context }) => load(kubeconfig_path, context)
+        Some(Authentication::Kubeconfig {
+            kubeconfig_path,
+            context,
+        }) => load(kubeconfig_path, context)
             .await
             .map_err(|problem| format!("{}: {problem}", kubeconfig_path.display())),
         _ => Config::incluster().map_err(|error| error.to_string()),
@@ -76,7 +93,9 @@ async fn load(path: &Path, name: &str) -> Result<Config, String> {
         .filter(|context| context.name == name)
         .filter_map(|named| named.context.as_ref())
         .collect();
-    let [context] = contexts[..] else { return Err(format!("it must have exactly one context `{name}`")) };
+    let [context] = contexts[..] else {
+        return Err(format!("it must have exactly one context `{name}`"));
+    };
     let clusters: Vec<_> = file
         .clusters
         .iter()
@@ -84,9 +103,16 @@ async fn load(path: &Path, name: &str) -> Result<Config, String> {
         .filter_map(|named| named.cluster.as_ref())
         .collect();
     let [cluster] = clusters[..] else {
-        return Err(format!("it must have exactly one cluster `{}`", context.cluster));
+        return Err(format!(
+            "it must have exactly one cluster `{}`",
+            context.cluster
+        ));
     };
-    if !file.auth_infos.iter().any(|user| Some(&user.name) == context.user.as_ref()) {
+    if !file
+        .auth_infos
+        .iter()
+        .any(|user| Some(&user.name) == context.user.as_ref())
+    {
         return Err("the context has no user".into());
     }
     let authority = cluster
@@ -97,9 +123,14 @@ async fn load(path: &Path, name: &str) -> Result<Config, String> {
     if authority.is_none_or(|authority| authority.contains(['@', '/', '?', '#']))
         || cluster.insecure_skip_tls_verify == Some(true)
     {
-        return Err("the server must be an HTTPS URL of a host alone, with TLS verification on".into());
+        return Err(
+            "the server must be an HTTPS URL of a host alone, with TLS verification on".into(),
+        );
     }
-    let choice = KubeConfigOptions { context: Some(name.into()), ..KubeConfigOptions::default() };
+    let choice = KubeConfigOptions {
+        context: Some(name.into()),
+        ..KubeConfigOptions::default()
+    };
     Config::from_custom_kubeconfig(file, &choice)
         .await
         .map_err(|_| "its credentials or certificates cannot be loaded".into())

@@ -78,15 +78,24 @@ impl KubeConfigurations {
 
     /// How long each operation may take, with all its requests.
     pub fn deadline(self, deadline: impl Into<Deadline>) -> Self {
-        Self { deadline: deadline.into(), ..self }
+        Self {
+            deadline: deadline.into(),
+            ..self
+        }
     }
 
     /// The namespace that holds a tenant's Configurations.
     pub async fn namespace_of(&self, tenant: &TenantId) -> Result<NamespaceName, Error> {
-        self.locate(tenant, Purpose::Use).await.map(|(_, namespace)| namespace)
+        self.locate(tenant, Purpose::Use)
+            .await
+            .map(|(_, namespace)| namespace)
     }
 
-    async fn locate(&self, tenant: &TenantId, purpose: Purpose) -> Result<(Server, NamespaceName), Error> {
+    async fn locate(
+        &self,
+        tenant: &TenantId,
+        purpose: Purpose,
+    ) -> Result<(Server, NamespaceName), Error> {
         let locate = async {
             let connect = || connection::connect(self.options.as_ref());
             let server = Server {
@@ -98,13 +107,20 @@ impl KubeConfigurations {
                 .await
                 .map(|namespace| (server, namespace))
         };
-        self.deadline.read("find the tenant's namespace", locate).await
+        self.deadline
+            .read("find the tenant's namespace", locate)
+            .await
     }
 
     async fn begin(&self, key: &Key, purpose: Purpose) -> Result<Operation, Error> {
         let (start, name) = (Instant::now(), self.layout.object_name(&key.id)?);
         let (server, namespace) = self.locate(&key.tenant, purpose).await?;
-        Ok(Operation { server, namespace, name, start })
+        Ok(Operation {
+            server,
+            namespace,
+            name,
+            start,
+        })
     }
 }
 
@@ -125,8 +141,14 @@ struct Found {
 
 impl From<ConfigMap> for Found {
     fn from(mut shell: ConfigMap) -> Self {
-        let mut entry = Entry::new(marks_of(&shell.metadata), shell.data.take().unwrap_or_default());
-        entry.has_binary_data = shell.binary_data.as_ref().is_some_and(|data| !data.is_empty());
+        let mut entry = Entry::new(
+            marks_of(&shell.metadata),
+            shell.data.take().unwrap_or_default(),
+        );
+        entry.has_binary_data = shell
+            .binary_data
+            .as_ref()
+            .is_some_and(|data| !data.is_empty());
         Self {
             version: Version::new(shell.metadata.resource_version.clone().unwrap_or_default()),
             entry,
@@ -141,14 +163,19 @@ fn parts(found: &Option<Found>) -> Option<(&Entry, &Version)> {
 
 impl Operation {
     fn objects(&self) -> Objects<ConfigMap> {
-        Server { deadline: self.server.deadline.less(self.start.elapsed()), ..self.server.clone() }
-            .objects(self.namespace.as_str())
+        Server {
+            deadline: self.server.deadline.less(self.start.elapsed()),
+            ..self.server.clone()
+        }
+        .objects(self.namespace.as_str())
     }
 
     /// An object that only waits for someone's finalizer is gone for our purposes.
     async fn get(&self) -> Result<Option<Found>, Error> {
         let object = self.objects().get(self.name.as_str()).await?;
-        Ok(object.filter(|object| object.metadata.deletion_timestamp.is_none()).map(Found::from))
+        Ok(object
+            .filter(|object| object.metadata.deletion_timestamp.is_none())
+            .map(Found::from))
     }
 
     async fn save(&self, entry: Entry, replaces: Option<Found>) -> Result<Option<Found>, Error> {
@@ -159,8 +186,10 @@ impl Operation {
         let mut object = replaces.map_or_else(blank, |found| found.shell);
         (object.metadata.labels, object.metadata.annotations) =
             (Some(entry.marks.labels), Some(entry.marks.annotations));
-        (object.data, object.binary_data) =
-            (Some(entry.data), object.binary_data.filter(|_| entry.has_binary_data));
+        (object.data, object.binary_data) = (
+            Some(entry.data),
+            object.binary_data.filter(|_| entry.has_binary_data),
+        );
         // The server keeps its own copy when none is sent.
         object.metadata.managed_fields = None;
         Ok(Some(self.objects().save(&object).await?.into()))
@@ -174,7 +203,10 @@ impl ConfigurationDriver for KubeConfigurations {
     }
 
     async fn read(&self, key: &Key) -> Result<Stored, Error> {
-        self.layout.decode(key, parts(&self.begin(key, Purpose::Use).await?.get().await?))
+        self.layout.decode(
+            key,
+            parts(&self.begin(key, Purpose::Use).await?.get().await?),
+        )
     }
 
     async fn put(&self, put: &Put) -> Result<Stored, Error> {
@@ -189,8 +221,13 @@ impl ConfigurationDriver for KubeConfigurations {
         };
         match operation.save(entry, found).await {
             Err(doubt) if doubt.may_have_written() => {
-                let now = operation.get().await.and_then(|found| self.layout.decode(key, parts(&found)));
-                now.ok().filter(|stored| stored.is_result_of(put)).ok_or(doubt)
+                let now = operation
+                    .get()
+                    .await
+                    .and_then(|found| self.layout.decode(key, parts(&found)));
+                now.ok()
+                    .filter(|stored| stored.is_result_of(put))
+                    .ok_or(doubt)
             }
             saved => self.layout.decode_written(put, parts(&saved?)),
         }
@@ -203,7 +240,9 @@ impl ConfigurationDriver for KubeConfigurations {
         let Some(found) = found else { return Ok(()) };
         match operation.objects().delete(&found.shell).await {
             Err(error) if error.is_not_found() => Ok(()),
-            Err(doubt) if doubt.may_have_written() && matches!(operation.get().await, Ok(None)) => Ok(()),
+            Err(doubt) if doubt.may_have_written() && matches!(operation.get().await, Ok(None)) => {
+                Ok(())
+            }
             deleted => deleted,
         }
     }
@@ -211,7 +250,9 @@ impl ConfigurationDriver for KubeConfigurations {
     async fn fence(&self, key: &Key, version: &Version) -> Result<(), Error> {
         let operation = self.begin(key, Purpose::Use).await?;
         let found = operation.get().await?;
-        let Some(entry) = self.layout.fenced(key, version, parts(&found))? else { return Ok(()) };
+        let Some(entry) = self.layout.fenced(key, version, parts(&found))? else {
+            return Ok(());
+        };
         match operation.save(entry, found).await {
             Err(error) if error.kind() != ErrorKind::Conflict => Err(error),
             _ => Ok(()),

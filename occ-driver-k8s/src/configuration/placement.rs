@@ -46,7 +46,9 @@ impl Placement {
     }
 
     /// A namespace whose name follows from the tenant.
-    pub fn named(name: impl Fn(&TenantId) -> Result<NamespaceName, Finding> + Send + Sync + 'static) -> Self {
+    pub fn named(
+        name: impl Fn(&TenantId) -> Result<NamespaceName, Finding> + Send + Sync + 'static,
+    ) -> Self {
         Self(Strategy::Named(Arc::new(name)))
     }
 
@@ -77,7 +79,13 @@ impl Placement {
         match &self.0 {
             Strategy::Named(name) => Ok(name(tenant)?),
             Strategy::Discovered(discovery) => {
-                Search { discovery: *discovery, layout, tenant }.run(server, purpose).await
+                Search {
+                    discovery: *discovery,
+                    layout,
+                    tenant,
+                }
+                .run(server, purpose)
+                .await
             }
         }
     }
@@ -91,11 +99,22 @@ struct Search<'a> {
 
 impl Search<'_> {
     async fn run(&self, server: &Server, purpose: Purpose) -> Result<NamespaceName, Error> {
-        let namespaces = server.wrap(Api::<Namespace>::all(server.client.clone()), "Namespace", None);
-        let labelled =
-            async |name| namespaces.list(&format!("{}={}", self.layout.qualified(name), self.tenant)).await;
-        let fail =
-            |kind, problem: String| Err(Error::new(kind, format!("the tenant {} {problem}", self.tenant)));
+        let namespaces = server.wrap(
+            Api::<Namespace>::all(server.client.clone()),
+            "Namespace",
+            None,
+        );
+        let labelled = async |name| {
+            namespaces
+                .list(&format!("{}={}", self.layout.qualified(name), self.tenant))
+                .await
+        };
+        let fail = |kind, problem: String| {
+            Err(Error::new(
+                kind,
+                format!("the tenant {} {problem}", self.tenant),
+            ))
+        };
         let not_ready = |is_selected: bool| {
             if is_selected && purpose == Purpose::Create {
                 ErrorKind::Conflict
@@ -104,14 +123,20 @@ impl Search<'_> {
             }
         };
 
-        let claimants =
-            labelled(if self.discovery == Discovery::Labelled { "namespace" } else { "gateway-namespace" })
-                .await?;
+        let claimants = labelled(if self.discovery == Discovery::Labelled {
+            "namespace"
+        } else {
+            "gateway-namespace"
+        })
+        .await?;
         let namespace = match &claimants[..] {
             [only] => only,
             [] => {
                 let is_selected = purpose == Purpose::Create
-                    && labelled("namespace").await?.iter().any(|other| self.is_selected(other));
+                    && labelled("namespace")
+                        .await?
+                        .iter()
+                        .any(|other| self.is_selected(other));
                 return fail(
                     not_ready(is_selected),
                     "has no namespace yet; try again once it is provisioned".into(),
@@ -120,15 +145,20 @@ impl Search<'_> {
             [one, other, ..] => {
                 return fail(
                     ErrorKind::Foreign,
-                    format!("is claimed by both {} and {}", one.name_any(), other.name_any()),
+                    format!(
+                        "is claimed by both {} and {}",
+                        one.name_any(),
+                        other.name_any()
+                    ),
                 );
             }
         };
         let name = namespace.name_any();
         match (self.why_not_ours(namespace), self.is_ready(namespace)) {
-            (Some(why), _) => {
-                fail(ErrorKind::Foreign, format!("is claimed by the namespace {name}, but {why}"))
-            }
+            (Some(why), _) => fail(
+                ErrorKind::Foreign,
+                format!("is claimed by the namespace {name}, but {why}"),
+            ),
             (None, false) => fail(
                 not_ready(self.is_selected(namespace)),
                 format!("has the namespace {name}, which is not ready"),
@@ -138,34 +168,60 @@ impl Search<'_> {
     }
 
     fn is_selected(&self, namespace: &Namespace) -> bool {
-        annotation(&namespace.metadata, &self.layout.qualified("namespace-lifecycle")) == Some("external")
+        annotation(
+            &namespace.metadata,
+            &self.layout.qualified("namespace-lifecycle"),
+        ) == Some("external")
     }
 
     fn is_ready(&self, namespace: &Namespace) -> bool {
         let is_restricted = |mode| {
-            label(&namespace.metadata, &format!("pod-security.kubernetes.io/{mode}")) == Some("restricted")
+            label(
+                &namespace.metadata,
+                &format!("pod-security.kubernetes.io/{mode}"),
+            ) == Some("restricted")
         };
-        let must_be_restricted = self.discovery != Discovery::Labelled && self.is_selected(namespace);
+        let must_be_restricted =
+            self.discovery != Discovery::Labelled && self.is_selected(namespace);
         namespace.metadata.deletion_timestamp.is_none()
-            && namespace.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Active")
+            && namespace
+                .status
+                .as_ref()
+                .and_then(|status| status.phase.as_deref())
+                == Some("Active")
             && (!must_be_restricted || ["enforce", "audit", "warn"].into_iter().all(is_restricted))
     }
 
     fn why_not_ours(&self, namespace: &Namespace) -> Option<String> {
-        let (found, tenant) = (marks_of(&namespace.metadata).owned_by(None), self.tenant.as_str());
-        let managed = if self.is_selected(namespace) { Marks::new() } else { self.layout.managed() };
+        let (found, tenant) = (
+            marks_of(&namespace.metadata).owned_by(None),
+            self.tenant.as_str(),
+        );
+        let managed = if self.is_selected(namespace) {
+            Marks::new()
+        } else {
+            self.layout.managed()
+        };
         if self.discovery == Discovery::Labelled {
             return managed.mismatch(&found);
         }
-        let (name, hash) = (namespace.name_any(), |digits| Digest::of_bytes(tenant).short(digits));
+        let (name, hash) = (namespace.name_any(), |digits| {
+            Digest::of_bytes(tenant).short(digits)
+        });
         let is_legacy = name.starts_with("oce-ns-") && name.ends_with(&format!("-{}", hash(12)));
         let is_expected = match found.labels.get(&self.layout.qualified("namespace")) {
             None => name == format!("oce-gateways-{}", hash(24)) && !self.is_selected(namespace),
             Some(owner) if owner != tenant || self.discovery == Discovery::OpenClaw => false,
-            Some(_) => self.is_selected(namespace) || name == format!("oce-{}", hash(15)) || is_legacy,
+            Some(_) => {
+                self.is_selected(namespace) || name == format!("oce-{}", hash(15)) || is_legacy
+            }
         };
-        let misplaced = (!is_expected).then(|| "it is not the tenant's control namespace".to_owned());
-        managed.annotation(self.layout.qualified("namespace-id"), tenant).mismatch(&found).or(misplaced)
+        let misplaced =
+            (!is_expected).then(|| "it is not the tenant's control namespace".to_owned());
+        managed
+            .annotation(self.layout.qualified("namespace-id"), tenant)
+            .mismatch(&found)
+            .or(misplaced)
     }
 }
 

@@ -40,18 +40,25 @@ impl Pass {
             return Ok(None);
         }
         let (operator, name) = (self.occ.settings.operator.as_str(), object.name_any());
-        let marks = Marks::new().label(MANAGER_LABEL, operator).owned_by(self.subject.owner.clone());
+        let marks = Marks::new()
+            .label(MANAGER_LABEL, operator)
+            .owned_by(self.subject.owner.clone());
         object.meta_mut().namespace = Some(self.namespace.to_string());
         mark(object.meta_mut(), &marks);
         let digest = Digest::of(&json!(object));
-        object.annotations_mut().insert(APPLIED_ANNOTATION.into(), digest.short(16));
+        object
+            .annotations_mut()
+            .insert(APPLIED_ANNOTATION.into(), digest.short(16));
 
         let objects = self.occ.server.objects::<K>(self.namespace.as_str());
         let Some(live) = objects.get(&name).await? else {
             return objects.apply(&object, operator).await.map(Some);
         };
         let found = marks_of(live.meta());
-        if let Some(why) = marks.mismatch(&found).filter(|_| !marks.has_same_owner(&found)) {
+        if let Some(why) = marks
+            .mismatch(&found)
+            .filter(|_| !marks.has_same_owner(&found))
+        {
             return Err(Error::new(
                 ErrorKind::Foreign,
                 format!("{} is left alone, since {why}", objects.describe(&name)),
@@ -63,7 +70,11 @@ impl Pass {
             Rule::quantity("/**/resources/*/*"),
             Rule::ignore("/status"),
         ];
-        if Differ::new(rules, &Formats::new())?.diff(&json!(object), &json!(live)).report().is_in_sync() {
+        if Differ::new(rules, &Formats::new())?
+            .diff(&json!(object), &json!(live))
+            .report()
+            .is_in_sync()
+        {
             return Ok(Some(live));
         }
         // Another object may take the name meanwhile.

@@ -70,7 +70,12 @@ impl Pass {
 
     /// Fetches Secrets and ConfigMaps from the owner's namespace. A missing one becomes a finding when it is used.
     pub async fn resolve(&self, references: impl Into<References>) -> Result<Inputs, Error> {
-        references::fetch(&self.occ.server, self.namespace.as_str(), &references.into()).await
+        references::fetch(
+            &self.occ.server,
+            self.namespace.as_str(),
+            &references.into(),
+        )
+        .await
     }
 
     /// Keeps the ConfigMap `OWNER-NAME` under the policy, and cuts a snapshot from it. If owners of different
@@ -92,7 +97,9 @@ impl Pass {
             .target(self.namespace.clone(), self.object_name(name)?)
             .owned_by(self.subject.owner.clone());
         let publisher = self.publisher(name, desired.as_ref().ok()).await?;
-        let mut outcome = self.reconcile(name, &target, &Desired::from(&desired)).await?;
+        let mut outcome = self
+            .reconcile(name, &target, &Desired::from(&desired))
+            .await?;
 
         let log = &mut self.records.0.entry(name.to_owned()).or_default().snapshots;
         let fresh = match &desired {
@@ -117,17 +124,31 @@ impl Pass {
         let log = &mut self.records.0.entry(name.to_owned()).or_default().snapshots;
         let published = match desired {
             Ok(_) if self.policy == ManagementPolicy::Observe => Ok(None),
-            Ok(rendered) => publisher.publish(rendered.files(), log).await.map(|_| Some(rendered)),
+            Ok(rendered) => publisher
+                .publish(rendered.files(), log)
+                .await
+                .map(|_| Some(rendered)),
             Err(findings) => Err(findings.into()),
         };
         let (status, reason, message) = match &published {
-            Ok(Some(rendered)) => {
-                (Some(true), Reason::Applied, format!("the snapshot is published\n{}", rendered.warnings()))
-            }
-            Ok(None) => (None, Reason::NotManaged, "under Observe nothing is published".into()),
+            Ok(Some(rendered)) => (
+                Some(true),
+                Reason::Applied,
+                format!("the snapshot is published\n{}", rendered.warnings()),
+            ),
+            Ok(None) => (
+                None,
+                Reason::NotManaged,
+                "under Observe nothing is published".into(),
+            ),
             Err(error) => (Some(false), error.reason(), error.to_string()),
         };
-        let condition = Condition::new(ConditionKind::ConfigApplied, status, reason, message.trim_end());
+        let condition = Condition::new(
+            ConditionKind::ConfigApplied,
+            status,
+            reason,
+            message.trim_end(),
+        );
         if status == Some(false) && !self.subject.has_reported(&condition) {
             self.events.push(Event::warning(reason, &condition.message));
         }
@@ -164,7 +185,10 @@ impl Pass {
 
     /// Who this pass writes targets as: the operator, on behalf of this very owner.
     pub fn writer(&self) -> Result<WriterId, Error> {
-        Ok(WriterId::new(format!("{}/{}", self.occ.settings.operator, self.subject.owner.uid))?)
+        Ok(WriterId::new(format!(
+            "{}/{}",
+            self.occ.settings.operator, self.subject.owner.uid
+        ))?)
     }
 
     /// Sends the events, stores the conditions if they changed, prunes, and says when to look again.
@@ -177,11 +201,16 @@ impl Pass {
                 Action::await_change()
             });
         }
-        self.subject.announce(&self.occ, std::mem::take(&mut self.events)).await;
-        self.subject.store(&summarize(&self.conditions), &self.records).await?;
+        self.subject
+            .announce(&self.occ, std::mem::take(&mut self.events))
+            .await;
+        self.subject
+            .store(&summarize(&self.conditions), &self.records)
+            .await?;
         for (name, publisher) in std::mem::take(&mut self.to_prune) {
-            if let Err(error) =
-                publisher.prune(&self.records.snapshots(&name).cloned().unwrap_or_default()).await
+            if let Err(error) = publisher
+                .prune(&self.records.snapshots(&name).cloned().unwrap_or_default())
+                .await
             {
                 tracing::warn!(%error, "old snapshots stay for now");
                 self.look_within(6 * RETRY);
@@ -198,9 +227,11 @@ impl Pass {
         match self.policy {
             _ if !is_needed => Ok(None),
             // Loading the key may create it. Observe stores no digest, so any key will do.
-            ManagementPolicy::Observe => {
-                self.occ.loaded_key().map_or_else(|| Ok(DigestKey::new(digest_key::random()?)?), Ok).map(Some)
-            }
+            ManagementPolicy::Observe => self
+                .occ
+                .loaded_key()
+                .map_or_else(|| Ok(DigestKey::new(digest_key::random()?)?), Ok)
+                .map(Some),
             _ => self.occ.digest_key().await.map(Some),
         }
     }
@@ -211,16 +242,33 @@ impl Pass {
         let series = Series::new(self.namespace.clone(), self.object_name(name)?)
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
             .owned_by(self.subject.owner.clone());
-        let series = series.limits(desired.map(|rendered| *rendered.limits()).unwrap_or_default());
+        let series = series.limits(
+            desired
+                .map(|rendered| *rendered.limits())
+                .unwrap_or_default(),
+        );
         Ok(Publisher::new(self.occ.snapshots(), series)
             .digest_key(key)
             .keep_last(self.occ.settings.kept_snapshots))
     }
 
-    async fn reconcile(&self, name: &str, target: &dyn Target, desired: &Desired) -> Result<Outcome, Error> {
+    async fn reconcile(
+        &self,
+        name: &str,
+        target: &dyn Target,
+        desired: &Desired,
+    ) -> Result<Outcome, Error> {
         let settings = &self.occ.settings;
-        let planner = settings.planner(self.writer()?, self.key_if(desired.needs_digest_key()).await?);
-        let record = self.records.0.get(name).map(|record| record.target.clone()).unwrap_or_default();
+        let planner = settings.planner(
+            self.writer()?,
+            self.key_if(desired.needs_digest_key()).await?,
+        );
+        let record = self
+            .records
+            .0
+            .get(name)
+            .map(|record| record.target.clone())
+            .unwrap_or_default();
         Ok(Reconciler::from(planner)
             .deadline(settings.deadline)
             .reconcile(target, self.policy, desired, &record)
@@ -229,19 +277,36 @@ impl Pass {
 
     async fn report(&mut self, name: &str, outcome: Outcome) {
         self.records.0.entry(name.to_owned()).or_default().target = outcome.record().clone();
-        self.conditions.extend(outcome.conditions().map(|condition| (name.to_owned(), condition.clone())));
+        self.conditions.extend(
+            outcome
+                .conditions()
+                .map(|condition| (name.to_owned(), condition.clone())),
+        );
         self.look_within(outcome.next_look());
         // No later pass would tell of this write, and the author's own code may yet fail this one.
         match outcome.wrote() {
-            true => self.subject.announce(&self.occ, outcome.events().to_vec()).await,
+            true => {
+                self.subject
+                    .announce(&self.occ, outcome.events().to_vec())
+                    .await
+            }
             false => self.events.extend_from_slice(outcome.events()),
         }
         self.outcomes.insert(name.to_owned(), outcome);
     }
 
-    fn activate(&mut self, name: &str, publisher: Publisher, fresh: Option<Rendered>) -> Option<Active> {
-        self.to_prune.extend(fresh.is_some().then(|| (name.to_owned(), publisher)));
-        Some(Active { snapshot: self.records.snapshots(name)?.active()?.clone(), rendered: fresh })
+    fn activate(
+        &mut self,
+        name: &str,
+        publisher: Publisher,
+        fresh: Option<Rendered>,
+    ) -> Option<Active> {
+        self.to_prune
+            .extend(fresh.is_some().then(|| (name.to_owned(), publisher)));
+        Some(Active {
+            snapshot: self.records.snapshots(name)?.active()?.clone(),
+            rendered: fresh,
+        })
     }
 
     fn look_within(&mut self, wait: Duration) {
@@ -258,7 +323,9 @@ fn fitting(rendered: Rendered) -> Result<Rendered, Findings> {
 /// One condition of each kind: the worst of all targets', with all their messages.
 fn summarize(conditions: &[(String, Condition)]) -> Vec<Condition> {
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-    conditions.iter().for_each(|entry| by_kind.entry(entry.1.kind).or_default().push(entry));
+    conditions
+        .iter()
+        .for_each(|entry| by_kind.entry(entry.1.kind).or_default().push(entry));
     let worst = |mut all: Vec<&(String, Condition)>| {
         all.sort_by_key(|(_, condition)| {
             (

@@ -36,11 +36,26 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    pub(super) async fn read<K: Resource<DynamicType = ()>>(occ: &Occ, cached: &K) -> Result<Self, Error> {
-        let objects = occ.server.dynamic(&ApiResource::erase::<K>(&()), cached.meta().namespace.as_deref());
-        let (owner, reference, generation) =
-            (owner_of(cached)?, cached.object_ref(&()), cached.meta().generation);
-        let mut subject = Self { owner, reference, generation, objects, fresh: None };
+    pub(super) async fn read<K: Resource<DynamicType = ()>>(
+        occ: &Occ,
+        cached: &K,
+    ) -> Result<Self, Error> {
+        let objects = occ.server.dynamic(
+            &ApiResource::erase::<K>(&()),
+            cached.meta().namespace.as_deref(),
+        );
+        let (owner, reference, generation) = (
+            owner_of(cached)?,
+            cached.object_ref(&()),
+            cached.meta().generation,
+        );
+        let mut subject = Self {
+            owner,
+            reference,
+            generation,
+            objects,
+            fresh: None,
+        };
         if cached.meta().deletion_timestamp.is_none() {
             subject.refresh().await?;
         }
@@ -58,7 +73,9 @@ impl Subject {
 
     /// An outdated spec could enforce what has just been changed, or switched to Observe.
     pub(super) fn is_outdated(&self) -> bool {
-        self.fresh.as_ref().is_some_and(|fresh| fresh.metadata.generation != self.generation)
+        self.fresh
+            .as_ref()
+            .is_some_and(|fresh| fresh.metadata.generation != self.generation)
     }
 
     pub(super) fn is_current(&self) -> bool {
@@ -66,7 +83,9 @@ impl Subject {
     }
 
     fn status(&self) -> &Value {
-        self.fresh.as_ref().map_or(&Value::Null, |fresh| &fresh.data["status"])
+        self.fresh
+            .as_ref()
+            .map_or(&Value::Null, |fresh| &fresh.data["status"])
     }
 
     /// Records that cannot be read count as lost, which the stamp makes harmless.
@@ -77,15 +96,21 @@ impl Subject {
     pub(super) fn has_reported(&self, condition: &Condition) -> bool {
         let mut present = self.status()["conditions"].as_array().into_iter().flatten();
         present.any(|present| {
-            present["message"].as_str().is_some_and(|message| message.contains(&condition.message))
+            present["message"]
+                .as_str()
+                .is_some_and(|message| message.contains(&condition.message))
         })
     }
 
     /// Events are advisory, so one that cannot be sent fails nothing.
     pub(super) async fn announce(&self, occ: &Occ, events: Vec<Event>) {
         for event in events {
-            let event =
-                status::event(&event, &self.reference, occ.settings.operator.as_str(), Timestamp::now());
+            let event = status::event(
+                &event,
+                &self.reference,
+                occ.settings.operator.as_str(),
+                Timestamp::now(),
+            );
             if let Err(error) = occ
                 .server
                 .objects(event.metadata.namespace.as_deref().unwrap_or_default())
@@ -97,13 +122,27 @@ impl Subject {
         }
     }
 
-    pub(super) async fn store(&mut self, conditions: &[Condition], records: &Records) -> Result<(), Error> {
+    pub(super) async fn store(
+        &mut self,
+        conditions: &[Condition],
+        records: &Records,
+    ) -> Result<(), Error> {
         for attempt in 1.. {
-            let Some(patch) = self.patch(conditions, records) else { break };
-            match absent_as_none(self.objects.patch_status(&self.owner.name, decode(&patch)?).await) {
+            let Some(patch) = self.patch(conditions, records) else {
+                break;
+            };
+            match absent_as_none(
+                self.objects
+                    .patch_status(&self.owner.name, decode(&patch)?)
+                    .await,
+            ) {
                 Err(error) if error.is_conflict() && attempt < ATTEMPTS => self.refresh().await?,
                 Err(error) => return Err(error),
-                Ok(Some(stored)) if records.is_empty() || !stored.data["status"]["occ"].is_null() => break,
+                Ok(Some(stored))
+                    if records.is_empty() || !stored.data["status"]["occ"].is_null() =>
+                {
+                    break;
+                }
                 Ok(Some(_)) => return Err(self.unfit("has no field `status.occ`")),
                 Ok(None) => {
                     self.refresh().await?;
@@ -120,19 +159,30 @@ impl Subject {
     fn unfit(&self, problem: &str) -> Error {
         let message = format!("the CRD of {} {problem}", self.owner.kind);
         let remedy = "use `ConfigStatus` as its status, or give its status the same two fields";
-        Error::new(ErrorKind::Invalid, Finding::error("invalid-field", message, remedy).to_string())
+        Error::new(
+            ErrorKind::Invalid,
+            Finding::error("invalid-field", message, remedy).to_string(),
+        )
     }
 
     /// `None` if nothing would change. Other conditions are carried over as they are, whatever their shape.
     fn patch(&self, conditions: &[Condition], records: &Records) -> Option<Value> {
-        let (version, status) = (&self.fresh.as_ref()?.metadata.resource_version, self.status());
+        let (version, status) = (
+            &self.fresh.as_ref()?.metadata.resource_version,
+            self.status(),
+        );
         let mut list = status["conditions"].as_array().cloned().unwrap_or_default();
         let mut is_changed = *records != self.records();
         for condition in conditions {
-            let position = list.iter().position(|present| present["type"] == condition.kind.to_string());
-            let mut ours: Vec<KubeCondition> =
-                position.and_then(|at| decode(&list[at]).ok()).into_iter().collect();
-            is_changed |= status::set_condition(&mut ours, condition, self.generation, Timestamp::now());
+            let position = list
+                .iter()
+                .position(|present| present["type"] == condition.kind.to_string());
+            let mut ours: Vec<KubeCondition> = position
+                .and_then(|at| decode(&list[at]).ok())
+                .into_iter()
+                .collect();
+            is_changed |=
+                status::set_condition(&mut ours, condition, self.generation, Timestamp::now());
             list.splice(
                 position.map_or(list.len()..list.len(), |at| at..at + 1),
                 ours.iter().map(|ours| json!(ours)),
@@ -141,10 +191,18 @@ impl Subject {
         is_changed.then(|| {
             let set = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
             let changes = match status.is_object() {
-                true => vec![set("/status/conditions", list.into()), set("/status/occ", json!(records))],
+                true => vec![
+                    set("/status/conditions", list.into()),
+                    set("/status/occ", json!(records)),
+                ],
                 false => vec![set("/status", json!({"conditions": list, "occ": records}))],
             };
-            [vec![set("/metadata/resourceVersion", json!(version))], changes].concat().into()
+            [
+                vec![set("/metadata/resourceVersion", json!(version))],
+                changes,
+            ]
+            .concat()
+            .into()
         })
     }
 }
@@ -152,6 +210,8 @@ impl Subject {
 /// Shows no spec, which may hold what its author should have put in a Secret.
 impl std::fmt::Debug for Subject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Subject").field("owner", &self.owner).finish_non_exhaustive()
+        f.debug_struct("Subject")
+            .field("owner", &self.owner)
+            .finish_non_exhaustive()
     }
 }

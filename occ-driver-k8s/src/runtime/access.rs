@@ -38,9 +38,12 @@ pub(super) struct Checks {
 
 impl Checks {
     pub(super) fn new(rules: Vec<PolicyRule>, reconciled: &[Feed]) -> Self {
-        let to_finalize = reconciled
-            .iter()
-            .map(|feed| (feed.clone(), Rights::of(vec![feed.rule(&["list", "patch", "watch"])])));
+        let to_finalize = reconciled.iter().map(|feed| {
+            (
+                feed.clone(),
+                Rights::of(vec![feed.rule(&["list", "patch", "watch"])]),
+            )
+        });
         Self {
             rights: Rights::of(rules),
             to_finalize: to_finalize.collect(),
@@ -58,15 +61,24 @@ impl Checks {
     ) -> (Verdicts, bool) {
         self.known.retain(|partition, _| wanted.contains(partition));
         self.round += usize::from(is_recheck);
-        let due = wanted.into_iter().filter(|partition| is_recheck || !self.known.contains_key(partition));
+        let due = wanted
+            .into_iter()
+            .filter(|partition| is_recheck || !self.known.contains_key(partition));
         let checks: Vec<_> = due.map(|partition| self.check(server, partition)).collect();
-        let answers: Vec<_> = stream::iter(checks).buffer_unordered(PARALLEL_CHECKS).collect().await;
+        let answers: Vec<_> = stream::iter(checks)
+            .buffer_unordered(PARALLEL_CHECKS)
+            .collect()
+            .await;
         let failure = answers.iter().find_map(|answer| answer.as_ref().err());
-        let is_complete =
-            failure.inspect(|error| tracing::warn!(%error, "cannot check our rights")).is_none();
+        let is_complete = failure
+            .inspect(|error| tracing::warn!(%error, "cannot check our rights"))
+            .is_none();
         self.known.extend(answers.into_iter().flatten());
         (
-            self.known.iter().map(|(partition, (_, verdict))| (partition.clone(), verdict.clone())).collect(),
+            self.known
+                .iter()
+                .map(|(partition, (_, verdict))| (partition.clone(), verdict.clone()))
+                .collect(),
             is_complete,
         )
     }
@@ -77,15 +89,33 @@ impl Checks {
         partition: Partition,
     ) -> Result<(Partition, (Lack, Verdict)), Error> {
         let before = self.known.get(&partition).map(|(lack, _)| *lack);
-        let Some(lack) = self.rights.check(server, &partition, before, self.round).await? else {
+        let Some(lack) = self
+            .rights
+            .check(server, &partition, before, self.round)
+            .await?
+        else {
             return Ok((partition, (None, Verdict::Granted)));
         };
         let mut finalizable = Vec::new();
         for (feed, rights) in &self.to_finalize {
-            finalizable
-                .extend(rights.check(server, &partition, None, 0).await?.is_none().then(|| feed.clone()));
+            finalizable.extend(
+                rights
+                    .check(server, &partition, None, 0)
+                    .await?
+                    .is_none()
+                    .then(|| feed.clone()),
+            );
         }
-        Ok((partition, (Some(lack), Verdict::Denied { right: self.rights.describe(lack), finalizable })))
+        Ok((
+            partition,
+            (
+                Some(lack),
+                Verdict::Denied {
+                    right: self.rights.describe(lack),
+                    finalizable,
+                },
+            ),
+        ))
     }
 }
 
@@ -101,10 +131,14 @@ impl Rights {
         let mut rights = Vec::new();
         for rule in rbac::merge([rules]) {
             let first = |names: &Option<Vec<String>>| names.iter().flatten().next().cloned();
-            let Some(path) = first(&rule.resources) else { continue };
+            let Some(path) = first(&rule.resources) else {
+                continue;
+            };
             let (resource, subresource) = path
                 .split_once('/')
-                .map_or((&*path, None), |(resource, sub)| (resource, Some(sub.to_owned())));
+                .map_or((&*path, None), |(resource, sub)| {
+                    (resource, Some(sub.to_owned()))
+                });
             rights.extend(rule.verbs.iter().map(|verb| ResourceAttributes {
                 verb: Some(verb.clone()),
                 group: first(&rule.api_groups),
@@ -119,8 +153,16 @@ impl Rights {
 
     fn describe(&self, position: usize) -> String {
         let right = self.0.get(position).cloned().unwrap_or_default();
-        let path: Vec<_> = right.resource.into_iter().chain(right.subresource).collect();
-        format!("the operator may not {} {}", right.verb.unwrap_or_default(), path.join("/"))
+        let path: Vec<_> = right
+            .resource
+            .into_iter()
+            .chain(right.subresource)
+            .collect();
+        format!(
+            "the operator may not {} {}",
+            right.verb.unwrap_or_default(),
+            path.join("/")
+        )
     }
 
     /// A new namespace is asked about every right. One that had them all is asked about one, another in each
@@ -132,12 +174,21 @@ impl Rights {
         before: Option<Lack>,
         round: usize,
     ) -> Result<Lack, Error> {
-        let probe = before.and_then(|lack| lack.or(round.checked_rem(self.0.len()))).unwrap_or(0);
-        let lack = self.first_lacking(server, partition, (probe..self.0.len()).take(1)).await?;
+        let probe = before
+            .and_then(|lack| lack.or(round.checked_rem(self.0.len())))
+            .unwrap_or(0);
+        let lack = self
+            .first_lacking(server, partition, (probe..self.0.len()).take(1))
+            .await?;
         if lack.is_some() || before == Some(None) {
             return Ok(lack);
         }
-        self.first_lacking(server, partition, (0..self.0.len()).filter(|position| *position != probe)).await
+        self.first_lacking(
+            server,
+            partition,
+            (0..self.0.len()).filter(|position| *position != probe),
+        )
+        .await
     }
 
     async fn first_lacking(
@@ -146,7 +197,11 @@ impl Rights {
         partition: &Partition,
         positions: impl Iterator<Item = usize>,
     ) -> Result<Lack, Error> {
-        let reviews = server.wrap(Api::all(server.client.clone()), "SelfSubjectAccessReview", None);
+        let reviews = server.wrap(
+            Api::all(server.client.clone()),
+            "SelfSubjectAccessReview",
+            None,
+        );
         for position in positions {
             let attributes = ResourceAttributes {
                 namespace: partition.as_ref().map(ToString::to_string),
@@ -157,7 +212,10 @@ impl Rights {
                 non_resource_attributes: None,
             };
             let review = reviews
-                .create(&SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() })
+                .create(&SelfSubjectAccessReview {
+                    spec,
+                    ..SelfSubjectAccessReview::default()
+                })
                 .await?;
             if !review.status.is_some_and(|status| status.allowed) {
                 return Ok(Some(position));

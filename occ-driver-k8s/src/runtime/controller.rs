@@ -38,7 +38,9 @@ impl Manager {
     pub fn controller<K: Reconciled>(&mut self) -> ScopedController<'_, K> {
         let ((store, mut writer), (sender, queue)) = (store(), mpsc::unbounded());
         // The only such pair: a later one would swap out every namespace's objects.
-        [Event::Init, Event::InitDone].iter().for_each(|event| writer.apply_watcher_event(event));
+        [Event::Init, Event::InitDone]
+            .iter()
+            .for_each(|event| writer.apply_watcher_event(event));
         let (shard, monitor) = (self.discovery.spec.shard().clone(), self.monitor());
         let router = Router {
             primary: Feed::of::<K>(),
@@ -72,14 +74,20 @@ impl<K: Reconciled> ScopedController<'_, K> {
             let namespace = child.metadata.namespace.filter(|_| !is_cluster_scoped);
             let owners = child.metadata.owner_references.into_iter().flatten();
             let is_ours = |group_version: &str| {
-                group_version.rsplit_once('/').map_or("", |(group, _)| group) == K::group(&())
+                group_version
+                    .rsplit_once('/')
+                    .map_or("", |(group, _)| group)
+                    == K::group(&())
             };
-            let owners = owners.filter(|owner| owner.kind == K::kind(&()) && is_ours(&owner.api_version));
+            let owners =
+                owners.filter(|owner| owner.kind == K::kind(&()) && is_ours(&owner.api_version));
             owners
                 .map(|owner| {
                     namespace
                         .iter()
-                        .fold(ObjectRef::new(&owner.name), |owner, namespace| owner.within(namespace))
+                        .fold(ObjectRef::new(&owner.name), |owner, namespace| {
+                            owner.within(namespace)
+                        })
                 })
                 .collect::<Vec<_>>()
         })
@@ -87,13 +95,18 @@ impl<K: Reconciled> ScopedController<'_, K> {
 
     /// Also reconciles the objects that `mapper` names when a related one changes. With a
     /// `PartialObjectMeta`, only metadata is watched.
-    pub fn watches<Other, Concerned>(mut self, mapper: impl Fn(Other) -> Concerned + Send + 'static) -> Self
+    pub fn watches<Other, Concerned>(
+        mut self,
+        mapper: impl Fn(Other) -> Concerned + Send + 'static,
+    ) -> Self
     where
         Other: Resource<DynamicType = ()> + DeserializeOwned + 'static,
         Concerned: IntoIterator<Item = ObjectRef<K>>,
     {
         let map = move |object: &_| typed(object).into_iter().flat_map(&mapper).collect();
-        self.router.related.push((Feed::of::<Other>(), Box::new(map)));
+        self.router
+            .related
+            .push((Feed::of::<Other>(), Box::new(map)));
         self
     }
 
@@ -114,12 +127,18 @@ impl<K: Reconciled> ScopedController<'_, K> {
 
     /// How many objects are reconciled at once, across all namespaces. The default is 16, and 0 means no limit.
     pub fn concurrency(self, limit: u16) -> Self {
-        Self { config: self.config.concurrency(limit), ..self }
+        Self {
+            config: self.config.concurrency(limit),
+            ..self
+        }
     }
 
     /// How long an object must be quiet before it is reconciled. By default it is reconciled at once.
     pub fn debounce(self, debounce: Duration) -> Self {
-        Self { config: self.config.debounce(debounce), ..self }
+        Self {
+            config: self.config.debounce(debounce),
+            ..self
+        }
     }
 
     /// Adds the controller to its manager, which runs it. Errors are logged, and `error_policy` says when to retry.
@@ -130,13 +149,16 @@ impl<K: Reconciled> ScopedController<'_, K> {
         error_policy: impl Fn(Arc<K>, &Reconcile::Error, Arc<Context>) -> Action + Send + Sync + 'static,
         context: Arc<Context>,
     ) where
-        Reconcile: TryFuture<Ok = Action, Error: std::error::Error + Send + 'static> + Send + 'static,
+        Reconcile:
+            TryFuture<Ok = Action, Error: std::error::Error + Send + 'static> + Send + 'static,
         Context: Send + Sync + 'static,
     {
         let is_leader = self.manager.is_leader.subscribe();
         let spawn = move |object, context| {
-            let (mut is_leader, work) =
-                (is_leader.clone(), TryFutureExt::into_future(reconcile(object, context)));
+            let (mut is_leader, work) = (
+                is_leader.clone(),
+                TryFutureExt::into_future(reconcile(object, context)),
+            );
             let while_leading = async move {
                 tokio::select! {
                     biased;
@@ -144,7 +166,10 @@ impl<K: Reconciled> ScopedController<'_, K> {
                     result = work => result,
                 }
             };
-            CancelableJoinHandle::spawn(while_leading.in_current_span(), &tokio::runtime::Handle::current())
+            CancelableJoinHandle::spawn(
+                while_leading.in_current_span(),
+                &tokio::runtime::Handle::current(),
+            )
         };
         let results = applier(
             spawn,
@@ -167,6 +192,8 @@ impl<K: Reconciled> ScopedController<'_, K> {
 
 impl<K: Reconciled> fmt::Debug for ScopedController<'_, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ScopedController").field("kind", &K::kind(&())).finish_non_exhaustive()
+        f.debug_struct("ScopedController")
+            .field("kind", &K::kind(&()))
+            .finish_non_exhaustive()
     }
 }

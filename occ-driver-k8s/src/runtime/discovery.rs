@@ -83,8 +83,13 @@ impl ScopeWatch {
 }
 
 fn scope_of(verdicts: &Verdicts) -> Scope {
-    let usable = verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Granted);
-    usable.map(|(partition, _)| partition.clone()).collect::<Option<_>>().map_or(Scope::All, Scope::Only)
+    let usable = verdicts
+        .iter()
+        .filter(|(_, verdict)| **verdict == Verdict::Granted);
+    usable
+        .map(|(partition, _)| partition.clone())
+        .collect::<Option<_>>()
+        .map_or(Scope::All, Scope::Only)
 }
 
 impl Discovery {
@@ -120,12 +125,18 @@ impl Discovery {
     pub fn start(self) -> ScopeWatch {
         let ((sender, verdicts), mut task) = (watch::channel(None), JoinSet::new());
         task.spawn(self.run(sender));
-        ScopeWatch { verdicts, _task: task }
+        ScopeWatch {
+            verdicts,
+            _task: task,
+        }
     }
 
     async fn run(self, results: watch::Sender<Option<Verdicts>>) {
-        let (mut changes, mut found, mut checks) =
-            (self.sources(), Found::default(), Checks::new(self.rules.clone(), &self.reconciled));
+        let (mut changes, mut found, mut checks) = (
+            self.sources(),
+            Found::default(),
+            Checks::new(self.rules.clone(), &self.reconciled),
+        );
         found.silent_sources.extend(
             self.spec
                 .selector()
@@ -135,8 +146,9 @@ impl Discovery {
         );
         let (mut next_recheck, mut burst) = (Instant::now(), None::<(Instant, Instant)>);
         loop {
-            let quiet_at = burst
-                .map(|(first, last)| (last + self.debounce).min(first + LONGEST_DEBOUNCE * self.debounce));
+            let quiet_at = burst.map(|(first, last)| {
+                (last + self.debounce).min(first + LONGEST_DEBOUNCE * self.debounce)
+            });
             tokio::select! {
                 Some((source, change)) = changes.next() => {
                     found.take(source, change);
@@ -173,7 +185,9 @@ impl Discovery {
             );
             changes.map(|change| (Source::ConfigMap, change)).boxed()
         });
-        stream::select_all(labelled.into_iter().chain(listed)).chain(stream::pending()).boxed()
+        stream::select_all(labelled.into_iter().chain(listed))
+            .chain(stream::pending())
+            .boxed()
     }
 }
 
@@ -199,9 +213,13 @@ impl Found {
             (_, Change::Failed { problem, .. }) => {
                 tracing::warn!(?source, problem, "the last good set of namespaces stays")
             }
-            (Source::Labels, Change::Listed(all)) => self.labelled = all.iter().filter_map(entry).collect(),
+            (Source::Labels, Change::Listed(all)) => {
+                self.labelled = all.iter().filter_map(entry).collect()
+            }
             (Source::Labels, Change::Applied(one)) => self.labelled.extend(entry(&one)),
-            (Source::Labels, Change::Deleted(one)) => _ = self.labelled.remove(one.name_any().as_str()),
+            (Source::Labels, Change::Deleted(one)) => {
+                _ = self.labelled.remove(one.name_any().as_str())
+            }
             (Source::ConfigMap, Change::Listed(all)) => self.read_list(all.first()),
             (Source::ConfigMap, Change::Applied(one)) => self.read_list(Some(&one)),
             (Source::ConfigMap, Change::Deleted(_)) => self.read_list(None),
@@ -210,11 +228,15 @@ impl Found {
 
     fn read_list(&mut self, config_map: Option<&DynamicObject>) {
         match config_map
-            .map_or(Some(""), |object| object.data["data"][CONFIG_MAP_KEY].as_str())
+            .map_or(Some(""), |object| {
+                object.data["data"][CONFIG_MAP_KEY].as_str()
+            })
             .map(Scope::parse_list)
         {
             Some(Ok(names)) => self.listed = names,
-            Some(Err(findings)) => tracing::warn!(%findings, "the last good set of namespaces stays"),
+            Some(Err(findings)) => {
+                tracing::warn!(%findings, "the last good set of namespaces stays")
+            }
             None => tracing::warn!(
                 "the ConfigMap has no key `{CONFIG_MAP_KEY}`, so the last good set of namespaces stays"
             ),
@@ -222,8 +244,14 @@ impl Found {
     }
 
     fn wanted(&self, spec: &ScopeSpec) -> BTreeSet<Partition> {
-        let Scope::Only(fixed) = spec.fixed() else { return [None].into() };
-        let discovered = self.labelled.iter().chain(&self.listed).filter(|name| spec.admits(name));
+        let Scope::Only(fixed) = spec.fixed() else {
+            return [None].into();
+        };
+        let discovered = self
+            .labelled
+            .iter()
+            .chain(&self.listed)
+            .filter(|name| spec.admits(name));
         fixed.iter().chain(discovered).cloned().map(Some).collect()
     }
 }

@@ -28,7 +28,9 @@ impl Default for LeaseTiming {
 impl LeaseTiming {
     /// A Lease that lasts this long, and at least one second.
     pub fn lasting_seconds(seconds: u16) -> Self {
-        Self { seconds: seconds.max(1) }
+        Self {
+            seconds: seconds.max(1),
+        }
     }
 
     fn duration(self) -> Duration {
@@ -50,11 +52,22 @@ type Sighting = Option<(Lease, Instant)>;
 impl Elector {
     pub(super) fn new(server: &Server, name: String, timing: LeaseTiming) -> Self {
         let namespace = server.client.default_namespace();
-        let leases = Server { deadline: (timing.duration() / 3).into(), ..server.clone() }.objects(namespace);
-        let identity = format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), uuid::Uuid::new_v4());
+        let leases = Server {
+            deadline: (timing.duration() / 3).into(),
+            ..server.clone()
+        }
+        .objects(namespace);
+        let identity = format!(
+            "{}_{}",
+            std::env::var("HOSTNAME").unwrap_or_default(),
+            uuid::Uuid::new_v4()
+        );
         Self {
             leases,
-            blank: Lease { metadata: new_metadata(namespace, &name, &Marks::new()), spec: None },
+            blank: Lease {
+                metadata: new_metadata(namespace, &name, &Marks::new()),
+                spec: None,
+            },
             name,
             identity,
             timing,
@@ -85,32 +98,49 @@ impl Elector {
     }
 
     fn holder(lease: &Lease) -> &str {
-        lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
+        lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.holder_identity.as_deref())
+            .unwrap_or_default()
     }
 
     async fn claim(&self, sighting: &mut Sighting) -> Result<bool, Error> {
         let found = self.leases.get(&self.name).await?;
-        if let Some(found) =
-            found.clone().filter(|found| sighting.as_ref().is_none_or(|(seen, _)| seen.spec != found.spec))
-        {
+        if let Some(found) = found.clone().filter(|found| {
+            sighting
+                .as_ref()
+                .is_none_or(|(seen, _)| seen.spec != found.spec)
+        }) {
             *sighting = Some((found, Instant::now()));
         }
         // A Lease that was deleted still counts for as long as it would have lasted.
         let is_taken = |(seen, since): &(Lease, Instant)| {
-            let seconds = seen.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or_default();
+            let seconds = seen
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.lease_duration_seconds)
+                .unwrap_or_default();
             !["", &self.identity].contains(&Self::holder(seen))
                 && since.elapsed().as_secs() < seconds.unsigned_abs().into()
         };
         if sighting.as_ref().is_some_and(is_taken) {
             return Ok(false);
         }
-        let (mut lease, now) =
-            (found.unwrap_or_else(|| self.blank.clone()), Some(MicroTime(Timestamp::now())));
+        let (mut lease, now) = (
+            found.unwrap_or_else(|| self.blank.clone()),
+            Some(MicroTime(Timestamp::now())),
+        );
         let takes_over = Self::holder(&lease) != self.identity;
         let spec = lease.spec.get_or_insert_default();
         if takes_over {
-            (spec.acquire_time, spec.lease_transitions) =
-                (now.clone(), Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1))));
+            (spec.acquire_time, spec.lease_transitions) = (
+                now.clone(),
+                Some(
+                    spec.lease_transitions
+                        .map_or(0, |count| count.saturating_add(1)),
+                ),
+            );
         }
         (spec.holder_identity, spec.renew_time) = (Some(self.identity.clone()), now);
         spec.lease_duration_seconds = Some(self.timing.seconds.into());
@@ -120,14 +150,19 @@ impl Elector {
     /// Lets the next leader start at once.
     pub(super) async fn resign(&self) {
         let release = async {
-            let Some(mut lease) =
-                self.leases.get(&self.name).await?.filter(|lease| Self::holder(lease) == self.identity)
+            let Some(mut lease) = self
+                .leases
+                .get(&self.name)
+                .await?
+                .filter(|lease| Self::holder(lease) == self.identity)
             else {
                 return Ok(());
             };
             lease.spec.get_or_insert_default().holder_identity = None;
             self.leases.save(&lease).await.map(drop)
         };
-        release.await.unwrap_or_else(|error: Error| tracing::warn!(%error, "the Lease is left to expire"));
+        release
+            .await
+            .unwrap_or_else(|error: Error| tracing::warn!(%error, "the Lease is left to expire"));
     }
 }

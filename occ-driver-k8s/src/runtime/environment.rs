@@ -19,6 +19,13 @@ pub fn olm_watch_namespace(variables: &Variables) -> EnvVar {
         field_path: "metadata.annotations['olm.targetNamespaces']".into(),
         api_version: None,
     };
-    let value_from = Some(EnvVarSource { field_ref: Some(field), ..EnvVarSource::default() });
-    EnvVar { name: variables.namespaces.clone(), value_from, value: None }
+    let value_from = Some(EnvVarSource {
+        field_ref: Some(field),
+        ..EnvVarSource::default()
+    });
+    EnvVar {
+        name: variables.namespaces.clone(),
+        value_from,
+        value: None,
+    }
 }

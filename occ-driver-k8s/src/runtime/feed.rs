@@ -64,13 +64,22 @@ impl Feed {
     ) -> BoxStream<'static, Change> {
         let (feed, client, partition) = (self.clone(), client.clone(), partition.clone());
         // Field ownership is often larger than the object that it describes.
-        let slim = |event: Event<DynamicObject>| event.modify(|object| object.metadata.managed_fields = None);
-        retried(move || feed.events(client.clone(), &partition, config.clone()).map_ok(slim).boxed()).boxed()
+        let slim = |event: Event<DynamicObject>| {
+            event.modify(|object| object.metadata.managed_fields = None)
+        };
+        retried(move || {
+            feed.events(client.clone(), &partition, config.clone())
+                .map_ok(slim)
+                .boxed()
+        })
+        .boxed()
     }
 
     fn events(&self, client: Client, partition: &Partition, config: watcher::Config) -> Events {
         let objects: Api<DynamicObject> = match partition {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace.as_str(), &self.resource),
+            Some(namespace) => {
+                Api::namespaced_with(client.clone(), namespace.as_str(), &self.resource)
+            }
             None => Api::all_with(client.clone(), &self.resource),
         };
         if !self.is_metadata_only {
@@ -80,16 +89,19 @@ impl Feed {
             Some(namespace) => Api::namespaced_with(client, namespace.as_str(), &self.resource),
             None => Api::all_with(client, &self.resource),
         };
-        let whole = |mut partial: PartialObjectMeta<DynamicObject>| {
-            // kubectl copies a Secret's content into an annotation.
-            partial
-                .metadata
-                .annotations
-                .iter_mut()
-                .for_each(|all| _ = all.remove("kubectl.kubernetes.io/last-applied-configuration"));
+        let whole =
+            |mut partial: PartialObjectMeta<DynamicObject>| {
+                // kubectl copies a Secret's content into an annotation.
+                partial.metadata.annotations.iter_mut().for_each(|all| {
+                    _ = all.remove("kubectl.kubernetes.io/last-applied-configuration")
+                });
 
-            DynamicObject { types: None, metadata: partial.metadata, data: serde_json::json!({}) }
-        };
+                DynamicObject {
+                    types: None,
+                    metadata: partial.metadata,
+                    data: serde_json::json!({}),
+                }
+            };
         let convert = move |event| match event {
             Event::Init => Event::Init,
             Event::InitApply(partial) => Event::InitApply(whole(partial)),
@@ -111,10 +123,20 @@ struct Watch {
 impl Watch {
     async fn next(&mut self) -> Change {
         loop {
-            let deadline = if self.listing.is_some() { LIST_DEADLINE } else { Duration::MAX };
-            match tokio::time::timeout(deadline, self.events.next()).await.ok().flatten() {
+            let deadline = if self.listing.is_some() {
+                LIST_DEADLINE
+            } else {
+                Duration::MAX
+            };
+            match tokio::time::timeout(deadline, self.events.next())
+                .await
+                .ok()
+                .flatten()
+            {
                 Some(Ok(Event::Init)) => self.listing = Some(Vec::new()),
-                Some(Ok(Event::InitApply(object))) => self.listing.get_or_insert_default().push(object),
+                Some(Ok(Event::InitApply(object))) => {
+                    self.listing.get_or_insert_default().push(object)
+                }
                 Some(Ok(Event::InitDone)) => {
                     self.listed_at = Some(tokio::time::Instant::now());
                     return Change::Listed(self.listing.take().unwrap_or_default());
@@ -122,10 +144,16 @@ impl Watch {
                 Some(Ok(Event::Apply(object))) => return Change::Applied(object.into()),
                 Some(Ok(Event::Delete(object))) => return Change::Deleted(object.into()),
                 Some(Err(error)) => {
-                    return Change::Failed { is_forbidden: is_forbidden(&error), problem: error.to_string() };
+                    return Change::Failed {
+                        is_forbidden: is_forbidden(&error),
+                        problem: error.to_string(),
+                    };
                 }
                 None => {
-                    return Change::Failed { is_forbidden: false, problem: "the list got no answer".into() };
+                    return Change::Failed {
+                        is_forbidden: false,
+                        problem: "the list got no answer".into(),
+                    };
                 }
             }
         }
@@ -134,17 +162,27 @@ impl Watch {
 
 /// Starts over from a list after each failure, since a watch that resumes does not say so.
 fn retried(start: impl Fn() -> Events + Send + 'static) -> impl Stream<Item = Change> {
-    let fresh = move || Watch { events: start(), listing: Some(Vec::new()), listed_at: None };
+    let fresh = move || Watch {
+        events: start(),
+        listing: Some(Vec::new()),
+        listed_at: None,
+    };
     futures::stream::unfold(
         (fresh(), fresh, Duration::ZERO, false),
         async |(mut watch, fresh, mut wait, has_failed)| {
             if has_failed {
-                let was_stable = watch.listed_at.is_some_and(|listed| listed.elapsed() > LONGEST_WAIT);
-                wait = if was_stable { FIRST_WAIT } else { (2 * wait).clamp(FIRST_WAIT, LONGEST_WAIT) };
+                let was_stable = watch
+                    .listed_at
+                    .is_some_and(|listed| listed.elapsed() > LONGEST_WAIT);
+                wait = if was_stable {
+                    FIRST_WAIT
+                } else {
+                    (2 * wait).clamp(FIRST_WAIT, LONGEST_WAIT)
+                };
                 // Watches that failed together must not all return together.
-                tokio::time::sleep(
-                    wait.mul_f64(0.5 + f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX)),
-                )
+                tokio::time::sleep(wait.mul_f64(
+                    0.5 + f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX),
+                ))
                 .await;
                 watch = fresh();
             }

@@ -12,7 +12,8 @@ use occ_driver::Error;
 use tokio::sync::watch;
 
 use super::{
-    Discovery, LeaseTiming, Monitor, election::Elector, router::Route, scope_from_env, supervisor::supervise,
+    Discovery, LeaseTiming, Monitor, election::Elector, router::Route, scope_from_env,
+    supervisor::supervise,
 };
 
 /// Runs [controllers](Self::controller) that share one scope, one leader and their watches.
@@ -55,13 +56,19 @@ impl Manager {
 
     /// Skips each namespace until the operator has these rights there, besides those for its watches.
     pub fn require(self, rules: impl IntoIterator<Item = PolicyRule>) -> Self {
-        Self { discovery: self.discovery.require(rules), ..self }
+        Self {
+            discovery: self.discovery.require(rules),
+            ..self
+        }
     }
 
     /// Works only while it holds the Lease `OPERATOR-SHARD` in the operator's namespace. It needs
     /// [`rbac::elect_leader`](crate::rbac::elect_leader) there.
     pub fn elect_leader(self, operator: OperatorName) -> Self {
-        Self { leadership: Leadership::Lease(operator), ..self }
+        Self {
+            leadership: Leadership::Lease(operator),
+            ..self
+        }
     }
 
     /// Changes how long the Lease lasts.
@@ -71,7 +78,10 @@ impl Manager {
 
     /// Works only while the last item of your own signal is true.
     pub fn lead_while(self, is_leader: impl Stream<Item = bool> + Send + 'static) -> Self {
-        Self { leadership: Leadership::Signal(is_leader.boxed()), ..self }
+        Self {
+            leadership: Leadership::Signal(is_leader.boxed()),
+            ..self
+        }
     }
 
     /// A handle for health checks and metrics.
@@ -82,8 +92,9 @@ impl Manager {
     /// Runs until SIGTERM or Ctrl-C, as [`run_until`](Self::run_until) does.
     pub async fn run_until_signal(self) -> Result<(), Error> {
         #[cfg(unix)]
-        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-            .map_err(Error::other)?;
+        let mut terminate =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+                .map_err(Error::other)?;
         #[cfg(not(unix))]
         let mut terminate = tokio::signal::windows::ctrl_shutdown().map_err(Error::other)?;
         let signal = async move {
@@ -99,7 +110,15 @@ impl Manager {
     /// Runs until `shutdown` resolves. Then it lets running reconciles finish, and gives the Lease up.
     /// A replica that loses leadership stops its work at once, and stands by.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { discovery, mut routes, appliers, is_leader, leadership, timing, monitor } = self;
+        let Self {
+            discovery,
+            mut routes,
+            appliers,
+            is_leader,
+            leadership,
+            timing,
+            monitor,
+        } = self;
         let set_leader = |leads: bool| {
             is_leader
                 .send_if_modified(|led| std::mem::replace(led, leads) != leads)
@@ -120,7 +139,12 @@ impl Manager {
         let follow_leadership = async {
             match &elector {
                 Some(elector) => elector.campaign(set_leader).await,
-                None => stream::iter(signal).flatten().for_each(async |leads| set_leader(leads)).await,
+                None => {
+                    stream::iter(signal)
+                        .flatten()
+                        .for_each(async |leads| set_leader(leads))
+                        .await
+                }
             }
             std::future::pending().await
         };
@@ -163,6 +187,8 @@ async fn work_while_leading(
 
 impl fmt::Debug for Manager {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Manager").field("discovery", &self.discovery).finish_non_exhaustive()
+        f.debug_struct("Manager")
+            .field("discovery", &self.discovery)
+            .finish_non_exhaustive()
     }
 }

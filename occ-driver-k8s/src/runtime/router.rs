@@ -20,9 +20,15 @@ use super::{
 };
 
 /// What a controller can reconcile.
-pub trait Reconciled: Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static {}
+pub trait Reconciled:
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static
+{
+}
 
-impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static> Reconciled for K {}
+impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static> Reconciled
+    for K
+{
+}
 
 pub(super) type Mapper<K> = Box<dyn Fn(&DynamicObject) -> Vec<ObjectRef<K>> + Send>;
 
@@ -69,19 +75,23 @@ fn describe<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> String {
 
 impl<K: Reconciled> Router<K> {
     fn reference(object: &DynamicObject) -> ObjectRef<K> {
-        object
-            .namespace()
-            .iter()
-            .fold(ObjectRef::new(&object.name_any()), |reference, namespace| reference.within(namespace))
+        object.namespace().iter().fold(
+            ObjectRef::new(&object.name_any()),
+            |reference, namespace| reference.within(namespace),
+        )
     }
 
     fn objects_in(&self, partition: &Partition) -> Vec<Arc<K>> {
         let is_in = |object: &K| {
-            partition
-                .as_ref()
-                .is_none_or(|namespace| object.meta().namespace.as_deref() == Some(namespace.as_str()))
+            partition.as_ref().is_none_or(|namespace| {
+                object.meta().namespace.as_deref() == Some(namespace.as_str())
+            })
         };
-        self.store.state().into_iter().filter(|object| is_in(object)).collect()
+        self.store
+            .state()
+            .into_iter()
+            .filter(|object| is_in(object))
+            .collect()
     }
 
     fn trigger(&self, reference: ObjectRef<K>) {
@@ -90,7 +100,8 @@ impl<K: Reconciled> Router<K> {
     }
 
     fn forget(&mut self, object: &K) {
-        self.writer.apply_watcher_event(&Event::Delete(object.clone()));
+        self.writer
+            .apply_watcher_event(&Event::Delete(object.clone()));
     }
 
     /// The store is written first, so that the reconcile finds the object.
@@ -109,7 +120,9 @@ impl<K: Reconciled> Router<K> {
             }
             _ => _ = status.malformed.remove(&name),
         });
-        let Some(Ok(new)) = new else { return old.iter().for_each(|old| self.forget(old)) };
+        let Some(Ok(new)) = new else {
+            return old.iter().for_each(|old| self.forget(old));
+        };
         let is_news = old.is_none_or(|old| self.differs(old.meta(), new.meta()));
         self.writer.apply_watcher_event(&Event::Apply(new));
         if is_news {
@@ -118,7 +131,10 @@ impl<K: Reconciled> Router<K> {
     }
 
     fn differs(&self, old: &ObjectMeta, new: &ObjectMeta) -> bool {
-        let steady = |metadata: &ObjectMeta| ObjectMeta { resource_version: None, ..metadata.clone() };
+        let steady = |metadata: &ObjectMeta| ObjectMeta {
+            resource_version: None,
+            ..metadata.clone()
+        };
         if self.ignores_status && new.generation.is_some() {
             steady(old) != steady(new)
         } else {
@@ -130,9 +146,13 @@ impl<K: Reconciled> Router<K> {
         let prefix = format!(
             "{} {}",
             K::kind(&()),
-            partition.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default()
+            partition
+                .as_ref()
+                .map(|namespace| format!("{namespace}/"))
+                .unwrap_or_default()
         );
-        self.monitor.update(|status| status.malformed.retain(|name| !name.starts_with(&prefix)));
+        self.monitor
+            .update(|status| status.malformed.retain(|name| !name.starts_with(&prefix)));
     }
 
     fn take_primary(&mut self, partition: &Partition, change: &Change) {
@@ -172,9 +192,15 @@ impl<K: Reconciled> Route for Router<K> {
                 Change::Applied(object) | Change::Deleted(object) => mapper(object),
                 // Related objects are not cached, so after a gap anything nearby may have been affected.
                 Change::Listed(_) => {
-                    let nearby =
-                        self.objects_in(if self.primary.is_cluster_scoped { &None } else { partition });
-                    nearby.iter().map(|object| ObjectRef::from_obj(&**object)).collect()
+                    let nearby = self.objects_in(if self.primary.is_cluster_scoped {
+                        &None
+                    } else {
+                        partition
+                    });
+                    nearby
+                        .iter()
+                        .map(|object| ObjectRef::from_obj(&**object))
+                        .collect()
                 }
                 Change::Failed { .. } => Vec::new(),
             };

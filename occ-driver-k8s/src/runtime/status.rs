@@ -62,7 +62,11 @@ impl Monitor {
         let namespace = name_of(partition);
         self.update(|status| match state {
             Some(state)
-                if status.namespaces.insert(namespace.into(), state.clone()).as_ref() == Some(&state) => {}
+                if status
+                    .namespaces
+                    .insert(namespace.into(), state.clone())
+                    .as_ref()
+                    == Some(&state) => {}
             Some(NamespaceState::Forbidden(problem) | NamespaceState::Failing(problem)) => {
                 tracing::warn!(namespace, problem, "not watched for now")
             }

@@ -55,23 +55,45 @@ pub(super) struct Supervisor<'a> {
 }
 
 /// Runs until it is dropped. The stores stay filled, for the reconciles that are still running.
-pub(super) async fn supervise(discovery: Discovery, routes: &mut [Box<dyn Route>], monitor: &Monitor) {
+pub(super) async fn supervise(
+    discovery: Discovery,
+    routes: &mut [Box<dyn Route>],
+    monitor: &Monitor,
+) {
     let mut feeds = Vec::new();
-    for feed in routes.iter().flat_map(|route| route.related().into_iter().chain([route.primary()])) {
+    for feed in routes
+        .iter()
+        .flat_map(|route| route.related().into_iter().chain([route.primary()]))
+    {
         if !feeds.contains(feed) {
             feeds.push(feed.clone());
         }
     }
     let namespaced = feeds.iter().filter(|feed| !feed.is_cluster_scoped);
     let mut discovery = discovery.require(namespaced.map(|feed| feed.rule(&["list", "watch"])));
-    discovery.reconciled =
-        routes.iter().map(|route| route.primary().clone()).filter(|feed| !feed.is_cluster_scoped).collect();
-    let (client, is_global) = (discovery.server.client.clone(), *discovery.spec.fixed() == Scope::All);
+    discovery.reconciled = routes
+        .iter()
+        .map(|route| route.primary().clone())
+        .filter(|feed| !feed.is_cluster_scoped)
+        .collect();
+    let (client, is_global) = (
+        discovery.server.client.clone(),
+        *discovery.spec.fixed() == Scope::All,
+    );
 
     let (mut scope, (sender, mut messages), (verdicts, running)) =
         (discovery.start(), mpsc::channel(256), Default::default());
-    let mut supervisor =
-        Supervisor { client, routes, monitor, feeds, is_global, verdicts, running, sender, last_epoch: 0 };
+    let mut supervisor = Supervisor {
+        client,
+        routes,
+        monitor,
+        feeds,
+        is_global,
+        verdicts,
+        running,
+        sender,
+        last_epoch: 0,
+    };
     loop {
         tokio::select! {
             Ok(()) = scope.verdicts.changed() => {
@@ -89,21 +111,25 @@ impl Supervisor<'_> {
             verdicts.insert(None, Verdict::Granted);
         }
         let before = std::mem::replace(&mut self.verdicts, verdicts.clone());
-        for partition in before.keys().filter(|partition| !verdicts.contains_key(*partition)) {
+        for partition in before
+            .keys()
+            .filter(|partition| !verdicts.contains_key(*partition))
+        {
             self.stop(partition, None);
         }
         let mut delay = Duration::ZERO;
-        for (partition, verdict) in
-            verdicts.iter().filter(|(partition, verdict)| before.get(*partition) != Some(verdict))
+        for (partition, verdict) in verdicts
+            .iter()
+            .filter(|(partition, verdict)| before.get(*partition) != Some(verdict))
         {
             match verdict {
                 Verdict::Denied { right, finalizable } if finalizable.is_empty() => {
                     self.stop(partition, Some(NamespaceState::Forbidden(right.clone())));
                     continue;
                 }
-                Verdict::Denied { right, .. } => {
-                    self.monitor.set(partition, Some(NamespaceState::Forbidden(right.clone())))
-                }
+                Verdict::Denied { right, .. } => self
+                    .monitor
+                    .set(partition, Some(NamespaceState::Forbidden(right.clone()))),
                 Verdict::Granted => self.monitor.set(partition, Some(NamespaceState::Syncing)),
             }
             self.evict(partition);
@@ -113,7 +139,9 @@ impl Supervisor<'_> {
     }
 
     fn is_primary(&self, feed: usize) -> bool {
-        self.routes.iter().any(|route| *route.primary() == self.feeds[feed])
+        self.routes
+            .iter()
+            .any(|route| *route.primary() == self.feeds[feed])
     }
 
     fn start(&mut self, partition: Partition, delay: Duration) {
@@ -126,7 +154,9 @@ impl Supervisor<'_> {
                 && finalizable.is_none_or(|kinds| kinds.contains(feed))
         };
         let (feeds, only_finalizes): (Vec<usize>, _) = (
-            (0..self.feeds.len()).filter(|feed| belongs(&self.feeds[*feed])).collect(),
+            (0..self.feeds.len())
+                .filter(|feed| belongs(&self.feeds[*feed]))
+                .collect(),
             finalizable.is_some(),
         );
         self.last_epoch += 1;
@@ -140,7 +170,14 @@ impl Supervisor<'_> {
             tasks.spawn(async move {
                 tokio::time::sleep(delay).await;
                 while let Some(change) = changes.next().await {
-                    let _ = sender.send(Message { partition: partition.clone(), epoch, feed, change }).await;
+                    let _ = sender
+                        .send(Message {
+                            partition: partition.clone(),
+                            epoch,
+                            feed,
+                            change,
+                        })
+                        .await;
                 }
             });
         }
@@ -167,29 +204,59 @@ impl Supervisor<'_> {
         let (namespace, left_behind) = (name_of(partition), self.evict(partition));
         if !left_behind.is_empty() {
             tracing::warn!(namespace, objects = ?left_behind, "these objects have finalizers, and are no longer reconciled");
-            self.monitor
-                .update(|status| _ = status.finalizers_left_behind.insert(namespace.into(), left_behind));
+            self.monitor.update(|status| {
+                _ = status
+                    .finalizers_left_behind
+                    .insert(namespace.into(), left_behind)
+            });
         }
         self.monitor.set(partition, state);
     }
 
     fn evict(&mut self, partition: &Partition) -> Vec<String> {
-        let Some(watches) = self.running.remove(partition) else { return Vec::new() };
-        let is_fed = |route: &&mut Box<dyn Route>| {
-            watches.feeds.iter().any(|feed| self.feeds[*feed] == *route.primary())
+        let Some(watches) = self.running.remove(partition) else {
+            return Vec::new();
         };
-        self.routes.iter_mut().filter(is_fed).flat_map(|route| route.evict(partition)).collect()
+        let is_fed = |route: &&mut Box<dyn Route>| {
+            watches
+                .feeds
+                .iter()
+                .any(|feed| self.feeds[*feed] == *route.primary())
+        };
+        self.routes
+            .iter_mut()
+            .filter(is_fed)
+            .flat_map(|route| route.evict(partition))
+            .collect()
     }
 
-    fn take(&mut self, Message { partition, epoch, feed, mut change }: Message) {
+    fn take(
+        &mut self,
+        Message {
+            partition,
+            epoch,
+            feed,
+            mut change,
+        }: Message,
+    ) {
         let is_primary = self.is_primary(feed);
-        let Some(watches) = self.running.get_mut(&partition).filter(|watches| watches.epoch == epoch) else {
+        let Some(watches) = self
+            .running
+            .get_mut(&partition)
+            .filter(|watches| watches.epoch == epoch)
+        else {
             return;
         };
         let may_change_state = matches!(change, Change::Listed(_) | Change::Failed { .. });
         match &mut change {
-            Change::Failed { is_forbidden: true, problem } => {
-                self.stop(&partition, Some(NamespaceState::Forbidden(std::mem::take(problem))));
+            Change::Failed {
+                is_forbidden: true,
+                problem,
+            } => {
+                self.stop(
+                    &partition,
+                    Some(NamespaceState::Forbidden(std::mem::take(problem))),
+                );
                 return self.start(partition, AFTER_REFUSAL);
             }
             Change::Failed { problem, .. } => _ = watches.failing.insert(feed, problem.clone()),
@@ -198,7 +265,8 @@ impl Supervisor<'_> {
                 watches.unlisted.remove(&feed);
                 watches.held.retain(|(earlier, _)| *earlier != feed);
                 objects.retain(|object| {
-                    is_primary && (!watches.only_finalizes || object.metadata.deletion_timestamp.is_some())
+                    is_primary
+                        && (!watches.only_finalizes || object.metadata.deletion_timestamp.is_some())
                 });
                 objects.shrink_to_fit();
             }
@@ -214,22 +282,38 @@ impl Supervisor<'_> {
         }
         if watches.unlisted.is_empty() {
             // Related feeds go first, so that a new namespace's objects are queued once.
-            let is_primary =
-                |feed: usize| self.routes.iter().any(|route| *route.primary() == self.feeds[feed]);
+            let is_primary = |feed: usize| {
+                self.routes
+                    .iter()
+                    .any(|route| *route.primary() == self.feeds[feed])
+            };
             watches.held.sort_by_key(|(feed, _)| is_primary(*feed));
             for (feed, change) in watches.held.drain(..) {
-                self.routes.iter_mut().for_each(|route| route.take(&self.feeds[feed], &partition, &change));
+                self.routes
+                    .iter_mut()
+                    .for_each(|route| route.take(&self.feeds[feed], &partition, &change));
             }
         }
         if may_change_state && watches.unlisted.is_empty() {
-            self.monitor.update(|status| _ = status.finalizers_left_behind.remove(name_of(&partition)));
+            self.monitor
+                .update(|status| _ = status.finalizers_left_behind.remove(name_of(&partition)));
         }
         if may_change_state && !watches.only_finalizes {
-            let healthy =
-                if watches.unlisted.is_empty() { NamespaceState::Ready } else { NamespaceState::Syncing };
+            let healthy = if watches.unlisted.is_empty() {
+                NamespaceState::Ready
+            } else {
+                NamespaceState::Syncing
+            };
             self.monitor.set(
                 &partition,
-                Some(watches.failing.values().next().cloned().map_or(healthy, NamespaceState::Failing)),
+                Some(
+                    watches
+                        .failing
+                        .values()
+                        .next()
+                        .cloned()
+                        .map_or(healthy, NamespaceState::Failing),
+                ),
             );
         }
     }

@@ -35,8 +35,10 @@ impl ConfigMapTarget {
         match marks.mismatch(&marks_of(&object.metadata)) {
             None => Ok(object),
             Some(why) => {
-                let message =
-                    format!("{} is needed for the history, but {why}", self.objects.describe(name.as_str()));
+                let message = format!(
+                    "{} is needed for the history, but {why}",
+                    self.objects.describe(name.as_str())
+                );
                 Err(Error::new(ErrorKind::Foreign, message))
             }
         }
@@ -58,31 +60,42 @@ impl ConfigMapTarget {
 }
 
 fn sequence(slot: &ConfigMap) -> u64 {
-    annotation(&slot.metadata, SEQUENCE).and_then(|number| number.parse().ok()).unwrap_or_default()
+    annotation(&slot.metadata, SEQUENCE)
+        .and_then(|number| number.parse().ok())
+        .unwrap_or_default()
 }
 
 #[async_trait]
 impl History for ConfigMapTarget {
     async fn applied(&self) -> Result<Option<Value>, Error> {
         let slot = self.slot(APPLIED).await?;
-        Ok(slot.metadata.resource_version.is_some().then(|| document::read(&slot)))
+        Ok(slot
+            .metadata
+            .resource_version
+            .is_some()
+            .then(|| document::read(&slot)))
     }
 
     async fn keep_applied(&self, files: &Value) -> Result<(), Error> {
-        self.fill(self.slot(APPLIED).await?, files, &self.history_marks()).await
+        self.fill(self.slot(APPLIED).await?, files, &self.history_marks())
+            .await
     }
 
     async fn overwritten(&self) -> Result<Vec<Revision>, Error> {
         let edit = |slot: &ConfigMap| {
-            Some(Revision::new(document::read(slot), Version::new(annotation(&slot.metadata, VERSION)?)))
+            Some(Revision::new(
+                document::read(slot),
+                Version::new(annotation(&slot.metadata, VERSION)?),
+            ))
         };
         Ok(self.edit_slots().await?.iter().filter_map(edit).collect())
     }
 
     async fn keep_overwritten(&self, revision: &Revision) -> Result<(), Error> {
         let (mut slots, version) = (self.edit_slots().await?, revision.version().as_str());
-        let Some(latest) =
-            slots.first().filter(|latest| annotation(&latest.metadata, VERSION) != Some(version))
+        let Some(latest) = slots
+            .first()
+            .filter(|latest| annotation(&latest.metadata, VERSION) != Some(version))
         else {
             return Ok(());
         };
@@ -90,6 +103,7 @@ impl History for ConfigMapTarget {
             .history_marks()
             .annotation(SEQUENCE, sequence(latest).saturating_add(1).to_string())
             .annotation(VERSION, version);
-        self.fill(slots.pop().unwrap_or_default(), revision.document(), &marks).await
+        self.fill(slots.pop().unwrap_or_default(), revision.document(), &marks)
+            .await
     }
 }

@@ -32,20 +32,30 @@ pub(super) fn is_locked(object: &ConfigMap) -> bool {
 #[async_trait]
 impl WriterLock for ConfigMapTarget {
     async fn set_locked(&self, locked: bool) -> Result<LockState, Error> {
-        let (locked, object) = (locked && self.settings.locks, self.objects.get(self.name.as_str()).await?);
+        let (locked, object) = (
+            locked && self.settings.locks,
+            self.objects.get(self.name.as_str()).await?,
+        );
         let Some(mut object) = object.filter(|object| self.why_not_ours(object).is_none()) else {
             return Ok(LockState::Open);
         };
         let wanted = locked.then(|| self.owner.as_ref().map_or(NO_OWNER, |owner| &owner.uid));
         if label(&object.metadata, LOCK_LABEL) != wanted {
             object.labels_mut().remove(LOCK_LABEL);
-            wanted.inspect(|holder| mark(&mut object.metadata, &self.marks().label(LOCK_LABEL, *holder)));
+            wanted.inspect(|holder| {
+                mark(
+                    &mut object.metadata,
+                    &self.marks().label(LOCK_LABEL, *holder),
+                )
+            });
             object = self.objects.save(&object).await?;
         }
         if !locked {
             return Ok(LockState::Open);
         }
-        object.annotations_mut().insert(PROBE_ANNOTATION.into(), String::new());
+        object
+            .annotations_mut()
+            .insert(PROBE_ANNOTATION.into(), String::new());
         match self.objects.try_saving(&object).await {
             Ok(_) => Ok(LockState::Inactive),
             Err(refusal) if refusal.to_string().contains(REFUSAL) => Ok(LockState::Active),
@@ -67,8 +77,17 @@ pub(crate) fn policy(
     };
     let marks = [LOCK_LABEL, MANAGER_LABEL].map(|label| format!("metadata.?labels[?'{label}']"));
     let stamp = format!("metadata.?annotations[?'{STAMP_ANNOTATION}']");
-    let guarded = ["?data", "?binaryData", "?immutable", &marks[0], &marks[1], &stamp];
-    let is_untouched = guarded.map(|field| format!("object.{field} == oldObject.{field}")).join(" && ");
+    let guarded = [
+        "?data",
+        "?binaryData",
+        "?immutable",
+        &marks[0],
+        &marks[1],
+        &stamp,
+    ];
+    let is_untouched = guarded
+        .map(|field| format!("object.{field} == oldObject.{field}"))
+        .join(" && ");
     let is_cleaner = format!("request.userInfo.username in {}", json!(CLEANERS));
     let refuse_unless = |expression: String| {
         let message = format!(
@@ -98,7 +117,6 @@ pub(crate) fn policy(
             ],
         },
     });
-    let binding =
-        json!({"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}});
+    let binding = json!({"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}});
     Ok((decode(&policy)?, decode(&binding)?))
 }

@@ -40,23 +40,40 @@ pub struct ConfigMapTarget {
 impl ConfigMapTarget {
     pub(crate) fn new(occ: &Occ, namespace: NamespaceName, name: ObjectName) -> Self {
         let (objects, settings) = (occ.server.objects(namespace.as_str()), occ.settings.clone());
-        Self { objects, namespace, name, owner: None, settings, last_read: Mutex::default() }
+        Self {
+            objects,
+            namespace,
+            name,
+            owner: None,
+            settings,
+            last_read: Mutex::default(),
+        }
     }
 
     /// Has the target and its history deleted with their owner.
     pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
-        Self { owner: owner.into(), ..self }
+        Self {
+            owner: owner.into(),
+            ..self
+        }
     }
 
     fn marks(&self) -> Marks {
-        Marks::new().label(MANAGER_LABEL, self.settings.operator.as_str()).owned_by(self.owner.clone())
+        Marks::new()
+            .label(MANAGER_LABEL, self.settings.operator.as_str())
+            .owned_by(self.owner.clone())
     }
 
     /// A hand edit may drop some of our marks, so the label or the stamp will do.
     fn why_not_ours(&self, object: &ConfigMap) -> Option<String> {
-        let (ours, found) = (Marks::new().owned_by(self.owner.clone()), marks_of(&object.metadata));
+        let (ours, found) = (
+            Marks::new().owned_by(self.owner.clone()),
+            marks_of(&object.metadata),
+        );
         let stamp = stamp_of(object);
-        let stamped_by = stamp.as_ref().and_then(|stamp| stamp.writer().as_str().split('/').next());
+        let stamped_by = stamp
+            .as_ref()
+            .and_then(|stamp| stamp.writer().as_str().split('/').next());
         let problem = match label(&object.metadata, MANAGER_LABEL).or(stamped_by) {
             _ if found.owner.is_some() && !ours.has_same_owner(&found) => ours.mismatch(&found)?,
             Some(manager) if manager == self.settings.operator.as_str() => return None,
@@ -67,14 +84,24 @@ impl ConfigMapTarget {
                 self.settings.operator
             ),
         };
-        Some(format!("{} is left alone, since {problem}", self.objects.describe(self.name.as_str())))
+        Some(format!(
+            "{} is left alone, since {problem}",
+            self.objects.describe(self.name.as_str())
+        ))
     }
 
     fn revision(&self, object: ConfigMap) -> Revision {
         let version = Version::new(object.resource_version().unwrap_or_default());
-        let revision = Revision::new(document::read(&object), version).last_stamped(stamp_of(&object));
-        let revision = self.why_not_ours(&object).into_iter().fold(revision, Revision::not_ours);
-        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some(object);
+        let revision =
+            Revision::new(document::read(&object), version).last_stamped(stamp_of(&object));
+        let revision = self
+            .why_not_ours(&object)
+            .into_iter()
+            .fold(revision, Revision::not_ours);
+        *self
+            .last_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(object);
         revision
     }
 
@@ -91,21 +118,39 @@ impl ConfigMapTarget {
             return Err(Error::new(ErrorKind::Foreign, why));
         }
         document::write(write.document(), &mut object)?;
-        mark(&mut object.metadata, &self.marks().annotation(STAMP_ANNOTATION, write.stamp().encode()));
+        mark(
+            &mut object.metadata,
+            &self
+                .marks()
+                .annotation(STAMP_ANNOTATION, write.stamp().encode()),
+        );
         Ok(object)
     }
 
     async fn at_version(&self, version: &Version) -> Result<ConfigMap, Error> {
-        let is_wanted =
-            |object: &ConfigMap| object.metadata.resource_version.as_deref() == Some(version.as_str());
-        let remembered =
-            self.last_read.lock().unwrap_or_else(PoisonError::into_inner).take().filter(is_wanted);
+        let is_wanted = |object: &ConfigMap| {
+            object.metadata.resource_version.as_deref() == Some(version.as_str())
+        };
+        let remembered = self
+            .last_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .filter(is_wanted);
         let object = match remembered {
-            None => self.objects.get(self.name.as_str()).await?.filter(is_wanted),
+            None => self
+                .objects
+                .get(self.name.as_str())
+                .await?
+                .filter(is_wanted),
             remembered => remembered,
         };
-        let changed =
-            || format!("{} has changed since it was read", self.objects.describe(self.name.as_str()));
+        let changed = || {
+            format!(
+                "{} has changed since it was read",
+                self.objects.describe(self.name.as_str())
+            )
+        };
         object.ok_or_else(|| Error::new(ErrorKind::Conflict, changed()))
     }
 }
@@ -117,7 +162,11 @@ fn stamp_of(object: &ConfigMap) -> Option<Stamp> {
 #[async_trait]
 impl Target for ConfigMapTarget {
     async fn read(&self) -> Result<Option<Revision>, Error> {
-        Ok(self.objects.get(self.name.as_str()).await?.map(|object| self.revision(object)))
+        Ok(self
+            .objects
+            .get(self.name.as_str())
+            .await?
+            .map(|object| self.revision(object)))
     }
 
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
@@ -125,7 +174,10 @@ impl Target for ConfigMapTarget {
     }
 
     async fn dry_run(&self, write: &Write) -> Result<(), Error> {
-        self.objects.try_saving(&self.prepare(write).await?).await.map(drop)
+        self.objects
+            .try_saving(&self.prepare(write).await?)
+            .await
+            .map(drop)
     }
 
     fn history(&self) -> Option<&dyn History> {
@@ -134,7 +186,10 @@ impl Target for ConfigMapTarget {
 
     fn writer_lock(&self) -> Option<&dyn WriterLock> {
         // A lock from before the setting was turned off must still be released.
-        let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner);
+        let last_read = self
+            .last_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         (self.settings.locks || last_read.as_ref().is_some_and(lock::is_locked)).then_some(self)
     }
 }

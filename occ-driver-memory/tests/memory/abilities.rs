@@ -12,7 +12,10 @@ fn with_token(value: &str) -> Desired {
 }
 
 fn token(world: &World) -> Option<String> {
-    world.target.secret("TOKEN").map(|value| value.expose_text().unwrap().to_owned())
+    world
+        .target
+        .secret("TOKEN")
+        .map(|value| value.expose_text().unwrap().to_owned())
 }
 
 #[tokio::test]
@@ -24,13 +27,18 @@ async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
     assert_eq!(world.step(Enforce).await, (Applied, false, vec![]));
     assert!(!json!(world.record).to_string().contains("hunter2"));
 
-    world.target.edit_secret("TOKEN", SecretValue::new("by hand"));
+    world
+        .target
+        .edit_secret("TOKEN", SecretValue::new("by hand"));
     assert_eq!(
         (world.step(Enforce).await.2, token(&world).unwrap()),
         (vec![SecretOverwritten], "hunter2".into())
     );
     world.desired = with_token("rotated");
-    assert_eq!((world.step(Enforce).await.2, token(&world).unwrap()), (vec![Synced], "rotated".into()));
+    assert_eq!(
+        (world.step(Enforce).await.2, token(&world).unwrap()),
+        (vec![Synced], "rotated".into())
+    );
 
     world.desired = Desired::new(json!({}));
     let _ = world.pass(Enforce).await;
@@ -40,9 +48,11 @@ async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
 #[tokio::test]
 async fn seed_stores_secrets_once_and_observe_never() {
     let mut world = World::new(json!({}));
-    for (policy, value, stored) in
-        [(Observe, "one", None), (Seed, "one", Some("one")), (Seed, "two", Some("one"))]
-    {
+    for (policy, value, stored) in [
+        (Observe, "one", None),
+        (Seed, "one", Some("one")),
+        (Seed, "two", Some("one")),
+    ] {
         world.desired = with_token(value);
         let _ = world.pass(policy).await;
         assert_eq!(token(&world).as_deref(), stored);
@@ -62,7 +72,11 @@ async fn a_switch_is_owned_only_under_enforce_and_only_when_set() {
         world.target.edit_switch("paused", true);
         let reported = world.pass(policy).await.switches()["paused"].clone();
         assert_eq!(
-            (reported.status, reported.reason, world.target.states().await.unwrap()["paused"]),
+            (
+                reported.status,
+                reported.reason,
+                world.target.states().await.unwrap()["paused"]
+            ),
             (Some(on), reason, on)
         );
     }

@@ -14,8 +14,13 @@ use tokio::time::timeout;
 
 use crate::configurations::{agent, key};
 
-const FAULTS: [Fault; 5] =
-    [Fault::Unavailable, Fault::RequestLost, Fault::ReplyLost, Fault::LandsLate, Fault::Stall];
+const FAULTS: [Fault; 5] = [
+    Fault::Unavailable,
+    Fault::RequestLost,
+    Fault::ReplyLost,
+    Fault::LandsLate,
+    Fault::Stall,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Change {
@@ -37,8 +42,10 @@ struct System {
 impl System {
     fn new() -> Self {
         let faults = Faults::new();
-        let (driver, store) =
-            (crate::driver().with_faults(faults.clone()), MemoryMetadata::new().with_faults(faults.clone()));
+        let (driver, store) = (
+            crate::driver().with_faults(faults.clone()),
+            MemoryMetadata::new().with_faults(faults.clone()),
+        );
         Self {
             service: Configurations::new(driver.clone(), store.clone()).grace(Duration::ZERO),
             driver,
@@ -52,7 +59,10 @@ impl System {
             Err(error) if error.is_not_found() => None,
             stored => stored
                 .map(|stored| {
-                    Some((stored.metadata().generation.get(), stored.values()["v"].as_u64().unwrap()))
+                    Some((
+                        stored.metadata().generation.get(),
+                        stored.values()["v"].as_u64().unwrap(),
+                    ))
                 })
                 .unwrap(),
         }
@@ -75,7 +85,9 @@ impl System {
                 Some(self.service.read(&key).await.unwrap().version().clone()),
             ),
         };
-        faults.iter().for_each(|(call, fault)| self.faults.after(*call, *fault));
+        faults
+            .iter()
+            .for_each(|(call, fault)| self.faults.after(*call, *fault));
         let call = async {
             match &version {
                 None => self.service.create(&key, &agent(), values).await.map(drop),
@@ -107,7 +119,11 @@ impl System {
         self.faults.land_late_calls();
         assert!(self.service.recover().await.unwrap().failed.is_empty());
         assert_eq!(
-            self.driver.read(&key).await.ok().map(|stored| stored.values()["v"].clone()),
+            self.driver
+                .read(&key)
+                .await
+                .ok()
+                .map(|stored| stored.values()["v"].clone()),
             found.map(|(_, value)| json!(value))
         );
         let listed = self
@@ -117,9 +133,17 @@ impl System {
             .unwrap()
             .pop()
             .map(|row| row.metadata().generation.get());
-        assert_eq!((self.state().await, listed), (found, found.map(|(generation, _)| generation)));
+        assert_eq!(
+            (self.state().await, listed),
+            (found, found.map(|(generation, _)| generation))
+        );
 
-        self.service.clone().tombstone_life(Duration::ZERO).recover().await.unwrap();
+        self.service
+            .clone()
+            .tombstone_life(Duration::ZERO)
+            .recover()
+            .await
+            .unwrap();
         assert_eq!(self.store.unsettled(None, 9).await.unwrap(), []);
     }
 }
@@ -129,7 +153,9 @@ async fn every_pair_of_faults_at_every_step_leaves_the_old_state_or_the_new() {
     let faults = || (0..9).flat_map(|call| FAULTS.map(|fault| (call, fault)));
     for change in [Change::Create, Change::Update, Change::Delete] {
         for pair in faults().flat_map(|first| {
-            faults().filter(move |second| second.0 > first.0).map(move |second| [first, second])
+            faults()
+                .filter(move |second| second.0 > first.0)
+                .map(move |second| [first, second])
         }) {
             for (crashes, lands_early) in [(false, false), (true, false), (true, true)] {
                 let system = System::new();
@@ -146,9 +172,17 @@ async fn every_pair_of_faults_at_every_step_leaves_the_old_state_or_the_new() {
 #[tokio::test]
 async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forgotten() {
     let (system, key) = (System::new(), key("a"));
-    let stored = system.service.create(&key, &agent(), json!({"v": 0})).await.unwrap();
+    let stored = system
+        .service
+        .create(&key, &agent(), json!({"v": 0}))
+        .await
+        .unwrap();
     system.faults.after(3, Fault::Unavailable);
-    system.service.update(&key, stored.version(), json!({"v": 1})).await.unwrap_err();
+    system
+        .service
+        .update(&key, stored.version(), json!({"v": 1}))
+        .await
+        .unwrap_err();
     system.faults.on_next_write(Fault::Unavailable);
     assert_eq!(system.state().await, Some((1, 0)));
     system.service.forget(&key).await.unwrap();
@@ -159,14 +193,24 @@ async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forg
 async fn a_reader_leaves_a_write_alone_within_its_grace() {
     let system = System::new();
     let patient = system.service.clone().grace(Duration::from_secs(30));
-    let stored = patient.create(&key("a"), &agent(), json!({"v": 0})).await.unwrap();
+    let stored = patient
+        .create(&key("a"), &agent(), json!({"v": 0}))
+        .await
+        .unwrap();
     let reader = async {
         for _ in 0..9 {
             patient.read(&key("a")).await.unwrap();
         }
     };
     let key = key("a");
-    assert!(tokio::join!(patient.update(&key, stored.version(), json!({"v": 1})), reader).0.is_ok());
+    assert!(
+        tokio::join!(
+            patient.update(&key, stored.version(), json!({"v": 1})),
+            reader
+        )
+        .0
+        .is_ok()
+    );
 }
 
 proptest! {

@@ -25,7 +25,10 @@ fn driver() -> MemoryConfigurations {
 #[tokio::test]
 async fn the_configuration_driver_conforms() {
     let fresh = async || {
-        (Box::new(driver()) as Box<dyn ConfigurationDriver>, ["a", "b"].map(|tenant| tenant.parse().unwrap()))
+        (
+            Box::new(driver()) as Box<dyn ConfigurationDriver>,
+            ["a", "b"].map(|tenant| tenant.parse().unwrap()),
+        )
     };
     conformance::configurations(fresh).await.unwrap();
 }
@@ -50,12 +53,18 @@ async fn a_configuration_conforms_as_a_target() {
 
 #[tokio::test]
 async fn the_target_conforms() {
-    conformance::target(async || Box::new(MemoryTarget::new()) as Box<dyn Target>).await.unwrap();
+    conformance::target(async || Box::new(MemoryTarget::new()) as Box<dyn Target>)
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
 async fn the_snapshot_driver_conforms() {
-    let fresh =
-        async || (Box::new(MemorySnapshots::new()) as Box<dyn SnapshotDriver>, "test".parse().unwrap());
+    let fresh = async || {
+        (
+            Box::new(MemorySnapshots::new()) as Box<dyn SnapshotDriver>,
+            "test".parse().unwrap(),
+        )
+    };
     conformance::snapshots(fresh).await.unwrap();
 }

@@ -20,7 +20,9 @@ async fn enforced() -> World {
 
 fn with_parts(world: &mut World) {
     let mut owners = Owners::new();
-    ["a", "b"].into_iter().for_each(|part| owners.insert(format!("/{part}").parse().unwrap(), part));
+    ["a", "b"]
+        .into_iter()
+        .for_each(|part| owners.insert(format!("/{part}").parse().unwrap(), part));
     world.desired = world.desired.clone().attributed_to(owners);
 }
 
@@ -30,13 +32,22 @@ async fn enforce_undoes_an_edit_keeps_it_and_says_so_until_its_next_write() {
     world.target.force(Some(json!({"a": 2, "b": 1})));
     let outcome = world.pass(Enforce).await;
     assert_eq!(
-        (outcome.applied().reason, outcome.events()[0].message.as_str()),
+        (
+            outcome.applied().reason,
+            outcome.events()[0].message.as_str()
+        ),
         (DriftCorrected, "someone else changed /a")
     );
-    assert_eq!(*world.target.overwritten().await.unwrap()[0].document(), json!({"a": 2, "b": 1}));
+    assert_eq!(
+        *world.target.overwritten().await.unwrap()[0].document(),
+        json!({"a": 2, "b": 1})
+    );
 
     world.target.faults().set_outage(true);
-    assert_eq!(world.pass(Enforce).await.next_look(), Duration::from_secs(10));
+    assert_eq!(
+        world.pass(Enforce).await.next_look(),
+        Duration::from_secs(10)
+    );
     world.target.faults().set_outage(false);
     world.record = Record::default();
     assert_eq!(world.step(Enforce).await, (DriftCorrected, false, vec![]));
@@ -50,7 +61,10 @@ async fn when_both_sides_changed_only_theirs_is_drift() {
     let mut world = enforced().await;
     world.desired = Desired::new(json!({"a": 5, "b": 1}));
     world.target.force(Some(json!({"a": 1, "b": 2})));
-    assert_eq!(world.pass(Enforce).await.events()[0].message, "someone else changed /b");
+    assert_eq!(
+        world.pass(Enforce).await.events()[0].message,
+        "someone else changed /b"
+    );
 }
 
 #[tokio::test]
@@ -62,8 +76,19 @@ async fn our_own_write_is_never_drift_whatever_became_of_its_reply() {
         let first = world.step(Enforce).await;
         world.target.faults().land_late_calls();
         world.desired = Desired::new(json!({"a": 3}));
-        assert_eq!(first.0, if fault == Fault::ReplyLost { Applied } else { Unavailable });
-        assert_eq!(world.step(Enforce).await, (Applied, true, vec![Applied]), "{fault:?}");
+        assert_eq!(
+            first.0,
+            if fault == Fault::ReplyLost {
+                Applied
+            } else {
+                Unavailable
+            }
+        );
+        assert_eq!(
+            world.step(Enforce).await,
+            (Applied, true, vec![Applied]),
+            "{fault:?}"
+        );
     }
 }
 
@@ -95,7 +120,10 @@ async fn an_invalid_document_is_announced_once_and_the_target_is_still_watched()
     let mut world = enforced().await;
     world.desired = Desired::invalid(Finding::error("syntax", "broken", "mend it"));
     assert_eq!(world.step(Enforce).await, (Invalid, false, vec![Invalid]));
-    assert_eq!(world.pass(Enforce).await.next_look(), Duration::from_secs(300));
+    assert_eq!(
+        world.pass(Enforce).await.next_look(),
+        Duration::from_secs(300)
+    );
     world.target.force(Some(json!({"a": 2, "b": 1})));
     assert_eq!(world.step(Enforce).await, (Invalid, false, vec![Drifted]));
 }
@@ -110,7 +138,11 @@ async fn a_target_that_alters_writes_gets_a_growing_back_off() {
     for seconds in [2, 4, 8, 16, 32, 64, 128, 256, 300, 300] {
         let outcome = world.pass(Enforce).await;
         assert_eq!(
-            (outcome.applied().reason, outcome.wrote(), outcome.next_look().as_secs()),
+            (
+                outcome.applied().reason,
+                outcome.wrote(),
+                outcome.next_look().as_secs()
+            ),
             (NotConverging, true, seconds)
         );
         assert_eq!(world.step(Enforce).await, (NotConverging, false, vec![]));
@@ -121,8 +153,10 @@ async fn a_target_that_alters_writes_gets_a_growing_back_off() {
 #[tokio::test]
 async fn two_controllers_that_fight_slow_down() {
     let (mut ours, mut theirs) = (enforced().await, World::new(json!({"a": 2})));
-    (theirs.target, theirs.planner) =
-        (ours.target.clone(), occ_core::management::Planner::new("rival".parse().unwrap()));
+    (theirs.target, theirs.planner) = (
+        ours.target.clone(),
+        occ_core::management::Planner::new("rival".parse().unwrap()),
+    );
     let mut reasons = Vec::new();
     for _ in 0..600 {
         for world in [&mut ours, &mut theirs] {
@@ -144,11 +178,19 @@ async fn observe_reports_each_part_once_and_writes_nothing() {
     world.target.force(Some(json!({"a": 2, "b": 1})));
     let outcome = world.pass(Observe).await;
     assert_eq!(
-        [outcome.applied().reason, outcome.parts()["a"].reason, outcome.parts()["b"].reason],
+        [
+            outcome.applied().reason,
+            outcome.parts()["a"].reason,
+            outcome.parts()["b"].reason
+        ],
         [Drifted, Drifted, InRevision]
     );
     assert_eq!(
-        (outcome.events().len(), world.step(Observe).await, world.target.writes()),
+        (
+            outcome.events().len(),
+            world.step(Observe).await,
+            world.target.writes()
+        ),
         (1, (Drifted, false, vec![]), 0)
     );
 }
@@ -158,11 +200,18 @@ async fn a_rejected_document_is_blamed_on_its_part() {
     for policy in [Observe, Enforce, Seed] {
         let mut world = World::new(json!({"a": 1, "b": 1}));
         with_parts(&mut world);
-        world.target = MemoryTarget::new()
-            .admitting(|_| Err(Error::from(Finding::error("rejected", "too low", "raise it").at("/a"))));
+        world.target = MemoryTarget::new().admitting(|_| {
+            Err(Error::from(
+                Finding::error("rejected", "too low", "raise it").at("/a"),
+            ))
+        });
         let outcome = world.pass(policy).await;
         assert_eq!(
-            [outcome.applied().reason, outcome.parts()["a"].reason, outcome.parts()["b"].reason],
+            [
+                outcome.applied().reason,
+                outcome.parts()["a"].reason,
+                outcome.parts()["b"].reason
+            ],
             [Invalid, Invalid, Blocked]
         );
     }
@@ -181,7 +230,12 @@ async fn seed_writes_once_and_again_only_if_told_to() {
         .collect();
     assert_eq!(
         conditions,
-        [(Some(true), Seeded), (None, NotManaged), (Some(false), NotManaged), (Some(false), NotManaged)]
+        [
+            (Some(true), Seeded),
+            (None, NotManaged),
+            (Some(false), NotManaged),
+            (Some(false), NotManaged)
+        ]
     );
 
     world.target.force(None);
@@ -224,8 +278,21 @@ async fn a_change_behind_a_mask_is_still_applied() {
     for mode in ["slow", "fast"] {
         let differ = Differ::new([Rule::redacted("/env", "***")], &Formats::new()).unwrap();
         world.desired = Desired::new(json!({"env": {"MODE": mode}})).compared_by(differ);
-        assert_eq!([world.pass(Enforce).await.wrote(), world.pass(Enforce).await.wrote()], [true, false]);
+        assert_eq!(
+            [
+                world.pass(Enforce).await.wrote(),
+                world.pass(Enforce).await.wrote()
+            ],
+            [true, false]
+        );
         assert_eq!(world.target.document().unwrap()["env"]["MODE"], mode);
     }
-    assert!(world.pass(Observe).await.applied().message.contains("it masks /env/MODE"));
+    assert!(
+        world
+            .pass(Observe)
+            .await
+            .applied()
+            .message
+            .contains("it masks /env/MODE")
+    );
 }

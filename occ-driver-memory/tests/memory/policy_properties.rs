@@ -13,8 +13,11 @@ use testkit::arbitrary::seeded;
 
 use crate::world::World;
 
-const ALL: &[ManagementPolicy] =
-    &[ManagementPolicy::Enforce, ManagementPolicy::Observe, ManagementPolicy::Seed];
+const ALL: &[ManagementPolicy] = &[
+    ManagementPolicy::Enforce,
+    ManagementPolicy::Observe,
+    ManagementPolicy::Seed,
+];
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -33,7 +36,13 @@ fn steps(
     policies: &'static [ManagementPolicy],
     edit: impl Strategy<Value = Step> + 'static,
 ) -> impl Strategy<Value = Vec<Step>> {
-    let faults = [Fault::Unavailable, Fault::RequestLost, Fault::ReplyLost, Fault::LandsLate, Fault::Stall];
+    let faults = [
+        Fault::Unavailable,
+        Fault::RequestLost,
+        Fault::ReplyLost,
+        Fault::LandsLate,
+        Fault::Stall,
+    ];
     let step = prop_oneof![
         6 => select(policies).prop_map(Step::Pass),
         2 => (0..3u8).prop_map(Step::ChangeSpec),
@@ -53,11 +62,17 @@ fn edits() -> impl Strategy<Value = Step> {
 
 /// Plays the steps, and gives the reasons of all events to `then`.
 fn play(steps: Vec<Step>, then: impl AsyncFnOnce(World, Vec<Reason>)) {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     runtime.block_on(async {
-        let (mut world, mut records, mut events) =
-            (World::new(json!({"v": 0})), Vec::<Record>::new(), Vec::new());
+        let (mut world, mut records, mut events) = (
+            World::new(json!({"v": 0})),
+            Vec::<Record>::new(),
+            Vec::new(),
+        );
         for step in steps {
             match step {
                 Step::Pass(policy) => {

@@ -22,7 +22,8 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(document: Value) -> Self {
-        let planner = Planner::new("operator".parse().unwrap()).digest_key(DigestKey::new([1; 32]).unwrap());
+        let planner =
+            Planner::new("operator".parse().unwrap()).digest_key(DigestKey::new([1; 32]).unwrap());
         Self {
             target: MemoryTarget::new(),
             planner,
@@ -35,7 +36,9 @@ impl World {
     pub(crate) async fn pass(&mut self, policy: ManagementPolicy) -> Outcome {
         let now = self.now;
         let reconciler = Reconciler::from(self.planner.clone()).clock(move || now);
-        let outcome = reconciler.reconcile(&self.target, policy, &self.desired, &self.record).await;
+        let outcome = reconciler
+            .reconcile(&self.target, policy, &self.desired, &self.record)
+            .await;
         self.record = decode(&json!(outcome.record())).unwrap();
         outcome
     }

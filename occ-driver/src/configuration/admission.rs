@@ -27,7 +27,11 @@ pub struct AdmittedRevision {
 impl AdmittedRevision {
     /// A revision that another program admitted.
     pub fn from_parts(id: RevisionId, consumer: ConsumerId, configuration: Configuration) -> Self {
-        Self { id, consumer, configuration }
+        Self {
+            id,
+            consumer,
+            configuration,
+        }
     }
 
     /// Its id.
@@ -57,7 +61,10 @@ pub struct Admission {
 impl Admission {
     /// Admission without values of the installation's own.
     pub fn new(layout: Layout) -> Self {
-        Self { layout, hooks: Vec::new() }
+        Self {
+            layout,
+            hooks: Vec::new(),
+        }
     }
 
     /// Adds installation-owned values to each snapshot, and to nothing else. `values` sees the tenant's
@@ -78,15 +85,28 @@ impl Admission {
         }
         self.files(&stored.configuration)?;
         let id = format!("rev_{}", uuid::Uuid::new_v4()).parse()?;
-        Ok(AdmittedRevision { id, consumer, configuration: stored.configuration.clone() })
+        Ok(AdmittedRevision {
+            id,
+            consumer,
+            configuration: stored.configuration.clone(),
+        })
     }
 
     /// The snapshot of a revision, for a [`SnapshotDriver`](crate::snapshot::SnapshotDriver) to publish.
-    pub fn snapshot(&self, revision: &AdmittedRevision, namespace: NamespaceName) -> Result<Snapshot, Error> {
+    pub fn snapshot(
+        &self,
+        revision: &AdmittedRevision,
+        namespace: NamespaceName,
+    ) -> Result<Snapshot, Error> {
         let files = self.files(&revision.configuration)?;
         match self.series(revision, namespace.clone())? {
             Some(series) => Ok(series.snapshot(files, None)?),
-            None => Ok(openclaw::snapshot(&self.layout, revision, namespace, files)?),
+            None => Ok(openclaw::snapshot(
+                &self.layout,
+                revision,
+                namespace,
+                files,
+            )?),
         }
     }
 
@@ -96,9 +116,15 @@ impl Admission {
         revision: &AdmittedRevision,
         namespace: NamespaceName,
     ) -> Result<Option<Series>, Error> {
-        let (tenant, consumer) = (&revision.configuration.metadata.key.tenant, revision.consumer.as_str());
-        let name =
-            format!("{}-{}", slug(consumer), Digest::of_bytes(format!("{tenant}/{consumer}")).short(12));
+        let (tenant, consumer) = (
+            &revision.configuration.metadata.key.tenant,
+            revision.consumer.as_str(),
+        );
+        let name = format!(
+            "{}-{}",
+            slug(consumer),
+            Digest::of_bytes(format!("{tenant}/{consumer}")).short(12)
+        );
         let series = Series::new(namespace, name.parse()?).limits(self.layout.limits);
         let series = self
             .layout
@@ -145,11 +171,18 @@ fn add(tenants: &mut Value, owned: Value, place: &Pointer, findings: &mut Findin
 }
 
 pub(super) fn conflict(place: impl fmt::Display) -> Finding {
-    Finding::error("protected-key", "the installation owns this value", "remove it").at(place)
+    Finding::error(
+        "protected-key",
+        "the installation owns this value",
+        "remove it",
+    )
+    .at(place)
 }
 
 impl fmt::Debug for Admission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Admission").field("layout", &self.layout).finish_non_exhaustive()
+        f.debug_struct("Admission")
+            .field("layout", &self.layout)
+            .finish_non_exhaustive()
     }
 }

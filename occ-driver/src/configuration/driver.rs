@@ -65,7 +65,12 @@ pub struct Put {
 impl Put {
     /// A write with an operation id of its own, by which a lost reply is settled.
     pub fn new(configuration: Configuration, mode: PutMode) -> Self {
-        Self { configuration, mode, operation: uuid::Uuid::new_v4().to_string(), target_stamp: None }
+        Self {
+            configuration,
+            mode,
+            operation: uuid::Uuid::new_v4().to_string(),
+            target_stamp: None,
+        }
     }
 
     /// What is written.
@@ -89,12 +94,14 @@ pub trait ConfigurationDriverExt: ConfigurationDriver {
 
     /// Stores the [next](Configuration::next) generation of what was read at `version`.
     async fn update(&self, next: Configuration, version: &Version) -> Result<Stored, Error> {
-        self.put(&Put::new(next, PutMode::Update(version.clone()))).await
+        self.put(&Put::new(next, PutMode::Update(version.clone())))
+            .await
     }
 
     /// Puts back the generation before the one that was read at `version`.
     async fn roll_back(&self, previous: Configuration, version: &Version) -> Result<Stored, Error> {
-        self.put(&Put::new(previous, PutMode::RollBack(version.clone()))).await
+        self.put(&Put::new(previous, PutMode::RollBack(version.clone())))
+            .await
     }
 
     /// Overwrites a corrupt object of ours.

@@ -1,7 +1,9 @@
 use occ_core::{
     Finding, Findings, Limits,
     format::Json,
-    model::{ConfigurationId, ConsumerId, Digest, FileName, Kind, ObjectName, OperatorName, TenantId},
+    model::{
+        ConfigurationId, ConsumerId, Digest, FileName, Kind, ObjectName, OperatorName, TenantId,
+    },
 };
 
 use super::{Configuration, Key, openclaw};
@@ -70,7 +72,10 @@ impl Layout {
 
     /// Starts ids with `PREFIX_` and objects' names with `PREFIX-`.
     pub fn prefix(self, prefix: &str) -> Result<Self, Finding> {
-        Ok(Self { prefix: prefix.parse()?, ..self })
+        Ok(Self {
+            prefix: prefix.parse()?,
+            ..self
+        })
     }
 
     /// Mounts snapshots at another folder, and may put the file's path in a variable.
@@ -119,7 +124,10 @@ impl Layout {
 
     /// A key with a random id.
     pub fn new_key(&self, tenant: TenantId) -> Result<Key, Finding> {
-        Ok(Key::new(tenant, format!("{}_{}", self.prefix, uuid::Uuid::new_v4()).parse()?))
+        Ok(Key::new(
+            tenant,
+            format!("{}_{}", self.prefix, uuid::Uuid::new_v4()).parse()?,
+        ))
     }
 
     /// The name of a Configuration's object: the prefix, a slug of the id, and a digest of it.
@@ -131,8 +139,16 @@ impl Layout {
                 format!("start it with `{}_`", self.prefix),
             )
         };
-        let rest = id.as_str().strip_prefix(&format!("{}_", self.prefix)).ok_or_else(unprefixed)?;
-        ObjectName::new(format!("{}-{}-{}", self.prefix, slug(rest), Digest::of_bytes(id.as_str()).short(12)))
+        let rest = id
+            .as_str()
+            .strip_prefix(&format!("{}_", self.prefix))
+            .ok_or_else(unprefixed)?;
+        ObjectName::new(format!(
+            "{}-{}-{}",
+            self.prefix,
+            slug(rest),
+            Digest::of_bytes(id.as_str()).short(12)
+        ))
     }
 
     pub(super) fn tenant_marks(&self, tenant: &TenantId) -> Marks {
@@ -153,9 +169,15 @@ impl Layout {
     pub fn validate(&self, configuration: &Configuration) -> Result<String, Findings> {
         let (Configuration { metadata, values }, mut findings) = (configuration, Findings::new());
         findings.keep(self.object_name(&metadata.key.id));
-        findings.keep(ConsumerId::new(metadata.key.id.as_str()).map_err(|invalid| {
-            Finding::error("invalid-name", "the id does not fit in a label", invalid.remedy())
-        }));
+        findings.keep(
+            ConsumerId::new(metadata.key.id.as_str()).map_err(|invalid| {
+                Finding::error(
+                    "invalid-name",
+                    "the id does not fit in a label",
+                    invalid.remedy(),
+                )
+            }),
+        );
         if !self.kinds.contains(&metadata.kind) {
             let kinds: Vec<_> = self.kinds.iter().map(Kind::as_str).collect();
             let message = format!("there is no kind `{}`", metadata.kind);
@@ -176,9 +198,12 @@ impl Layout {
 
     pub(super) fn check_values(&self, values: &serde_json::Value) -> Findings {
         match values.is_object() {
-            false => {
-                Finding::error("invalid-field", "the values are not a map", "give keys with values").into()
-            }
+            false => Finding::error(
+                "invalid-field",
+                "the values are not a map",
+                "give keys with values",
+            )
+            .into(),
             true if self.is_openclaw => openclaw::check_credentials(values),
             true => Findings::new(),
         }

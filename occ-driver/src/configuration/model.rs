@@ -50,8 +50,14 @@ pub struct Metadata {
 impl Metadata {
     /// Metadata with these parts. The time is cut to the millisecond.
     pub fn new(key: Key, kind: Kind, generation: Generation, created_at: Timestamp) -> Self {
-        let created_at = Timestamp::from_millisecond(created_at.as_millisecond()).unwrap_or(created_at);
-        Self { key, kind, generation, created_at }
+        let created_at =
+            Timestamp::from_millisecond(created_at.as_millisecond()).unwrap_or(created_at);
+        Self {
+            key,
+            kind,
+            generation,
+            created_at,
+        }
     }
 
     /// Whether both describe the same Configuration, in whatever generation.
@@ -75,13 +81,19 @@ pub struct Configuration {
 impl Configuration {
     /// A Configuration that is made now, in its first generation.
     pub fn new(key: Key, kind: Kind, values: Value) -> Self {
-        Self { metadata: Metadata::new(key, kind, Generation::FIRST, Timestamp::now()), values }
+        Self {
+            metadata: Metadata::new(key, kind, Generation::FIRST, Timestamp::now()),
+            values,
+        }
     }
 
     /// The next generation, with these values.
     pub fn next(&self, values: Value) -> Result<Self, Finding> {
         Ok(Self {
-            metadata: Metadata { generation: self.metadata.generation.next()?, ..self.metadata.clone() },
+            metadata: Metadata {
+                generation: self.metadata.generation.next()?,
+                ..self.metadata.clone()
+            },
             values,
         })
     }
@@ -90,7 +102,9 @@ impl Configuration {
 /// Shows no values.
 impl fmt::Debug for Configuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Configuration").field("metadata", &self.metadata).finish_non_exhaustive()
+        f.debug_struct("Configuration")
+            .field("metadata", &self.metadata)
+            .finish_non_exhaustive()
     }
 }
 

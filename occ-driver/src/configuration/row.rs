@@ -74,24 +74,43 @@ pub(super) enum State {
 
 impl Row {
     pub(crate) fn first(metadata: Metadata) -> Self {
-        let progress = Progress { lineage: uuid::Uuid::new_v4().simple().to_string(), state: State::Live };
-        Self { metadata, token: uuid::Uuid::new_v4().to_string(), progress }
+        let progress = Progress {
+            lineage: uuid::Uuid::new_v4().simple().to_string(),
+            state: State::Live,
+        };
+        Self {
+            metadata,
+            token: uuid::Uuid::new_v4().to_string(),
+            progress,
+        }
     }
 
     pub(super) fn then(&self, metadata: &Metadata, state: State) -> Self {
         Self {
-            progress: Progress { lineage: self.progress.lineage.clone(), state },
+            progress: Progress {
+                lineage: self.progress.lineage.clone(),
+                state,
+            },
             ..Self::first(metadata.clone())
         }
     }
 
     #[cfg(feature = "conformance")]
     pub(crate) fn buried(&self) -> Self {
-        self.then(&self.metadata, State::Gone { since: Timestamp::UNIX_EPOCH })
+        self.then(
+            &self.metadata,
+            State::Gone {
+                since: Timestamp::UNIX_EPOCH,
+            },
+        )
     }
 
     /// For stores: a row from its stored parts.
-    pub fn from_parts(metadata: Metadata, token: impl Into<String>, progress: &str) -> Result<Self, Finding> {
+    pub fn from_parts(
+        metadata: Metadata,
+        token: impl Into<String>,
+        progress: &str,
+    ) -> Result<Self, Finding> {
         Ok(Self {
             metadata,
             token: token.into(),

@@ -9,8 +9,8 @@ use occ_core::{
 use serde_json::Value;
 
 use super::{
-    Configuration, ConfigurationDriver, Key, Layout, Metadata, MetadataStore, Put, PutMode, Removal, Row,
-    Stored,
+    Configuration, ConfigurationDriver, Key, Layout, Metadata, MetadataStore, Put, PutMode,
+    Removal, Row, Stored,
     entry::{error, not_found, stale},
     row::State,
     settling::{Patience, Settled},
@@ -50,7 +50,10 @@ pub struct Page {
 
 impl Configurations {
     /// The service over these two.
-    pub fn new(driver: impl ConfigurationDriver + 'static, store: impl MetadataStore + 'static) -> Self {
+    pub fn new(
+        driver: impl ConfigurationDriver + 'static,
+        store: impl MetadataStore + 'static,
+    ) -> Self {
         Self {
             driver: Arc::new(driver),
             store: Arc::new(store),
@@ -73,7 +76,10 @@ impl Configurations {
 
     /// How long each call to the driver or the store may take.
     pub fn deadline(self, deadline: impl Into<Deadline>) -> Self {
-        Self { deadline: deadline.into(), ..self }
+        Self {
+            deadline: deadline.into(),
+            ..self
+        }
     }
 
     /// How long other calls leave an unfinished write alone, 30 seconds by default. Too short a time costs a
@@ -84,12 +90,18 @@ impl Configurations {
 
     /// How long to watch for the late object of an abandoned create, a day by default.
     pub fn tombstone_life(self, tombstone_life: Duration) -> Self {
-        Self { tombstone_life, ..self }
+        Self {
+            tombstone_life,
+            ..self
+        }
     }
 
     /// Takes the time from `clock`, for tests.
     pub fn clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        Self { clock: Arc::new(clock), ..self }
+        Self {
+            clock: Arc::new(clock),
+            ..self
+        }
     }
 
     /// The driver's layout.
@@ -105,11 +117,19 @@ impl Configurations {
 
     /// Reads a Configuration.
     pub async fn read(&self, key: &Key) -> Result<Stored, Error> {
-        self.settle(key, Patience::Grace).await?.live.ok_or_else(|| not_found(key))
+        self.settle(key, Patience::Grace)
+            .await?
+            .live
+            .ok_or_else(|| not_found(key))
     }
 
     /// Stores new values as the next generation of what was read at `version`.
-    pub async fn update(&self, key: &Key, version: &Version, values: Value) -> Result<Stored, Error> {
+    pub async fn update(
+        &self,
+        key: &Key,
+        version: &Version,
+        values: Value,
+    ) -> Result<Stored, Error> {
         self.update_stamped(key, version, values, None).await
     }
 
@@ -117,16 +137,23 @@ impl Configurations {
     pub async fn delete(&self, key: &Key, version: Option<&Version>) -> Result<(), Error> {
         let (row, current) = self.announce(key, version, true, |_| Ok(())).await?;
         let condition = Removal::AtVersion(current.version.clone());
-        match self.deadline.write("delete the Configuration", self.driver.remove(key, &condition)).await {
+        match self
+            .deadline
+            .write(
+                "delete the Configuration",
+                self.driver.remove(key, &condition),
+            )
+            .await
+        {
             Ok(()) => {
                 self.follow(&row, &row.metadata, self.gone()).await;
                 Ok(())
             }
             Err(doubt) if doubt.kind() == ErrorKind::OutcomeUnknown => {
                 match self.settle(key, Patience::None).await {
-                    Ok(Settled { live: Some(live), .. })
-                        if live.metadata().is_same_configuration(&row.metadata) =>
-                    {
+                    Ok(Settled {
+                        live: Some(live), ..
+                    }) if live.metadata().is_same_configuration(&row.metadata) => {
                         Err(abandoned(key))
                     }
                     Ok(_) => Ok(()),
@@ -145,13 +172,21 @@ impl Configurations {
         limit: usize,
     ) -> Result<Page, Error> {
         let limit = limit.clamp(1, LONGEST_PAGE);
-        let mut rows =
-            self.deadline.read("list the Configurations", self.store.list(tenant, after, limit + 1)).await?;
+        let mut rows = self
+            .deadline
+            .read(
+                "list the Configurations",
+                self.store.list(tenant, after, limit + 1),
+            )
+            .await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         let mut page = Page {
             items: Vec::new(),
-            next: rows.last().filter(|_| has_more).map(|row| row.metadata.key.id.clone()),
+            next: rows
+                .last()
+                .filter(|_| has_more)
+                .map(|row| row.metadata.key.id.clone()),
         };
         for row in rows {
             // A row in the middle of a change may be behind its object.
@@ -160,11 +195,10 @@ impl Configurations {
             } else {
                 self.settle(&row.metadata.key, Patience::Grace).await.ok()
             };
-            page.items.extend(
-                settled.map_or(Some(row.metadata), |settled| {
+            page.items
+                .extend(settled.map_or(Some(row.metadata), |settled| {
                     settled.live.map(|live| live.configuration.metadata)
-                }),
-            );
+                }));
         }
         Ok(page)
     }
@@ -179,11 +213,24 @@ impl Configurations {
                     .unwrap_or_else(|| error(ErrorKind::Conflict, key, "needs no repair")));
             }
         }
-        let row = self.row(key).await?.filter(Row::is_listed).ok_or_else(|| not_found(key))?;
-        let next = Configuration { metadata: row.metadata.clone(), values: Value::Null }.next(values)?;
+        let row = self
+            .row(key)
+            .await?
+            .filter(Row::is_listed)
+            .ok_or_else(|| not_found(key))?;
+        let next = Configuration {
+            metadata: row.metadata.clone(),
+            values: Value::Null,
+        }
+        .next(values)?;
         self.validate(&next)?;
-        let stored = match self.write(&put(&row, next.clone(), PutMode::Repair, None)).await {
-            Err(error) if error.is_not_found() => self.write(&put(&row, next, PutMode::Create, None)).await,
+        let stored = match self
+            .write(&put(&row, next.clone(), PutMode::Repair, None))
+            .await
+        {
+            Err(error) if error.is_not_found() => {
+                self.write(&put(&row, next, PutMode::Create, None)).await
+            }
             result => result,
         }?;
         self.follow(&row, stored.metadata(), State::Live).await;
@@ -192,14 +239,24 @@ impl Configurations {
 
     /// Deletes a Configuration even if it is corrupt, or has lost its object.
     pub async fn delete_corrupt(&self, key: &Key) -> Result<(), Error> {
-        let row = self.row(key).await?.filter(Row::is_listed).ok_or_else(|| not_found(key))?;
+        let row = self
+            .row(key)
+            .await?
+            .filter(Row::is_listed)
+            .ok_or_else(|| not_found(key))?;
         match self
             .deadline
-            .write("delete the Configuration", self.driver.remove(key, &Removal::EvenIfCorrupt))
+            .write(
+                "delete the Configuration",
+                self.driver.remove(key, &Removal::EvenIfCorrupt),
+            )
             .await
         {
             Err(error) if !error.is_not_found() => Err(error),
-            _ => self.advance(&row, &row.metadata, self.gone()).await.map(drop),
+            _ => self
+                .advance(&row, &row.metadata, self.gone())
+                .await
+                .map(drop),
         }
     }
 
@@ -207,7 +264,9 @@ impl Configurations {
     /// is gone, which no driver can tell from one that is still being provisioned.
     pub async fn forget(&self, key: &Key) -> Result<(), Error> {
         let row = self.row(key).await?.ok_or_else(|| not_found(key))?;
-        self.deadline.write("delete the metadata", self.store.remove(&row)).await
+        self.deadline
+            .write("delete the metadata", self.store.remove(&row))
+            .await
     }
 
     pub(super) fn validate(&self, configuration: &Configuration) -> Result<(), Findings> {
@@ -228,18 +287,33 @@ impl Configurations {
         stamp: Option<Stamp>,
     ) -> Result<Stored, Error> {
         let metadata = Metadata::new(key.clone(), kind.clone(), Generation::FIRST, (self.clock)());
-        let configuration = Configuration { metadata: metadata.clone(), values };
+        let configuration = Configuration {
+            metadata: metadata.clone(),
+            values,
+        };
         self.validate(&configuration)?;
         let tombstone = self.settle(key, Patience::Grace).await?.row;
-        if tombstone.as_ref().is_some_and(|row| !matches!(row.progress.state, State::Gone { .. })) {
+        if tombstone
+            .as_ref()
+            .is_some_and(|row| !matches!(row.progress.state, State::Gone { .. }))
+        {
             return Err(error(ErrorKind::Conflict, key, "exists already"));
         }
 
-        let origin = tombstone.clone().unwrap_or_else(|| Row::first(metadata.clone()));
+        let origin = tombstone
+            .clone()
+            .unwrap_or_else(|| Row::first(metadata.clone()));
         let put = put(&origin, configuration, PutMode::Create, stamp);
-        let row = origin
-            .then(&metadata, State::Creating { operation: put.operation.clone(), since: (self.clock)() });
-        self.store_row(&row, tombstone.as_ref()).await.map_err(nothing_written)?;
+        let row = origin.then(
+            &metadata,
+            State::Creating {
+                operation: put.operation.clone(),
+                since: (self.clock)(),
+            },
+        );
+        self.store_row(&row, tombstone.as_ref())
+            .await
+            .map_err(nothing_written)?;
 
         match self.write(&put).await {
             Ok(stored) if self.advance(&row, &metadata, State::Live).await.is_ok() => Ok(stored),
@@ -247,7 +321,11 @@ impl Configurations {
                 // If this fails, the row expires.
                 let _ = match tombstone.is_some() || refusal.may_have_written() {
                     true => self.advance(&row, &metadata, self.gone()).await.map(drop),
-                    false => self.deadline.write("delete the metadata", self.store.remove(&row)).await,
+                    false => {
+                        self.deadline
+                            .write("delete the metadata", self.store.remove(&row))
+                            .await
+                    }
                 };
                 Err(refusal)
             }
@@ -262,15 +340,23 @@ impl Configurations {
         values: Value,
         stamp: Option<Stamp>,
     ) -> Result<Stored, Error> {
-        let is_valid = |current: &Stored| Ok(self.validate(&current.configuration.next(values.clone())?)?);
+        let is_valid =
+            |current: &Stored| Ok(self.validate(&current.configuration.next(values.clone())?)?);
         let (row, current) = self.announce(key, Some(version), false, is_valid).await?;
-        let put = put(&row, current.configuration.next(values)?, PutMode::Update(version.clone()), stamp);
+        let put = put(
+            &row,
+            current.configuration.next(values)?,
+            PutMode::Update(version.clone()),
+            stamp,
+        );
         match self.write(&put).await {
             Ok(stored) => {
                 self.follow(&row, stored.metadata(), State::Live).await;
                 Ok(stored)
             }
-            Err(doubt) if doubt.kind() == ErrorKind::OutcomeUnknown => self.resolve_doubt(&put).await,
+            Err(doubt) if doubt.kind() == ErrorKind::OutcomeUnknown => {
+                self.resolve_doubt(&put).await
+            }
             Err(error) => Err(error),
         }
     }
@@ -285,7 +371,10 @@ impl Configurations {
         check: impl Fn(&Stored) -> Result<(), Error>,
     ) -> Result<(Row, Stored), Error> {
         for _ in 0..3 {
-            let Settled { row: Some(row), live: Some(current) } = self.settle(key, Patience::Endless).await?
+            let Settled {
+                row: Some(row),
+                live: Some(current),
+            } = self.settle(key, Patience::Endless).await?
             else {
                 return Err(not_found(key));
             };
@@ -293,9 +382,19 @@ impl Configurations {
                 break;
             }
             check(&current)?;
-            let may_delete =
-                deletes || matches!(row.progress.state, State::Changing { may_delete: true, .. });
-            let state = State::Changing { from: current.version.clone(), may_delete, since: (self.clock)() };
+            let may_delete = deletes
+                || matches!(
+                    row.progress.state,
+                    State::Changing {
+                        may_delete: true,
+                        ..
+                    }
+                );
+            let state = State::Changing {
+                from: current.version.clone(),
+                may_delete,
+                since: (self.clock)(),
+            };
             match self.advance(&row, current.metadata(), state).await {
                 Err(error) if error.is_conflict() => {}
                 announced => return announced.map(|row| (row, current)).map_err(nothing_written),
@@ -305,16 +404,28 @@ impl Configurations {
     }
 
     async fn write(&self, put: &Put) -> Result<Stored, Error> {
-        self.deadline.write("write the Configuration", self.driver.put(put)).await
+        self.deadline
+            .write("write the Configuration", self.driver.put(put))
+            .await
     }
 
     /// Makes the outcome final, and tells it if the object still shows it.
     async fn resolve_doubt(&self, put: &Put) -> Result<Stored, Error> {
-        let Metadata { key, generation, .. } = &put.configuration.metadata;
+        let Metadata {
+            key, generation, ..
+        } = &put.configuration.metadata;
         let unknown = |why: &str| {
-            error(ErrorKind::OutcomeUnknown, key, format!("may or may not have been written: {why}"))
+            error(
+                ErrorKind::OutcomeUnknown,
+                key,
+                format!("may or may not have been written: {why}"),
+            )
         };
-        match self.settle(key, Patience::None).await.map(|settled| settled.live) {
+        match self
+            .settle(key, Patience::None)
+            .await
+            .map(|settled| settled.live)
+        {
             Ok(Some(live)) if live.is_result_of(put) => Ok(live),
             Ok(Some(live)) if live.metadata().generation > *generation => {
                 Err(unknown("it has been changed again since"))
@@ -327,7 +438,11 @@ impl Configurations {
 
     /// The object has decided, so a row that fails to follow is only behind, and says so.
     async fn follow(&self, row: &Row, metadata: &Metadata, state: State) {
-        if self.advance(row, metadata, state).await.is_err_and(|error| error.is_conflict()) {
+        if self
+            .advance(row, metadata, state)
+            .await
+            .is_err_and(|error| error.is_conflict())
+        {
             let _ = self.settle(&metadata.key, Patience::Endless).await;
         }
     }
@@ -335,20 +450,34 @@ impl Configurations {
 
 fn put(row: &Row, configuration: Configuration, mode: PutMode, target_stamp: Option<Stamp>) -> Put {
     let put = Put::new(configuration, mode);
-    Put { operation: format!("{}/{}", row.progress.lineage, put.operation), target_stamp, ..put }
+    Put {
+        operation: format!("{}/{}", row.progress.lineage, put.operation),
+        target_stamp,
+        ..put
+    }
 }
 
 fn abandoned(key: &Key) -> Error {
-    error(ErrorKind::Unavailable, key, "was not changed, since the backend did not answer in time; try again")
+    error(
+        ErrorKind::Unavailable,
+        key,
+        "was not changed, since the backend did not answer in time; try again",
+    )
 }
 
 /// A record of intent changes nothing for the tenant, whatever became of it.
 fn nothing_written(error: Error) -> Error {
-    if error.kind() == ErrorKind::OutcomeUnknown { Error::other(error) } else { error }
+    if error.kind() == ErrorKind::OutcomeUnknown {
+        Error::other(error)
+    } else {
+        error
+    }
 }
 
 impl fmt::Debug for Configurations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Configurations").field("layout", self.layout()).finish_non_exhaustive()
+        f.debug_struct("Configurations")
+            .field("layout", self.layout())
+            .finish_non_exhaustive()
     }
 }

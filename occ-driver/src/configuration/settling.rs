@@ -50,13 +50,24 @@ impl Configurations {
         loop {
             let rows = self
                 .deadline
-                .read("list unfinished changes", self.store.unsettled(after.as_ref(), BATCH))
+                .read(
+                    "list unfinished changes",
+                    self.store.unsettled(after.as_ref(), BATCH),
+                )
                 .await?;
-            let Some(last) = rows.last() else { return Ok(recovery) };
+            let Some(last) = rows.last() else {
+                return Ok(recovery);
+            };
             after = Some(last.metadata.key.clone());
-            for Row { metadata: Metadata { key, .. }, .. } in rows {
+            for Row {
+                metadata: Metadata { key, .. },
+                ..
+            } in rows
+            {
                 recovery.examined += 1;
-                recovery.failed.extend(self.recover_one(&key).await.err().map(|error| (key, error)));
+                recovery
+                    .failed
+                    .extend(self.recover_one(&key).await.err().map(|error| (key, error)));
             }
         }
     }
@@ -64,11 +75,18 @@ impl Configurations {
     async fn recover_one(&self, key: &Key) -> Result<(), Error> {
         match self.settle(key, Patience::Grace).await?.row {
             Some(row) if matches!(row.progress.state, State::Gone { since } if self.is_older(since, self.tombstone_life)) => {
-                self.deadline.write("delete the tombstone", self.store.remove(&row)).await
+                self.deadline
+                    .write("delete the tombstone", self.store.remove(&row))
+                    .await
             }
-            Some(Row { progress: Progress { state: State::Changing { since, .. }, .. }, .. })
-                if self.is_older(since, self.grace) =>
-            {
+            Some(Row {
+                progress:
+                    Progress {
+                        state: State::Changing { since, .. },
+                        ..
+                    },
+                ..
+            }) if self.is_older(since, self.grace) => {
                 self.settle(key, Patience::None).await.map(drop)
             }
             _ => Ok(()),
@@ -77,8 +95,17 @@ impl Configurations {
 
     pub(super) async fn settle(&self, key: &Key, patience: Patience) -> Result<Settled, Error> {
         for _ in 0..ATTEMPTS {
-            let Some(row) = self.row(key).await? else { return Ok(Settled { row: None, live: None }) };
-            let object = match self.deadline.read("read the Configuration", self.driver.read(key)).await {
+            let Some(row) = self.row(key).await? else {
+                return Ok(Settled {
+                    row: None,
+                    live: None,
+                });
+            };
+            let object = match self
+                .deadline
+                .read("read the Configuration", self.driver.read(key))
+                .await
+            {
                 Err(error) if error.is_not_found() => None,
                 // Without a live row, whatever has the name is simply not ours.
                 Err(error) if error.kind() == ErrorKind::Foreign && !row.is_listed() => None,
@@ -91,12 +118,18 @@ impl Configurations {
             };
             match step {
                 Ok(Some(settled)) => return Ok(settled),
-                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => return Err(Error::other(error)),
+                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
+                    return Err(Error::other(error));
+                }
                 Err(error) if !error.is_conflict() && !error.is_not_found() => return Err(error),
                 _ => {}
             }
         }
-        Err(error(ErrorKind::Unavailable, key, "keeps changing; try again"))
+        Err(error(
+            ErrorKind::Unavailable,
+            key,
+            "keeps changing; try again",
+        ))
     }
 
     /// `None` means that something was done, or has changed, and both must be read again.
@@ -108,7 +141,12 @@ impl Configurations {
     ) -> Result<Option<Settled>, Error> {
         let (known, key) = (&row.metadata, &row.metadata.key);
         let live = match (object, &row.progress.state) {
-            (None, State::Changing { may_delete: true, .. }) => {
+            (
+                None,
+                State::Changing {
+                    may_delete: true, ..
+                },
+            ) => {
                 return self.advance(&row, known, self.gone()).await.map(|_| None);
             }
             (Some(live), _)
@@ -130,7 +168,11 @@ impl Configurations {
             State::Changing { from, since, .. }
                 if *from == live.version && self.gives_up(*since, patience) =>
             {
-                match self.deadline.write("fence the Configuration", self.driver.fence(key, from)).await {
+                match self
+                    .deadline
+                    .write("fence the Configuration", self.driver.fence(key, from))
+                    .await
+                {
                     // Whatever refused the write may refuse the fence too, which must not keep readers out.
                     Err(_) if matches!(patience, Patience::Grace) => row,
                     fenced => return fenced.map(|()| None),
@@ -139,9 +181,15 @@ impl Configurations {
             State::Changing { from, .. } if *from == live.version => row,
             State::Live if live.metadata() == known => row,
             // The answer holds whether or not the row can be told.
-            _ => self.advance(&row, live.metadata(), State::Live).await.unwrap_or(row),
+            _ => self
+                .advance(&row, live.metadata(), State::Live)
+                .await
+                .unwrap_or(row),
         };
-        Ok(Some(Settled { row: Some(row), live: Some(live) }))
+        Ok(Some(Settled {
+            row: Some(row),
+            live: Some(live),
+        }))
     }
 
     async fn step_unlisted(
@@ -152,25 +200,34 @@ impl Configurations {
     ) -> Result<Option<Settled>, Error> {
         let written_by = object.as_ref().and_then(|object| object.operation.as_ref());
         match (&row.progress.state, &object) {
-            (State::Creating { operation, .. }, _) if written_by == Some(operation) => {
-                self.advance(&row, &row.metadata, State::Live).await.map(|_| None)
-            }
+            (State::Creating { operation, .. }, _) if written_by == Some(operation) => self
+                .advance(&row, &row.metadata, State::Live)
+                .await
+                .map(|_| None),
             // It is an orphan only if the row stood still while it was read.
             (_, Some(orphan))
-                if written_by.is_some_and(|operation| operation.starts_with(&row.progress.lineage)) =>
+                if written_by
+                    .is_some_and(|operation| operation.starts_with(&row.progress.lineage)) =>
             {
                 if self.is_current(&row).await? {
                     let condition = Removal::AtVersion(orphan.version.clone());
                     self.deadline
-                        .write("delete an orphan", self.driver.remove(&row.metadata.key, &condition))
+                        .write(
+                            "delete an orphan",
+                            self.driver.remove(&row.metadata.key, &condition),
+                        )
                         .await?;
                 }
                 Ok(None)
             }
-            (State::Creating { since, .. }, _) if self.gives_up(*since, patience) => {
-                self.advance(&row, &row.metadata, self.gone()).await.map(|_| None)
-            }
-            _ => Ok(Some(Settled { row: Some(row), live: None })),
+            (State::Creating { since, .. }, _) if self.gives_up(*since, patience) => self
+                .advance(&row, &row.metadata, self.gone())
+                .await
+                .map(|_| None),
+            _ => Ok(Some(Settled {
+                row: Some(row),
+                live: None,
+            })),
         }
     }
 
@@ -187,22 +244,36 @@ impl Configurations {
     }
 
     pub(super) fn gone(&self) -> State {
-        State::Gone { since: (self.clock)() }
+        State::Gone {
+            since: (self.clock)(),
+        }
     }
 
     pub(super) async fn row(&self, key: &Key) -> Result<Option<Row>, Error> {
-        self.deadline.read("read the metadata", self.store.get(key)).await
+        self.deadline
+            .read("read the metadata", self.store.get(key))
+            .await
     }
 
     async fn is_current(&self, row: &Row) -> Result<bool, Error> {
-        Ok(self.row(&row.metadata.key).await?.is_some_and(|now| now.token() == row.token()))
+        Ok(self
+            .row(&row.metadata.key)
+            .await?
+            .is_some_and(|now| now.token() == row.token()))
     }
 
     pub(super) async fn store_row(&self, row: &Row, replaces: Option<&Row>) -> Result<(), Error> {
-        self.deadline.write("store the metadata", self.store.put(row, replaces)).await
+        self.deadline
+            .write("store the metadata", self.store.put(row, replaces))
+            .await
     }
 
-    pub(super) async fn advance(&self, row: &Row, metadata: &Metadata, state: State) -> Result<Row, Error> {
+    pub(super) async fn advance(
+        &self,
+        row: &Row,
+        metadata: &Metadata,
+        state: State,
+    ) -> Result<Row, Error> {
         let next = row.then(metadata, state);
         self.store_row(&next, Some(row)).await.map(|()| next)
     }

@@ -18,7 +18,11 @@ pub struct ConfigurationTarget {
 impl Configurations {
     /// A Configuration as a target. If a policy creates it, it gets this kind.
     pub fn target(&self, key: Key, kind: Kind) -> ConfigurationTarget {
-        ConfigurationTarget { service: self.clone(), key, kind }
+        ConfigurationTarget {
+            service: self.clone(),
+            key,
+            kind,
+        }
     }
 }
 
@@ -38,10 +42,24 @@ impl Target for ConfigurationTarget {
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
         let (values, stamp) = (write.document().clone(), Some(write.stamp().clone()));
         let stored = match write.replaces() {
-            None => self.service.create_stamped(&self.key, &self.kind, values, stamp).await,
-            Some(version) => self.service.update_stamped(&self.key, version, values, stamp).await,
+            None => {
+                self.service
+                    .create_stamped(&self.key, &self.kind, values, stamp)
+                    .await
+            }
+            Some(version) => {
+                self.service
+                    .update_stamped(&self.key, version, values, stamp)
+                    .await
+            }
         };
-        stored.map(revision).map_err(|error| if error.is_not_found() { stale(&self.key) } else { error })
+        stored.map(revision).map_err(|error| {
+            if error.is_not_found() {
+                stale(&self.key)
+            } else {
+                error
+            }
+        })
     }
 
     async fn dry_run(&self, write: &Write) -> Result<(), Error> {

@@ -8,11 +8,15 @@ use super::{CaseResult, Failures, expect_error};
 use crate::{
     Error,
     ErrorKind::{Conflict, Invalid, NotFound},
-    configuration::{Authorship, Configuration, ConfigurationDriver, ConfigurationDriverExt, Key, Removal},
+    configuration::{
+        Authorship, Configuration, ConfigurationDriver, ConfigurationDriverExt, Key, Removal,
+    },
 };
 
 /// Checks a [`ConfigurationDriver`]. `fresh` also gives two tenants that it can serve.
-pub async fn configurations<'d, D>(fresh: impl AsyncFn() -> (D, [TenantId; 2])) -> Result<(), Failures>
+pub async fn configurations<'d, D>(
+    fresh: impl AsyncFn() -> (D, [TenantId; 2]),
+) -> Result<(), Failures>
 where
     D: Deref<Target = dyn ConfigurationDriver + 'd>,
 {
@@ -36,9 +40,16 @@ fn sample(
     tenants: &Tenants,
     values: Value,
 ) -> Result<Configuration, Error> {
-    let kind =
-        driver.layout().kinds().first().ok_or_else(|| Error::new(Invalid, "the layout allows no kind"))?;
-    Ok(Configuration::new(driver.layout().new_key(tenants[0].clone())?, kind.clone(), values))
+    let kind = driver
+        .layout()
+        .kinds()
+        .first()
+        .ok_or_else(|| Error::new(Invalid, "the layout allows no kind"))?;
+    Ok(Configuration::new(
+        driver.layout().new_key(tenants[0].clone())?,
+        kind.clone(),
+        values,
+    ))
 }
 
 async fn reads_back_what_was_created_and_never_adopts(
@@ -47,14 +58,26 @@ async fn reads_back_what_was_created_and_never_adopts(
 ) -> CaseResult {
     let values = json!({"text": "caf\u{e9} \"\n\0", "big": 9007199254740993u64, "float": 0.1, "none": null, "a.b": [{}]});
     let first = sample(driver, tenants, values)?;
-    expect_error(NotFound, "reading before the create", driver.read(&first.metadata.key).await)?;
+    expect_error(
+        NotFound,
+        "reading before the create",
+        driver.read(&first.metadata.key).await,
+    )?;
     let stored = driver.create(first.clone()).await?;
     ensure!(
         *stored.configuration() == first && stored.authorship() == Authorship::Ours,
         "the create returned something else"
     );
-    expect_error(Conflict, "a second create", driver.create(first.clone()).await)?;
-    expect_error(Conflict, "repairing what is intact", driver.repair(first.clone()).await)?;
+    expect_error(
+        Conflict,
+        "a second create",
+        driver.create(first.clone()).await,
+    )?;
+    expect_error(
+        Conflict,
+        "repairing what is intact",
+        driver.repair(first.clone()).await,
+    )?;
     ensure!(
         driver.read(&first.metadata.key).await? == stored,
         "a read differs from what the create returned"
@@ -68,16 +91,32 @@ async fn an_update_needs_the_version_and_the_next_generation(
 ) -> CaseResult {
     let first = sample(driver, tenants, json!({"v": 1}))?;
     let second = first.next(json!({"v": 2}))?;
-    expect_error(NotFound, "updating nothing", driver.update(second.clone(), &Version::new("1")).await)?;
+    expect_error(
+        NotFound,
+        "updating nothing",
+        driver.update(second.clone(), &Version::new("1")).await,
+    )?;
     let version = driver.create(first.clone()).await?.version().clone();
     let mut reborn = second.clone();
     reborn.metadata.created_at = occ_core::jiff::Timestamp::UNIX_EPOCH;
     for wrong in [first.clone(), second.next(json!({}))?, reborn] {
-        expect_error(Invalid, "a wrong generation or creation time", driver.update(wrong, &version).await)?;
+        expect_error(
+            Invalid,
+            "a wrong generation or creation time",
+            driver.update(wrong, &version).await,
+        )?;
     }
-    expect_error(Conflict, "an empty version", driver.update(second.clone(), &Version::new("")).await)?;
+    expect_error(
+        Conflict,
+        "an empty version",
+        driver.update(second.clone(), &Version::new("")).await,
+    )?;
     let stored = driver.update(second.clone(), &version).await?;
-    expect_error(Conflict, "a stale version", driver.update(second.clone(), &version).await)?;
+    expect_error(
+        Conflict,
+        "a stale version",
+        driver.update(second.clone(), &version).await,
+    )?;
     ensure!(
         driver.read(&first.metadata.key).await? == stored && *stored.configuration() == second,
         "the update is not what is read"
@@ -85,24 +124,41 @@ async fn an_update_needs_the_version_and_the_next_generation(
     Ok(())
 }
 
-async fn only_a_rollback_goes_back(driver: &dyn ConfigurationDriver, tenants: &Tenants) -> CaseResult {
+async fn only_a_rollback_goes_back(
+    driver: &dyn ConfigurationDriver,
+    tenants: &Tenants,
+) -> CaseResult {
     let first = sample(driver, tenants, json!({"v": 1}))?;
     let created = driver.create(first.clone()).await?;
-    let updated = driver.update(first.next(json!({"v": 2}))?, created.version()).await?;
-    expect_error(Invalid, "an update that goes back", driver.update(first.clone(), updated.version()).await)?;
+    let updated = driver
+        .update(first.next(json!({"v": 2}))?, created.version())
+        .await?;
+    expect_error(
+        Invalid,
+        "an update that goes back",
+        driver.update(first.clone(), updated.version()).await,
+    )?;
     expect_error(
         Invalid,
         "a rollback that goes on",
-        driver.roll_back(updated.configuration().next(json!({}))?, updated.version()).await,
+        driver
+            .roll_back(updated.configuration().next(json!({}))?, updated.version())
+            .await,
     )?;
     ensure!(
-        *driver.roll_back(first.clone(), updated.version()).await?.configuration() == first,
+        *driver
+            .roll_back(first.clone(), updated.version())
+            .await?
+            .configuration()
+            == first,
         "the rollback stored something else"
     );
     expect_error(
         Conflict,
         "a version from before the rollback",
-        driver.update(first.next(json!({}))?, created.version()).await,
+        driver
+            .update(first.next(json!({}))?, created.version())
+            .await,
     )
 }
 
@@ -113,25 +169,48 @@ async fn invalid_documents_are_refused_up_to_the_byte(
     let of_size = |bytes: usize| json!({"a": "x".repeat(bytes - 8)});
     let mut unknown_kind = sample(driver, tenants, json!({}))?;
     unknown_kind.metadata.kind = "no-such-kind".parse()?;
-    for refused in
-        [sample(driver, tenants, json!([]))?, sample(driver, tenants, of_size(1 << 20))?, unknown_kind]
-    {
-        expect_error(Invalid, "an invalid document", driver.create(refused.clone()).await)?;
-        expect_error(NotFound, "reading a refused document", driver.read(&refused.metadata.key).await)?;
+    for refused in [
+        sample(driver, tenants, json!([]))?,
+        sample(driver, tenants, of_size(1 << 20))?,
+        unknown_kind,
+    ] {
+        expect_error(
+            Invalid,
+            "an invalid document",
+            driver.create(refused.clone()).await,
+        )?;
+        expect_error(
+            NotFound,
+            "reading a refused document",
+            driver.read(&refused.metadata.key).await,
+        )?;
     }
-    driver.create(sample(driver, tenants, of_size((1 << 20) - 1))?).await?;
+    driver
+        .create(sample(driver, tenants, of_size((1 << 20) - 1))?)
+        .await?;
     Ok(())
 }
 
-async fn a_delete_heeds_its_condition(driver: &dyn ConfigurationDriver, tenants: &Tenants) -> CaseResult {
+async fn a_delete_heeds_its_condition(
+    driver: &dyn ConfigurationDriver,
+    tenants: &Tenants,
+) -> CaseResult {
     let first = sample(driver, tenants, json!({}))?;
-    let (key, old) =
-        (&first.metadata.key, Removal::AtVersion(driver.create(first.clone()).await?.version().clone()));
+    let (key, old) = (
+        &first.metadata.key,
+        Removal::AtVersion(driver.create(first.clone()).await?.version().clone()),
+    );
     driver.delete(key).await?;
     expect_error(NotFound, "deleting twice", driver.delete(key).await)?;
     let stored = driver.create(first.clone()).await?;
-    expect_error(Conflict, "deleting an earlier object of that name", driver.remove(key, &old).await)?;
-    driver.remove(key, &Removal::AtVersion(stored.version().clone())).await?;
+    expect_error(
+        Conflict,
+        "deleting an earlier object of that name",
+        driver.remove(key, &old).await,
+    )?;
+    driver
+        .remove(key, &Removal::AtVersion(stored.version().clone()))
+        .await?;
     expect_error(NotFound, "reading what was deleted", driver.read(key).await)
 }
 
@@ -146,11 +225,16 @@ async fn a_fence_stops_writes_and_changes_nothing_else(
         expect_error(
             Conflict,
             "a fenced update",
-            driver.update(first.next(json!({}))?, before.version()).await,
+            driver
+                .update(first.next(json!({}))?, before.version())
+                .await,
         )?;
         let after = driver.read(key).await?;
         driver.fence(key, before.version()).await?;
-        ensure!(driver.read(key).await? == after, "fencing an old version changed the object");
+        ensure!(
+            driver.read(key).await? == after,
+            "fencing an old version changed the object"
+        );
         ensure!(
             *after.configuration() == first && after.authorship() == Authorship::Ours,
             "the fence changed the Configuration"
@@ -160,23 +244,42 @@ async fn a_fence_stops_writes_and_changes_nothing_else(
     Ok(())
 }
 
-async fn tenants_cannot_reach_each_other(driver: &dyn ConfigurationDriver, tenants: &Tenants) -> CaseResult {
-    let stored = driver.create(sample(driver, tenants, json!({"whose": "first"}))?).await?;
+async fn tenants_cannot_reach_each_other(
+    driver: &dyn ConfigurationDriver,
+    tenants: &Tenants,
+) -> CaseResult {
+    let stored = driver
+        .create(sample(driver, tenants, json!({"whose": "first"}))?)
+        .await?;
     let mut stolen = stored.configuration().next(json!({"whose": "second"}))?;
     stolen.metadata.key = Key::new(tenants[1].clone(), stored.metadata().key.id.clone());
     let key = &stolen.metadata.key;
-    ensure!(driver.read(key).await.is_err(), "the other tenant could read it");
+    ensure!(
+        driver.read(key).await.is_err(),
+        "the other tenant could read it"
+    );
     let _ = driver.update(stolen.clone(), stored.version()).await;
     let _ = driver.repair(stolen.clone()).await;
     let _ = driver.fence(key, stored.version()).await;
     let _ = driver.create(stolen.clone()).await;
     let _ = driver.remove(key, &Removal::EvenIfCorrupt).await;
-    ensure!(driver.read(&stored.metadata().key).await? == stored, "the other tenant changed it");
+    ensure!(
+        driver.read(&stored.metadata().key).await? == stored,
+        "the other tenant changed it"
+    );
     Ok(())
 }
 
-async fn racing_writers_lose_nothing(driver: &dyn ConfigurationDriver, tenants: &Tenants) -> CaseResult {
-    let key = &driver.create(sample(driver, tenants, json!({"count": 0}))?).await?.metadata().key.clone();
+async fn racing_writers_lose_nothing(
+    driver: &dyn ConfigurationDriver,
+    tenants: &Tenants,
+) -> CaseResult {
+    let key = &driver
+        .create(sample(driver, tenants, json!({"count": 0}))?)
+        .await?
+        .metadata()
+        .key
+        .clone();
     let increment = async || loop {
         let stored = driver.read(key).await?;
         let next = stored
@@ -187,7 +290,10 @@ async fn racing_writers_lose_nothing(driver: &dyn ConfigurationDriver, tenants: 
             result => break result,
         }
     };
-    join_all((0..16).map(|_| increment())).await.into_iter().collect::<Result<Vec<_>, Error>>()?;
+    join_all((0..16).map(|_| increment()))
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>, Error>>()?;
     let stored = driver.read(key).await?;
     ensure!(
         stored.values()["count"] == 16 && stored.metadata().generation.get() == 17,

@@ -26,7 +26,10 @@ where
 fn snapshot(series: &Series, text: &str) -> Result<Snapshot, Error> {
     let mut files = FileSet::new();
     files.add_public("conf.d/app.conf".parse()?, text)?;
-    files.add_secret("token".parse()?, SecretValue::new([text.as_bytes(), &[0xff]].concat()))?;
+    files.add_secret(
+        "token".parse()?,
+        SecretValue::new([text.as_bytes(), &[0xff]].concat()),
+    )?;
     Ok(series.snapshot(files, Some(&DigestKey::new([7; 32])?))?)
 }
 
@@ -40,7 +43,10 @@ async fn publishing_again_changes_nothing(
 ) -> CaseResult {
     let series = Series::new(namespace.clone(), "app".parse()?);
     let one = snapshot(&series, "one")?;
-    join_all((0..4).map(|_| driver.publish(&one))).await.into_iter().collect::<Result<(), _>>()?;
+    join_all((0..4).map(|_| driver.publish(&one)))
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
     driver.publish(&one).await?;
     let stored = driver.prune(&series, &[]).await?;
     ensure!(stored.len() == 2, "one snapshot was stored as {stored:?}");
@@ -64,7 +70,11 @@ async fn a_name_with_other_content_is_refused(
             files,
         ))
         .await?;
-    expect_error(ErrorKind::Foreign, "publishing over other content", driver.publish(&one).await)
+    expect_error(
+        ErrorKind::Foreign,
+        "publishing over other content",
+        driver.publish(&one).await,
+    )
 }
 
 async fn a_name_with_other_marks_is_refused(
@@ -72,8 +82,12 @@ async fn a_name_with_other_marks_is_refused(
     namespace: &NamespaceName,
 ) -> CaseResult {
     let series = Series::new(namespace.clone(), "app".parse()?);
-    driver.publish(&snapshot(&series.clone().label("team", "a"), "one")?).await?;
-    let rival = driver.publish(&snapshot(&series.label("team", "b"), "one")?).await;
+    driver
+        .publish(&snapshot(&series.clone().label("team", "a"), "one")?)
+        .await?;
+    let rival = driver
+        .publish(&snapshot(&series.label("team", "b"), "one")?)
+        .await;
     expect_error(ErrorKind::Foreign, "publishing over another team's", rival)
 }
 
@@ -81,17 +95,28 @@ async fn pruning_spares_what_is_kept_or_foreign(
     driver: &dyn SnapshotDriver,
     namespace: &NamespaceName,
 ) -> CaseResult {
-    let (ours, theirs) =
-        (Series::new(namespace.clone(), "app".parse()?), Series::new(namespace.clone(), "app-2".parse()?));
-    let (old, new, other) = (snapshot(&ours, "old")?, snapshot(&ours, "new")?, snapshot(&theirs, "old")?);
+    let (ours, theirs) = (
+        Series::new(namespace.clone(), "app".parse()?),
+        Series::new(namespace.clone(), "app-2".parse()?),
+    );
+    let (old, new, other) = (
+        snapshot(&ours, "old")?,
+        snapshot(&ours, "new")?,
+        snapshot(&theirs, "old")?,
+    );
     for snapshot in [&old, &new, &other] {
         driver.publish(snapshot).await?;
     }
-    for (series, keep, gone) in
-        [(&ours, names(&new), &old), (&ours, Vec::new(), &new), (&theirs, Vec::new(), &other)]
-    {
+    for (series, keep, gone) in [
+        (&ours, names(&new), &old),
+        (&ours, Vec::new(), &new),
+        (&theirs, Vec::new(), &other),
+    ] {
         let deleted = BTreeSet::from_iter(driver.prune(series, &keep).await?);
-        ensure!(deleted == BTreeSet::from_iter(names(gone)), "pruning deleted {deleted:?}");
+        ensure!(
+            deleted == BTreeSet::from_iter(names(gone)),
+            "pruning deleted {deleted:?}"
+        );
     }
     Ok(())
 }

@@ -26,17 +26,28 @@ impl Series {
     /// A series whose snapshots are named after `name` and their content.
     pub fn new(namespace: NamespaceName, name: ObjectName) -> Self {
         let marks = Marks::new().label(SERIES_LABEL, name.to_label());
-        Self { namespace, name, marks, limits: Limits::default() }
+        Self {
+            namespace,
+            name,
+            marks,
+            limits: Limits::default(),
+        }
     }
 
     /// Labels each snapshot. One that lacks the label is not ours.
     pub fn label(self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { marks: self.marks.label(key, value), ..self }
+        Self {
+            marks: self.marks.label(key, value),
+            ..self
+        }
     }
 
     /// Has the snapshots deleted with their owner.
     pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
-        Self { marks: self.marks.owned_by(owner), ..self }
+        Self {
+            marks: self.marks.owned_by(owner),
+            ..self
+        }
     }
 
     /// Changes the limit on the size of each object.
@@ -62,10 +73,17 @@ impl Series {
     /// Names the files by their content, or refuses them as too large. Secret files need a key.
     pub fn snapshot(&self, files: FileSet, key: Option<&DigestKey>) -> Result<Snapshot, Finding> {
         files.check_size(&self.limits)?;
-        let secret = files.secret_digest(key)?.map(|digest| self.name_for(digest)).transpose()?;
+        let secret = files
+            .secret_digest(key)?
+            .map(|digest| self.name_for(digest))
+            .transpose()?;
         let secret = secret.and_then(|name| part(name, files.secret()));
         let public = part(self.name_for(files.public_digest())?, files.public());
-        let reference = SnapshotRef { series: self.name.clone(), public, secret };
+        let reference = SnapshotRef {
+            series: self.name.clone(),
+            public,
+            secret,
+        };
         Ok(Snapshot {
             namespace: self.namespace.clone(),
             marks: self.marks.clone(),
@@ -81,7 +99,10 @@ impl Series {
 }
 
 fn part<T>(name: ObjectName, files: &BTreeMap<FileName, T>) -> Option<SnapshotPart> {
-    (!files.is_empty()).then(|| SnapshotPart { name, files: files.keys().cloned().collect() })
+    (!files.is_empty()).then(|| SnapshotPart {
+        name,
+        files: files.keys().cloned().collect(),
+    })
 }
 
 /// Files that are named and ready to be published.
@@ -102,8 +123,18 @@ impl Snapshot {
         marks: Marks,
         files: FileSet,
     ) -> Self {
-        let reference = SnapshotRef { series, public: part(name, files.public()), secret: None };
-        Self { namespace, marks, files, reference, is_named_by_content: false }
+        let reference = SnapshotRef {
+            series,
+            public: part(name, files.public()),
+            secret: None,
+        };
+        Self {
+            namespace,
+            marks,
+            files,
+            reference,
+            is_named_by_content: false,
+        }
     }
 
     /// Where it belongs.
@@ -136,11 +167,13 @@ impl Snapshot {
     ) -> Result<(), Error> {
         let is_equal = |name: &FileName| {
             let (public, found) = (self.files.public().get(name), data.get(&name.to_key()));
-            let wanted =
-                public.map(String::as_bytes).or_else(|| Some(self.files.secret().get(name)?.expose()));
+            let wanted = public
+                .map(String::as_bytes)
+                .or_else(|| Some(self.files.secret().get(name)?.expose()));
             // Under a prescribed name, another program may have written the same document in its own way.
-            let digest =
-                |bytes: Option<&[u8]>| Some(Digest::of(&Json.parse(str::from_utf8(bytes?).ok()?).ok()?));
+            let digest = |bytes: Option<&[u8]>| {
+                Some(Digest::of(&Json.parse(str::from_utf8(bytes?).ok()?).ok()?))
+            };
             let found = found.map(Vec::as_slice);
             wanted == found
                 || (!self.is_named_by_content
@@ -157,7 +190,10 @@ impl Snapshot {
         };
         Err(Error::new(
             ErrorKind::Foreign,
-            format!("the snapshot {}/{} exists, but {problem}", self.namespace, part.name),
+            format!(
+                "the snapshot {}/{} exists, but {problem}",
+                self.namespace, part.name
+            ),
         ))
     }
 }

@@ -36,7 +36,8 @@ impl SnapshotLog {
     fn activate(&mut self, snapshot: SnapshotRef, earlier_kept: usize) {
         let names = |snapshot: &SnapshotRef| snapshot.names().cloned().collect::<Vec<_>>();
         let current = names(&snapshot);
-        self.earlier.splice(0..0, self.active.replace(snapshot).as_ref().map(names));
+        self.earlier
+            .splice(0..0, self.active.replace(snapshot).as_ref().map(names));
         self.earlier.retain(|earlier| *earlier != current);
         self.earlier.truncate(earlier_kept);
     }
@@ -55,25 +56,43 @@ pub struct Publisher {
 impl Publisher {
     /// A publisher that keeps every snapshot.
     pub fn new(driver: impl SnapshotDriver + 'static, series: Series) -> Self {
-        Self { driver: Arc::new(driver), series, key: None, earlier_kept: None }
+        Self {
+            driver: Arc::new(driver),
+            series,
+            key: None,
+            earlier_kept: None,
+        }
     }
 
     /// The key that names snapshots of secret files.
     pub fn digest_key(self, key: impl Into<Option<DigestKey>>) -> Self {
-        Self { key: key.into(), ..self }
+        Self {
+            key: key.into(),
+            ..self
+        }
     }
 
     /// Lets [`prune`](Self::prune) delete all but the active snapshot, this many that were used before it,
     /// and those that something still mounts.
     pub fn keep_last(self, earlier: impl Into<Option<usize>>) -> Self {
-        Self { earlier_kept: earlier.into(), ..self }
+        Self {
+            earlier_kept: earlier.into(),
+            ..self
+        }
     }
 
     /// Publishes files, and makes them the active snapshot.
-    pub async fn publish(&self, files: &FileSet, log: &mut SnapshotLog) -> Result<SnapshotRef, Error> {
+    pub async fn publish(
+        &self,
+        files: &FileSet,
+        log: &mut SnapshotLog,
+    ) -> Result<SnapshotRef, Error> {
         let snapshot = self.series.snapshot(files.clone(), self.key.as_ref())?;
         self.driver.publish(&snapshot).await?;
-        log.activate(snapshot.reference().clone(), self.earlier_kept.unwrap_or_default());
+        log.activate(
+            snapshot.reference().clone(),
+            self.earlier_kept.unwrap_or_default(),
+        );
         Ok(snapshot.reference().clone())
     }
 
@@ -102,8 +121,14 @@ impl Publisher {
     /// Deletes old snapshots if [`keep_last`](Self::keep_last) was set, and gives their names. Call it once
     /// the workloads have been updated.
     pub async fn prune(&self, log: &SnapshotLog) -> Result<Vec<ObjectName>, Error> {
-        let (Some(active), Some(_)) = (&log.active, self.earlier_kept) else { return Ok(Vec::new()) };
-        let keep: Vec<_> = active.names().chain(log.earlier.iter().flatten()).cloned().collect();
+        let (Some(active), Some(_)) = (&log.active, self.earlier_kept) else {
+            return Ok(Vec::new());
+        };
+        let keep: Vec<_> = active
+            .names()
+            .chain(log.earlier.iter().flatten())
+            .cloned()
+            .collect();
         self.driver.prune(&self.series, &keep).await
     }
 }
@@ -121,6 +146,8 @@ impl Error {
 
 impl fmt::Debug for Publisher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Publisher").field("series", &self.series).finish_non_exhaustive()
+        f.debug_struct("Publisher")
+            .field("series", &self.series)
+            .finish_non_exhaustive()
     }
 }

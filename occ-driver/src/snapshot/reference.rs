@@ -30,11 +30,17 @@ pub struct SnapshotPart {
 impl SnapshotRef {
     /// The names of its objects.
     pub fn names(&self) -> impl Iterator<Item = &ObjectName> {
-        self.public.iter().chain(&self.secret).map(|part| &part.name)
+        self.public
+            .iter()
+            .chain(&self.secret)
+            .map(|part| &part.name)
     }
 
     /// The names of its files.
     pub fn files(&self) -> impl Iterator<Item = &FileName> {
-        self.public.iter().chain(&self.secret).flat_map(|part| &part.files)
+        self.public
+            .iter()
+            .chain(&self.secret)
+            .flat_map(|part| &part.files)
     }
 }

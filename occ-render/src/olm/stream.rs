@@ -51,11 +51,18 @@ impl<R: BufRead> Splitter<'_, R> {
     /// Reads up to and including `delimiter`, and says whether there was anything to read.
     fn read_until(&mut self, delimiter: u8) -> Result<bool, Finding> {
         let room = (self.limits.text_bytes as u64).saturating_add(1);
-        let read = self.stream.by_ref().take(room).read_until(delimiter, &mut self.text);
-        let read = read.map_err(|error| Finding::error("unreadable", error.to_string(), "try again"))?;
+        let read = self
+            .stream
+            .by_ref()
+            .take(room)
+            .read_until(delimiter, &mut self.text);
+        let read =
+            read.map_err(|error| Finding::error("unreadable", error.to_string(), "try again"))?;
         if self.stream.limit() == 0 {
-            let message =
-                format!("the catalog is larger than the limit of {} bytes", self.limits.catalog_bytes);
+            let message = format!(
+                "the catalog is larger than the limit of {} bytes",
+                self.limits.catalog_bytes
+            );
             return Err(Finding::error(
                 "too-large",
                 message,
@@ -69,8 +76,9 @@ impl<R: BufRead> Splitter<'_, R> {
     fn take(&mut self, length: usize, format: &dyn Format) -> Result<Value, Findings> {
         let (text, before) = (self.text.drain(..length).collect::<Vec<_>>(), self.lines);
         self.lines += text.iter().filter(|byte| **byte == b'\n').count();
-        let parsed =
-            utf8(&text).map_err(Findings::from).and_then(|text| format.read(without_bom(text), self.limits));
+        let parsed = utf8(&text)
+            .map_err(Findings::from)
+            .and_then(|text| format.read(without_bom(text), self.limits));
         let in_stream = |finding: Finding| {
             let line = finding.line().map(|line| line + before);
             finding.on_line(line)
@@ -82,7 +90,9 @@ impl<R: BufRead> Splitter<'_, R> {
     fn starts_as_json(&mut self) -> Result<bool, Finding> {
         let mut seen = Vec::new();
         while seen.len() < 2 && seen.first().is_none_or(|first| *first == b'{') {
-            let Some(&byte) = self.stream.fill_buf().ok().and_then(<[u8]>::first) else { break };
+            let Some(&byte) = self.stream.fill_buf().ok().and_then(<[u8]>::first) else {
+                break;
+            };
             self.read_until(byte)?;
             seen.extend(Some(byte).filter(|byte| byte.is_ascii_graphic()));
         }
@@ -101,7 +111,13 @@ pub(super) fn for_each_document(
         text: Vec::new(),
         lines: 0,
     };
-    let mut visit = |document: Value| if document.is_null() { Ok(()) } else { visit(document) };
+    let mut visit = |document: Value| {
+        if document.is_null() {
+            Ok(())
+        } else {
+            visit(document)
+        }
+    };
     if splitter.starts_as_json()? {
         let (mut end, mut scanned) = (JsonEnd::default(), 0);
         while splitter.read_until(b'}')? {
@@ -111,7 +127,11 @@ pub(super) fn for_each_document(
             scanned = splitter.text.len();
         }
         let is_done = splitter.text.trim_ascii().is_empty();
-        return if is_done { Ok(()) } else { splitter.take(splitter.text.len(), &Json).and_then(visit) };
+        return if is_done {
+            Ok(())
+        } else {
+            splitter.take(splitter.text.len(), &Json).and_then(visit)
+        };
     }
     splitter.read_until(b'\n')?;
     loop {

@@ -41,7 +41,10 @@ impl Blueprint<'_> {
         let mut loaded: Vec<String> = self.layers.keys().cloned().collect();
         loaded.sort_by_key(|name| *name == self.main);
         self.refuse_unknown_files(&loaded);
-        let mut oslo_files: Vec<OsloFile> = loaded.iter().map(|name| self.generated_file(name)).collect();
+        let mut oslo_files: Vec<OsloFile> = loaded
+            .iter()
+            .map(|name| self.generated_file(name))
+            .collect();
         oslo_files.extend(self.overlays());
         let effective = self.effective_options(&oslo_files);
 
@@ -76,7 +79,10 @@ impl Blueprint<'_> {
     /// The findings of a refused spec, with fitting remedies and no warning about an option that is refused anyway.
     fn refusal(&self, findings: Findings) -> Findings {
         let mut refused_places = BTreeSet::new();
-        for finding in findings.iter().filter(|finding| finding.severity() == Severity::Error) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.severity() == Severity::Error)
+        {
             refused_places.insert((finding.file(), finding.place()));
         }
         let mut refusal = Findings::new();
@@ -101,7 +107,11 @@ impl Blueprint<'_> {
         {
             users.push(UserLayer::of_text("customConfig", text));
         }
-        OsloFile { name: name.to_owned(), generated, users }
+        OsloFile {
+            name: name.to_owned(),
+            generated,
+            users,
+        }
     }
 
     fn join_lists(&mut self, file: &str, sections: &mut Value) {
@@ -109,7 +119,8 @@ impl Blueprint<'_> {
             for (key, value) in options.as_object_mut().into_iter().flatten() {
                 if let Err(finding) = self.join_list(section, key, value) {
                     let place = Pointer::from_keys([section, key]);
-                    self.findings.push(finding.in_layer(CONFIG_OVERRIDES).in_file(file).at(place));
+                    self.findings
+                        .push(finding.in_layer(CONFIG_OVERRIDES).in_file(file).at(place));
                 }
             }
         }
@@ -137,7 +148,10 @@ impl Blueprint<'_> {
         let mut removals = Layer::empty(&self.main);
         for (section, key, _) in options(&file.merged()) {
             let adds_up = self.kind_of(section, key) == Some(Kind::MultiValued);
-            if main_options[section].get(key).is_some() && !adds_up && !self.protection.covers(section, key) {
+            if main_options[section].get(key).is_some()
+                && !adds_up
+                && !self.protection.covers(section, key)
+            {
                 removals = removals.remove(Pointer::from_keys([section, key]).as_str());
             }
         }
@@ -161,7 +175,10 @@ impl Blueprint<'_> {
         if !self.secret_options.is_empty() {
             let mut secrets = File::new(self.places.secrets_file(), OsloConfig);
             for ((section, key), value) in &self.secret_options {
-                secrets = secrets.secret(Pointer::from_keys([section, key]).as_str(), Ok(value.clone()));
+                secrets = secrets.secret(
+                    Pointer::from_keys([section, key]).as_str(),
+                    Ok(value.clone()),
+                );
             }
             files = files.file(secrets);
         }
@@ -175,12 +192,17 @@ impl Blueprint<'_> {
     }
 
     fn refuse_unknown_files(&mut self, loaded: &[String]) {
-        let known: Vec<&str> = loaded.iter().map(String::as_str).chain([logging::FILE]).collect();
+        let known: Vec<&str> = loaded
+            .iter()
+            .map(String::as_str)
+            .chain([logging::FILE])
+            .collect();
         for file in self.config_overrides.keys() {
             if !known.contains(&file.as_str()) {
                 let message = "this is no file that can be overridden";
                 let finding = Finding::error("unknown-file", message, suggest(file, &known));
-                self.findings.push(finding.in_layer(CONFIG_OVERRIDES).in_file(file));
+                self.findings
+                    .push(finding.in_layer(CONFIG_OVERRIDES).in_file(file));
             }
         }
     }
@@ -188,11 +210,15 @@ impl Blueprint<'_> {
     /// The overlays, in the order in which oslo.config loads them.
     fn overlays(&mut self) -> Vec<OsloFile> {
         let mut overlays = Vec::new();
-        for entry in self.inputs.config_maps_labelled(&self.renderer.overlay_label, &self.service) {
+        for entry in self
+            .inputs
+            .config_maps_labelled(&self.renderer.overlay_label, &self.service)
+        {
             let layer = format!("ConfigMap {}", entry.name);
             let key = &entry.key;
             if !key.ends_with(".conf") || key.starts_with('.') || key.contains('/') {
-                let message = "oslo.config loads only visible files named `*.conf`, so this is left out";
+                let message =
+                    "oslo.config loads only visible files named `*.conf`, so this is left out";
                 let finding = Finding::warning("ignored-overlay", message, "rename it");
                 self.findings.push(finding.in_layer(&layer).in_file(key));
             } else if let Some(text) = self.findings.keep(self.inputs.config_map(&entry)) {
@@ -210,7 +236,11 @@ impl Blueprint<'_> {
 
 impl OsloFile {
     fn merged(&self) -> Value {
-        merged(self.generated.iter().chain(self.users.iter().map(|users| &users.layer)))
+        merged(
+            self.generated
+                .iter()
+                .chain(self.users.iter().map(|users| &users.layer)),
+        )
     }
 }
 
@@ -220,5 +250,6 @@ fn merged<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Value {
     for layer in layers {
         all = all.push(layer.clone());
     }
-    all.merge().map_or_else(|_| json!({}), Merged::into_document)
+    all.merge()
+        .map_or_else(|_| json!({}), Merged::into_document)
 }

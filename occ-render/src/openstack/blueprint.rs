@@ -113,7 +113,8 @@ impl<'a> Blueprint<'a> {
             config_overrides: OptionMap::default(),
             custom_config: None,
             policy: None,
-            references: References::new().config_maps_labelled(&renderer.overlay_label, service.name()),
+            references: References::new()
+                .config_maps_labelled(&renderer.overlay_label, service.name()),
             findings: Findings::new(),
         };
         blueprint.defaults(
@@ -144,7 +145,10 @@ impl<'a> Blueprint<'a> {
         for (section, key, _) in options(&sections) {
             self.generated.insert(folded(&format!("{section}.{key}")));
         }
-        self.layers.entry(file.to_owned()).or_default().insert(0, Layer::from_value(DEFAULTS, sections));
+        self.layers
+            .entry(file.to_owned())
+            .or_default()
+            .insert(0, Layer::from_value(DEFAULTS, sections));
     }
 
     /// Sets options of the main file from a spec field.
@@ -170,19 +174,24 @@ impl<'a> Blueprint<'a> {
     /// [`read_secret`](Self::read_secret), it is only protected.
     pub fn set_secret(&mut self, section: &str, key: &str, value: Option<SecretValue>) {
         self.protect([format!("{section}.{key}")]);
-        self.secret_options
-            .extend(value.map(|value| ((section_name(section).into_owned(), key.to_owned()), value)));
+        self.secret_options.extend(
+            value.map(|value| ((section_name(section).into_owned(), key.to_owned()), value)),
+        );
     }
 
     /// Adds a secret file that oslo.config does not load.
     pub fn add_secret_file(&mut self, name: &str, content: Option<SecretValue>) {
-        self.secret_files.extend(content.map(|content| (name.to_owned(), content)));
+        self.secret_files
+            .extend(content.map(|content| (name.to_owned(), content)));
     }
 
     /// Reads one line of text from a Secret. If that fails, it is reported and the result is `None`.
     pub fn read_secret(&mut self, field: &str, reference: &SecretKeyRef) -> Option<SecretValue> {
         let value = self.read_secret_bytes(field, reference)?;
-        let which = format!("the key `{}` of the Secret `{}`", reference.key, reference.name);
+        let which = format!(
+            "the key `{}` of the Secret `{}`",
+            reference.key, reference.name
+        );
         let problem = match value.expose_text() {
             Some(text) if !text.contains(['\n', '\r']) => return Some(value),
             Some(_) => Finding::error(
@@ -196,9 +205,16 @@ impl<'a> Blueprint<'a> {
         None
     }
 
-    pub(super) fn read_secret_bytes(&mut self, field: &str, reference: &SecretKeyRef) -> Option<SecretValue> {
+    pub(super) fn read_secret_bytes(
+        &mut self,
+        field: &str,
+        reference: &SecretKeyRef,
+    ) -> Option<SecretValue> {
         self.references = std::mem::take(&mut self.references).secret(&reference.name);
-        self.inputs.secret(reference).map_err(|missing| self.report(field, missing)).ok()
+        self.inputs
+            .secret(reference)
+            .map_err(|missing| self.report(field, missing))
+            .ok()
     }
 
     /// Protects more options. See [`Protection::options`].
@@ -213,7 +229,13 @@ impl<'a> Blueprint<'a> {
     /// Reports a finding about a spec field.
     pub fn report(&mut self, field: &str, finding: Finding) {
         let finding = finding.at(format!("spec.{field}"));
-        if !self.findings.iter().rev().take(16).any(|recent| *recent == finding) {
+        if !self
+            .findings
+            .iter()
+            .rev()
+            .take(16)
+            .any(|recent| *recent == finding)
+        {
             self.findings.push(finding);
         }
     }
@@ -228,7 +250,8 @@ impl<'a> Blueprint<'a> {
     /// The value of a list option, or `None` for no items. oslo.config cannot quote a comma, so an item with
     /// one is refused.
     pub fn comma_list(&mut self, field: &str, items: &[String]) -> Option<String> {
-        let is_plain = |item: &String| !item.is_empty() && !item.contains(',') && item.trim() == item;
+        let is_plain =
+            |item: &String| !item.is_empty() && !item.contains(',') && item.trim() == item;
         self.require(
             items.iter().all(is_plain),
             field,
@@ -244,8 +267,9 @@ fn literal(value: Value) -> Value {
         Value::String(text) => OsloConfig.literal(&text).into(),
         Value::Array(items) => items.into_iter().map(literal).collect(),
         Value::Object(map) => {
-            let is_set =
-                |value: &Value| !value.is_null() && value.as_object().is_none_or(|map| !map.is_empty());
+            let is_set = |value: &Value| {
+                !value.is_null() && value.as_object().is_none_or(|map| !map.is_empty())
+            };
             map.into_iter()
                 .map(|(key, value)| (key, literal(value)))
                 .filter(|(_, value)| is_set(value))

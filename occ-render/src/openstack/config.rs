@@ -25,7 +25,10 @@ pub struct Keyring {
 impl Keyring {
     pub(super) fn of(user: &str) -> Self {
         let file = format!("ceph/ceph.client.{user}.keyring");
-        Self { path: format!("/etc/{file}"), file }
+        Self {
+            path: format!("/etc/{file}"),
+            file,
+        }
     }
 
     /// Its name among the files.
@@ -85,11 +88,15 @@ impl ServiceConfig {
     pub fn args_for<'a>(&self, files: impl IntoIterator<Item = &'a FileName>) -> Vec<String> {
         let files: Vec<&str> = files.into_iter().map(FileName::as_str).collect();
         let file = |name: &String| {
-            files.contains(&name.as_str()).then(|| ["--config-file".to_owned(), self.path_of(name)])
+            files
+                .contains(&name.as_str())
+                .then(|| ["--config-file".to_owned(), self.path_of(name)])
         };
         // A missing folder is fatal, so it is named only when it holds something.
         let folder = self.places.overlay_folder();
-        let has_overlays = files.iter().any(|name| name.starts_with(&format!("{folder}/")));
+        let has_overlays = files
+            .iter()
+            .any(|name| name.starts_with(&format!("{folder}/")));
         let overlays = has_overlays.then(|| ["--config-dir".to_owned(), self.path_of(&folder)]);
         self.loaded
             .iter()
@@ -115,8 +122,12 @@ impl ServiceConfig {
             splits.any(|(section, key)| self.protection.covers(section, key))
         };
         let refuse = |name| {
-            Finding::error("protected-key", "this variable would replace a protected option", "remove it")
-                .at(name)
+            Finding::error(
+                "protected-key",
+                "this variable would replace a protected option",
+                "remove it",
+            )
+            .at(name)
         };
         names.into_iter().filter(is_protected).map(refuse).collect()
     }

@@ -24,11 +24,17 @@ pub(super) struct UserLayer {
 
 impl UserLayer {
     pub(super) fn of_values(name: &str, values: Value) -> Self {
-        Self { layer: Layer::from_value(name, values), lines: BTreeMap::new() }
+        Self {
+            layer: Layer::from_value(name, values),
+            lines: BTreeMap::new(),
+        }
     }
 
     pub(super) fn of_text(name: &str, text: &str) -> Self {
-        Self { layer: Layer::text(name, text), lines: OsloConfig.lines(without_bom(text)) }
+        Self {
+            layer: Layer::text(name, text),
+            lines: OsloConfig.lines(without_bom(text)),
+        }
     }
 }
 
@@ -44,7 +50,11 @@ pub(super) struct Source {
 impl Source {
     /// Says in a finding that it is about an option of this source.
     pub(super) fn locate(&self, finding: Finding, place: &Pointer) -> Finding {
-        finding.in_layer(&self.layer).in_file(&self.file).at(place).on_line(self.lines.get(place).copied())
+        finding
+            .in_layer(&self.layer)
+            .in_file(&self.file)
+            .at(place)
+            .on_line(self.lines.get(place).copied())
     }
 }
 
@@ -57,8 +67,12 @@ pub(super) struct LoadOrder {
 
 impl LoadOrder {
     pub(super) fn add_generated(&mut self, file: &str, layer: &Layer) {
-        let source =
-            Source { layer: layer.name().into(), file: file.into(), is_users: false, lines: BTreeMap::new() };
+        let source = Source {
+            layer: layer.name().into(),
+            file: file.into(),
+            is_users: false,
+            lines: BTreeMap::new(),
+        };
         self.add(source, layer);
     }
 
@@ -73,7 +87,10 @@ impl LoadOrder {
     }
 
     pub(super) fn add_secret(&mut self, file: &str, section: &str, key: &str) {
-        self.add_generated(file, &Layer::new("a Secret", &json!({section: {key: HIDDEN}})));
+        self.add_generated(
+            file,
+            &Layer::new("a Secret", &json!({section: {key: HIDDEN}})),
+        );
     }
 
     fn add(&mut self, source: Source, layer: &Layer) {
@@ -89,8 +106,11 @@ impl LoadOrder {
             layers = layers.push(layer);
         }
         // Whatever fails here is reported with its file.
-        let mut options =
-            EffectiveOptions { merged: layers.merge().ok(), added_up: None, sources: self.sources };
+        let mut options = EffectiveOptions {
+            merged: layers.merge().ok(),
+            added_up: None,
+            sources: self.sources,
+        };
 
         let mut added_up = Layers::in_format(OsloConfig);
         for origin in options.origins() {
@@ -128,7 +148,9 @@ impl EffectiveOptions {
 
     /// The value that the last file gives to an option, with its history.
     pub(super) fn origin(&self, section: &str, key: &str) -> Option<Origin<'_>> {
-        self.merged.as_ref()?.origin(Pointer::from_keys([section, key]).as_str())
+        self.merged
+            .as_ref()?
+            .origin(Pointer::from_keys([section, key]).as_str())
     }
 
     /// Where the value that counts comes from. An option whose values add up has no single source.
@@ -138,8 +160,13 @@ impl EffectiveOptions {
 
     /// The sources whose values for an option were replaced by other ones, latest first.
     pub(super) fn outvoted(&self, origin: &Origin<'_>) -> Vec<&Source> {
-        let different = origin.replaced().iter().filter(|(_, value)| *value != origin.value());
-        different.filter_map(|(layer, _)| self.sources.get(*layer)).collect()
+        let different = origin
+            .replaced()
+            .iter()
+            .filter(|(_, value)| *value != origin.value());
+        different
+            .filter_map(|(layer, _)| self.sources.get(*layer))
+            .collect()
     }
 
     fn added_up_origin(&self, place: &Pointer) -> Option<Origin<'_>> {
@@ -148,8 +175,8 @@ impl EffectiveOptions {
 
     /// A layer with the option's values from every file, if there is more than one such file.
     fn add_up(&self, origin: &Origin<'_>, section: &str, key: &str) -> Option<Layer> {
-        let latest_first =
-            std::iter::once((origin.layer(), origin.value())).chain(origin.replaced().iter().copied());
+        let latest_first = std::iter::once((origin.layer(), origin.value()))
+            .chain(origin.replaced().iter().copied());
         let mut counted: Vec<(&str, &Value)> = latest_first.collect();
         // Within one file, a layer replaces those below it.
         counted.dedup_by_key(|(layer, _)| self.sources.get(*layer).map(|source| &source.file));
@@ -162,6 +189,9 @@ impl EffectiveOptions {
             layer_names.push(layer);
             all_values.extend(values(value).unwrap_or_default());
         }
-        Some(Layer::new(layer_names.join(", and "), &json!({section: {key: all_values}})))
+        Some(Layer::new(
+            layer_names.join(", and "),
+            &json!({section: {key: all_values}}),
+        ))
     }
 }

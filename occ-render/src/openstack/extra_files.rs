@@ -38,8 +38,7 @@ impl Blueprint<'_> {
         for (path, source) in files {
             let field = format!("extraFiles[{path}]");
             if !folders.iter().any(|folder| path.starts_with(folder)) {
-                let message =
-                    "a file there could replace the service's code or get past the protected options";
+                let message = "a file there could replace the service's code or get past the protected options";
                 let remedy = format!("put it in {}", folders.join(" or "));
                 self.report(&field, Finding::error("invalid-field", message, remedy));
                 continue;
@@ -49,7 +48,10 @@ impl Blueprint<'_> {
                 self.report(&field, invalid);
             } else if self.has_file(name) {
                 let message = "another field of the spec makes this file";
-                self.report(&field, Finding::error("invalid-field", message, "remove it here"));
+                self.report(
+                    &field,
+                    Finding::error("invalid-field", message, "remove it here"),
+                );
             } else {
                 self.add_file_from(&field, name, source);
             }
@@ -72,7 +74,10 @@ impl Blueprint<'_> {
             }
             _ => {
                 let message = "it needs exactly one of secretKeyRef and configMapKeyRef";
-                self.report(field, Finding::error("invalid-field", message, "give one of them"));
+                self.report(
+                    field,
+                    Finding::error("invalid-field", message, "give one of them"),
+                );
             }
         }
     }

@@ -10,7 +10,9 @@ use super::{Blueprint, blueprint::DEFAULTS, effective::EffectiveOptions};
 use crate::{Ini, oslo::boolean, sections::options};
 
 pub(super) const FILE: &str = "logging.conf";
-const LEVELS: [&str; 8] = ["NOTSET", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL"];
+const LEVELS: [&str; 8] = [
+    "NOTSET", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL",
+];
 /// oslo.log adds the milliseconds itself. Python's own format has them too, so they would show twice.
 const DATE_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 const JSON_FORMATTER: &str = "oslo_log.formatters.JSONFormatter";
@@ -58,7 +60,10 @@ impl Blueprint<'_> {
     /// Sets the levels and the format in `logging.conf`.
     pub fn logging(&mut self, field: &str, logging: &Logging) {
         let is_part = |part: &str| {
-            !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         };
         for module in logging.modules.keys() {
             let is_module = module.split('.').all(is_part) && module != "root";
@@ -88,7 +93,8 @@ impl Blueprint<'_> {
         let mut loggers = vec!["root".to_owned(), self.service.clone()];
         let mut spec = json!({&own_logger: {"level": self.logging.level}});
         for (module, level) in &self.logging.modules {
-            spec[format!("logger_{module}")] = json!({"level": level, "handlers": "", "qualname": module});
+            spec[format!("logger_{module}")] =
+                json!({"level": level, "handlers": "", "qualname": module});
             if *module != self.service {
                 loggers.push(module.clone());
             }
@@ -126,22 +132,43 @@ impl Blueprint<'_> {
             .layer("spec.logging", &spec)
             .layer(format!("the options of {}", self.main), &from_options)
             .allow_only(loggers.iter().map(|name| format!("/logger_{name}/level")))
-            .allow_only(["/handler_stderr/level", "/formatter_default/format", "/formatter_default/datefmt"])
+            .allow_only([
+                "/handler_stderr/level",
+                "/formatter_default/format",
+                "/formatter_default/datefmt",
+            ])
             .check(check_values)
     }
 
     fn level_that_the_user_set(&self, own_logger: &str) -> Option<Value> {
-        let overridden = self.config_overrides.get(FILE).and_then(|file| file[own_logger].get("level"));
-        let in_spec = self.logging.modules.get(&self.service).or(self.logging.level.as_ref());
+        let overridden = self
+            .config_overrides
+            .get(FILE)
+            .and_then(|file| file[own_logger].get("level"));
+        let in_spec = self
+            .logging
+            .modules
+            .get(&self.service)
+            .or(self.logging.level.as_ref());
         overridden.cloned().or(in_spec.map(|level| json!(level)))
     }
 
     fn warn_of_ignored_logging_options(&mut self) {
         let reason = "logging.conf decides this, so the option is ignored";
         for key in DESTINATION_OPTIONS.split_whitespace() {
-            self.warn_if_set("DEFAULT", key, reason, "remove it, and read the container's log");
+            self.warn_if_set(
+                "DEFAULT",
+                key,
+                reason,
+                "remove it, and read the container's log",
+            );
         }
-        self.warn_if_set("DEFAULT", "default_log_levels", reason, "use spec.logging.modules");
+        self.warn_if_set(
+            "DEFAULT",
+            "default_log_levels",
+            reason,
+            "use spec.logging.modules",
+        );
         self.warn_if_set(
             "DEFAULT",
             "log_date_format",
@@ -153,9 +180,15 @@ impl Blueprint<'_> {
 
 /// Whether a boolean option of `DEFAULT` is true.
 fn is_on(effective: &EffectiveOptions, key: &str) -> bool {
-    let Some(origin) = effective.origin("DEFAULT", key) else { return false };
+    let Some(origin) = effective.origin("DEFAULT", key) else {
+        return false;
+    };
     // Of a repeated key, the last value counts.
-    let value = origin.value().as_array().and_then(|values| values.last()).unwrap_or(origin.value());
+    let value = origin
+        .value()
+        .as_array()
+        .and_then(|values| values.last())
+        .unwrap_or(origin.value());
     value.as_str().and_then(boolean) == Some(true)
 }
 
@@ -164,9 +197,10 @@ fn check_values(proposal: &Proposal<'_>) -> Findings {
     let judge = |(section, key, value): (&str, &str, &Value)| {
         let (problem, remedy) = match (key, value.as_str()) {
             (_, None) => ("the key is repeated", "give one value".to_owned()),
-            ("level", Some(level)) if !LEVELS.contains(&level) => {
-                ("this is no log level", format!("use one of {}", LEVELS.join(", ")))
-            }
+            ("level", Some(level)) if !LEVELS.contains(&level) => (
+                "this is no log level",
+                format!("use one of {}", LEVELS.join(", ")),
+            ),
             ("format", Some(format)) if !is_percent_format(format) => (
                 "Python cannot use this format",
                 "write fields such as `%(message)s`, and `%%` for a `%`".to_owned(),
@@ -181,15 +215,21 @@ fn check_values(proposal: &Proposal<'_>) -> Findings {
             }
             _ => return None,
         };
-        Some(Finding::error("invalid-value", problem, remedy).at(Pointer::from_keys([section, key])))
+        Some(
+            Finding::error("invalid-value", problem, remedy).at(Pointer::from_keys([section, key])),
+        )
     };
     options(proposal.values()).filter_map(judge).collect()
 }
 
 fn is_percent_format(format: &str) -> bool {
     let is_field = |text: &str| {
-        let (name, rest) = text.strip_prefix('(').and_then(|text| text.split_once(')')).unwrap_or_default();
-        let conversion = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "#+- .".contains(c));
+        let (name, rest) = text
+            .strip_prefix('(')
+            .and_then(|text| text.split_once(')'))
+            .unwrap_or_default();
+        let conversion =
+            rest.trim_start_matches(|c: char| c.is_ascii_digit() || "#+- .".contains(c));
         !name.is_empty()
             && name.chars().all(|c| c.is_alphanumeric() || c == '_')
             && conversion.starts_with(|c| "diouxXeEfFgGcrsa".contains(c))

@@ -35,7 +35,10 @@ const KINDS: [(&str, Decoder); 6] = [
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[expect(dead_code, reason = "the other fields are listed so that a misplaced one is refused")]
+#[expect(
+    dead_code,
+    reason = "the other fields are listed so that a misplaced one is refused"
+)]
 struct ServiceObject<Spec> {
     api_version: Option<Value>,
     kind: Value,
@@ -44,7 +47,9 @@ struct ServiceObject<Spec> {
     status: Option<Value>,
 }
 
-fn spec_of<Spec: Service + DeserializeOwned + 'static>(object: &Value) -> Result<Box<dyn Service>, Finding> {
+fn spec_of<Spec: Service + DeserializeOwned + 'static>(
+    object: &Value,
+) -> Result<Box<dyn Service>, Finding> {
     Ok(Box::new(decode::<ServiceObject<Spec>>(object)?.spec))
 }
 
@@ -73,43 +78,77 @@ impl Manifest {
     /// Reads the documents. Objects of other kinds, or in other namespaces, are left out.
     pub fn parse(text: &str) -> Result<Self, Findings> {
         let documents = Yaml::parse_stream(text, &Limits::default())?;
-        let objects = documents.iter().flat_map(|document| match &document["items"] {
-            Value::Array(items) if document["kind"] == "List" => items.as_slice(),
-            _ => std::slice::from_ref(document),
-        });
+        let objects = documents
+            .iter()
+            .flat_map(|document| match &document["items"] {
+                Value::Array(items) if document["kind"] == "List" => items.as_slice(),
+                _ => std::slice::from_ref(document),
+            });
         let header = |(object, number)| {
             decode::<Header>(object)
                 .map(|header| (header, object))
                 .map_err(|finding| finding.in_layer(format!("object {number}")))
         };
-        let objects = objects.zip(1..).map(header).collect::<Result<Vec<_>, _>>()?;
+        let objects = objects
+            .zip(1..)
+            .map(header)
+            .collect::<Result<Vec<_>, _>>()?;
 
-        let decoder =
-            |header: &Header| KINDS.iter().find(|(kind, _)| *kind == header.kind).map(|(_, decoder)| decoder);
-        let services: Vec<_> =
-            objects.iter().filter_map(|(header, object)| Some((header, decoder(header)?(object)))).collect();
+        let decoder = |header: &Header| {
+            KINDS
+                .iter()
+                .find(|(kind, _)| *kind == header.kind)
+                .map(|(_, decoder)| decoder)
+        };
+        let services: Vec<_> = objects
+            .iter()
+            .filter_map(|(header, object)| Some((header, decoder(header)?(object))))
+            .collect();
         let [(header, service)] = <[_; 1]>::try_from(services).map_err(|all| {
-            let remedy = format!("give one object of the kind {}", KINDS.map(|(kind, _)| kind).join(", "));
-            Finding::error("invalid-manifest", format!("it holds {} service objects", all.len()), remedy)
+            let remedy = format!(
+                "give one object of the kind {}",
+                KINDS.map(|(kind, _)| kind).join(", ")
+            );
+            Finding::error(
+                "invalid-manifest",
+                format!("it holds {} service objects", all.len()),
+                remedy,
+            )
         })?;
-        let namespace =
-            header.metadata.namespace.clone().map_or_else(|| NamespaceName::new("default"), Ok)?;
+        let namespace = header
+            .metadata
+            .namespace
+            .clone()
+            .map_or_else(|| NamespaceName::new("default"), Ok)?;
 
-        let (mut inputs, mut findings, mut seen) = (Inputs::new(), Findings::new(), BTreeSet::new());
+        let (mut inputs, mut findings, mut seen) =
+            (Inputs::new(), Findings::new(), BTreeSet::new());
         for (Header { kind, metadata }, object) in &objects {
             if ["Secret", "ConfigMap"].contains(&kind.as_str())
-                && metadata.namespace.as_ref().is_none_or(|own| *own == namespace)
+                && metadata
+                    .namespace
+                    .as_ref()
+                    .is_none_or(|own| *own == namespace)
             {
-                let twice = || Finding::error("invalid-manifest", "the object is given twice", "keep one");
-                let data =
-                    if seen.insert((kind, &metadata.name)) { entries(kind, object) } else { Err(twice()) };
-                let data = findings
-                    .keep(data.map_err(|finding| finding.in_layer(format!("{kind} {}", metadata.name))));
+                let twice =
+                    || Finding::error("invalid-manifest", "the object is given twice", "keep one");
+                let data = if seen.insert((kind, &metadata.name)) {
+                    entries(kind, object)
+                } else {
+                    Err(twice())
+                };
+                let data = findings.keep(
+                    data.map_err(|finding| finding.in_layer(format!("{kind} {}", metadata.name))),
+                );
                 inputs = add(inputs, kind, metadata, data.unwrap_or_default());
             }
         }
         match findings.keep(service) {
-            Some(service) if findings.is_empty() => Ok(Self { service, namespace, inputs }),
+            Some(service) if findings.is_empty() => Ok(Self {
+                service,
+                namespace,
+                inputs,
+            }),
             _ => Err(findings),
         }
     }
@@ -136,15 +175,34 @@ impl Manifest {
 }
 
 fn entries(kind: &str, object: &Value) -> Result<BTreeMap<String, Vec<u8>>, Finding> {
-    let Data { data, string_data, binary_data } = decode(object)?;
-    let (encoded, plain) = if kind == "Secret" { (data, string_data) } else { (binary_data, data) };
+    let Data {
+        data,
+        string_data,
+        binary_data,
+    } = decode(object)?;
+    let (encoded, plain) = if kind == "Secret" {
+        (data, string_data)
+    } else {
+        (binary_data, data)
+    };
     let decode_entry = |(key, text): (String, String)| {
-        let not_base64 = |_| Finding::error("invalid-field", "the value is not base64", "encode it").at(&key);
-        let bytes = STANDARD.decode(text.replace(['\n', '\r'], "")).map_err(not_base64)?;
+        let not_base64 =
+            |_| Finding::error("invalid-field", "the value is not base64", "encode it").at(&key);
+        let bytes = STANDARD
+            .decode(text.replace(['\n', '\r'], ""))
+            .map_err(not_base64)?;
         Ok((key, bytes))
     };
-    let plain = plain.into_iter().flatten().map(|(key, text)| Ok((key, text.into_bytes())));
-    encoded.into_iter().flatten().map(decode_entry).chain(plain).collect()
+    let plain = plain
+        .into_iter()
+        .flatten()
+        .map(|(key, text)| Ok((key, text.into_bytes())));
+    encoded
+        .into_iter()
+        .flatten()
+        .map(decode_entry)
+        .chain(plain)
+        .collect()
 }
 
 fn add(inputs: Inputs, kind: &str, metadata: &Metadata, data: BTreeMap<String, Vec<u8>>) -> Inputs {
@@ -152,9 +210,10 @@ fn add(inputs: Inputs, kind: &str, metadata: &Metadata, data: BTreeMap<String, V
         return inputs.with_secret(&metadata.name, data);
     }
     let labels = metadata.labels.iter().flatten();
-    labels.fold(inputs.with_config_map(&metadata.name, data), |inputs, (label, value)| {
-        inputs.with_label(&metadata.name, label, value)
-    })
+    labels.fold(
+        inputs.with_config_map(&metadata.name, data),
+        |inputs, (label, value)| inputs.with_label(&metadata.name, label, value),
+    )
 }
 
 impl fmt::Debug for Manifest {

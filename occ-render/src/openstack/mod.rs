@@ -47,7 +47,9 @@ mod warnings;
 
 pub use blueprint::{Blueprint, Service};
 pub use config::{Keyring, ServiceConfig};
-pub use connections::{Cache, ClusterKind, Database, KeystoneAuth, LocalRef, Messaging, Tls, UnifiedLimits};
+pub use connections::{
+    Cache, ClusterKind, Database, KeystoneAuth, LocalRef, Messaging, Tls, UnifiedLimits,
+};
 pub use extra_files::{ExtraFiles, FileSource};
 pub use logging::{LogLevel, Logging};
 pub use manifest::Manifest;

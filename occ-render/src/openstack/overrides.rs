@@ -29,7 +29,8 @@ pub struct OptionMap(Map<String, Value>);
 
 #[cfg(feature = "schemars")]
 fn free_form(schema: &mut schemars::Schema) {
-    *schema = schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    *schema =
+        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
 }
 
 impl OptionMap {
@@ -115,7 +116,10 @@ impl Blueprint<'_> {
             "it is empty",
             "give rules or a configMapRef, or remove it",
         );
-        self.set("policyOverrides", json!({"oslo_policy": {"policy_file": self.path(POLICY_FILE)}}));
+        self.set(
+            "policyOverrides",
+            json!({"oslo_policy": {"policy_file": self.path(POLICY_FILE)}}),
+        );
         if let Some(reference) = &policy.config_map_ref {
             self.references = std::mem::take(&mut self.references).config_map(&reference.name);
         }
@@ -123,34 +127,58 @@ impl Blueprint<'_> {
     }
 
     pub(super) fn policy_file(&mut self) -> Option<File> {
-        let PolicyOverrides { rules, config_map_ref } = self.policy.take()?;
-        let (inline, name) = (rules.unwrap_or_default(), config_map_ref.map(|reference| reference.name));
+        let PolicyOverrides {
+            rules,
+            config_map_ref,
+        } = self.policy.take()?;
+        let (inline, name) = (
+            rules.unwrap_or_default(),
+            config_map_ref.map(|reference| reference.name),
+        );
         let layer = format!("ConfigMap {}", name.as_deref().unwrap_or_default());
         let text = name.as_ref().and_then(|name| {
-            let text = self.inputs.config_map(&ConfigMapKeyRef::new(name, POLICY_FILE));
-            text.map_err(|missing| self.report("policyOverrides.configMapRef", missing)).ok()
+            let text = self
+                .inputs
+                .config_map(&ConfigMapKeyRef::new(name, POLICY_FILE));
+            text.map_err(|missing| self.report("policyOverrides.configMapRef", missing))
+                .ok()
         });
         let text = without_bom(text.unwrap_or_default());
-        let locate =
-            |findings: Findings| findings.map(|finding| finding.in_layer(&layer).in_file(POLICY_FILE));
-        let stored = self.findings.keep(OsloPolicy::parse_rules(text).map_err(locate)).unwrap_or_default();
+        let locate = |findings: Findings| {
+            findings.map(|finding| finding.in_layer(&layer).in_file(POLICY_FILE))
+        };
+        let stored = self
+            .findings
+            .keep(OsloPolicy::parse_rules(text).map_err(locate))
+            .unwrap_or_default();
 
-        let layers = PolicyLayers::new().config_map(&layer, stored.clone()).inline(inline.clone());
+        let layers = PolicyLayers::new()
+            .config_map(&layer, stored.clone())
+            .inline(inline.clone());
         let checker = self.renderer.policy_checker.clone();
         let advice = self.bundled_catalogue();
         let (of_inline, of_stored): (Vec<_>, Vec<_>) = checker
             .check_with_advice(&self.findings.keep(layers.merge())?.overrides(), advice)
             .into_iter()
             .partition(|finding| {
-                let place = finding.place().and_then(|place| place.parse::<occ_core::model::Pointer>().ok());
+                let place = finding
+                    .place()
+                    .and_then(|place| place.parse::<occ_core::model::Pointer>().ok());
                 place.is_some_and(|place| place.keys().any(|rule| inline.contains_key(&*rule)))
             });
-        self.findings.extend(locate(Findings::from_iter(of_stored).on_lines(&OsloPolicy.lines(text))));
-        self.findings.extend(of_inline.into_iter().map(|finding| finding.in_layer(INLINE)));
+        self.findings.extend(locate(
+            Findings::from_iter(of_stored).on_lines(&OsloPolicy.lines(text)),
+        ));
+        self.findings.extend(
+            of_inline
+                .into_iter()
+                .map(|finding| finding.in_layer(INLINE)),
+        );
 
         let check_edit = move |edit: &occ_core::merge::Proposal<'_>| {
-            decode(edit.values())
-                .map_or_else(Findings::from, |rules| checker.check_with_advice(&rules, advice))
+            decode(edit.values()).map_or_else(Findings::from, |rules| {
+                checker.check_with_advice(&rules, advice)
+            })
         };
         Some(
             File::new(POLICY_FILE, OsloPolicy)

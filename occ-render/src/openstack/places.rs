@@ -16,7 +16,11 @@ pub(super) struct Places {
 
 impl Places {
     pub(super) fn new(service: &str, main: &str) -> Self {
-        Self { service: service.to_owned(), main: main.to_owned(), copies: BTreeMap::new() }
+        Self {
+            service: service.to_owned(),
+            main: main.to_owned(),
+            copies: BTreeMap::new(),
+        }
     }
 
     pub(super) fn add_copy(&mut self, file: &str, path: String) {
@@ -38,7 +42,11 @@ impl Places {
     }
 
     pub(super) fn path_of(&self, file: &str) -> String {
-        if file.starts_with("ceph/") { format!("/etc/{file}") } else { format!("{}/{file}", self.folder()) }
+        if file.starts_with("ceph/") {
+            format!("/etc/{file}")
+        } else {
+            format!("{}/{file}", self.folder())
+        }
     }
 
     /// The reverse of [`path_of`](Self::path_of).

@@ -50,17 +50,27 @@ impl Renderer {
 
     /// Changes how policy rules are judged.
     pub fn policy_checker(self, policy_checker: PolicyChecker) -> Self {
-        Self { policy_checker, ..self }.with_catalogue_applied()
+        Self {
+            policy_checker,
+            ..self
+        }
+        .with_catalogue_applied()
     }
 
     /// Judges overrides and policy rules by the catalogue of the image's own release, and refuses what is wrong.
     /// Without one, the [bundled](Catalogue::bundled) catalogues only warn.
     pub fn catalogue(self, catalogue: impl Into<Arc<Catalogue>>) -> Self {
-        Self { catalogue: Some(catalogue.into()), ..self }.with_catalogue_applied()
+        Self {
+            catalogue: Some(catalogue.into()),
+            ..self
+        }
+        .with_catalogue_applied()
     }
 
     fn with_catalogue_applied(self) -> Self {
-        let Some(catalogue) = self.catalogue.clone() else { return self };
+        let Some(catalogue) = self.catalogue.clone() else {
+            return self;
+        };
         Self {
             policy_checker: self.policy_checker.catalogue(&catalogue),
             protection: self.protection.catalogue(catalogue),
@@ -71,12 +81,18 @@ impl Renderer {
     /// Says that the pods get no files but the rendered ones. A spec that leaves out one that the service needs,
     /// such as Keystone's keys or `ceph.conf`, then gets a warning.
     pub fn self_contained(self) -> Self {
-        Self { is_self_contained: true, ..self }
+        Self {
+            is_self_contained: true,
+            ..self
+        }
     }
 
     /// Changes the label that marks a ConfigMap as an overlay, from `c5c3.io/config-overlay`.
     pub fn overlay_label(self, label: impl Into<String>) -> Self {
-        Self { overlay_label: label.into(), ..self }
+        Self {
+            overlay_label: label.into(),
+            ..self
+        }
     }
 
     /// Resolves each `clusterRef`, given its namespace and name, to servers as `host` or `host:port`. The
@@ -88,7 +104,10 @@ impl Renderer {
         + Sync
         + 'static,
     ) -> Self {
-        Self { resolver: Arc::new(resolver), ..self }
+        Self {
+            resolver: Arc::new(resolver),
+            ..self
+        }
     }
 
     /// The Secrets and ConfigMaps to fetch, and to watch, for a spec.
@@ -109,6 +128,8 @@ impl Renderer {
 
 impl fmt::Debug for Renderer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Renderer").field("overlay_label", &self.overlay_label).finish_non_exhaustive()
+        f.debug_struct("Renderer")
+            .field("overlay_label", &self.overlay_label)
+            .finish_non_exhaustive()
     }
 }

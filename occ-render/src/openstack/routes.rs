@@ -15,12 +15,21 @@ pub(super) struct SpecFields(BTreeMap<String, String>);
 impl SpecFields {
     /// The first field that is given for an option stays.
     pub(super) fn add(&mut self, field: &str, option: &str) {
-        self.0.entry(folded(option)).or_insert_with(|| field.to_owned());
+        self.0
+            .entry(folded(option))
+            .or_insert_with(|| field.to_owned());
     }
 
     fn of(&self, section: &str, key: &str) -> Option<&str> {
-        let spellings = [format!("{section}.{key}"), format!("*.{key}"), format!("{section}.*")];
-        spellings.iter().find_map(|option| self.0.get(&folded(option))).map(String::as_str)
+        let spellings = [
+            format!("{section}.{key}"),
+            format!("*.{key}"),
+            format!("{section}.*"),
+        ];
+        spellings
+            .iter()
+            .find_map(|option| self.0.get(&folded(option)))
+            .map(String::as_str)
     }
 }
 
@@ -40,21 +49,30 @@ impl Blueprint<'_> {
 
     /// Sets and reserves options of one section of the main file.
     pub(super) fn set_reserved(&mut self, field: &str, section: &str, options: Value) {
-        let keys = options.as_object().into_iter().flatten().map(|(key, _)| format!("{section}.{key}"));
+        let keys = options
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| format!("{section}.{key}"));
         self.reserve(field, keys);
         self.set(field, json!({section: options}));
     }
 
     /// Whether `secretOptions` may set this option.
     pub(super) fn admits_secret(&self, section: &str, key: &str) -> bool {
-        let is_generated = self.generated.contains(&folded(&format!("{section}.{key}")));
-        self.protection.admits_secret(section, key) && !(is_generated && self.protection.covers(section, key))
+        let is_generated = self
+            .generated
+            .contains(&folded(&format!("{section}.{key}")));
+        self.protection.admits_secret(section, key)
+            && !(is_generated && self.protection.covers(section, key))
     }
 
     /// What a user can do about a protected option.
     pub(super) fn remedy_for(&self, section: &str, key: &str) -> String {
         if self.admits_secret(section, key) {
-            return format!("put its value in a Secret, and name that in spec.secretOptions.{section}.{key}");
+            return format!(
+                "put its value in a Secret, and name that in spec.secretOptions.{section}.{key}"
+            );
         }
         if let Some(field) = self.spec_fields.of(section, key) {
             return format!("remove it, and use spec.{field}");
@@ -68,14 +86,18 @@ impl Blueprint<'_> {
 
     /// Gives the refusal of a protected option the remedy that fits it. Other findings stay as they are.
     pub(super) fn with_route(&self, finding: Finding) -> Finding {
-        let Some(place) = finding.place().and_then(|place| place.parse::<Pointer>().ok()) else {
+        let Some(place) = finding
+            .place()
+            .and_then(|place| place.parse::<Pointer>().ok())
+        else {
             return finding;
         };
         if finding.code() != "protected-key" {
             return finding;
         }
         if finding.file() == Some(logging::FILE) {
-            return finding.with_remedy("use spec.logging; Python runs the rest of this file as code");
+            return finding
+                .with_remedy("use spec.logging; Python runs the rest of this file as code");
         }
         match &place.keys().collect::<Vec<_>>()[..] {
             [section, key] => finding.with_remedy(self.remedy_for(section, key)),

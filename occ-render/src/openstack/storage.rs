@@ -70,7 +70,13 @@ impl RbdStorage {
 impl Blueprint<'_> {
     /// Checks a pool, adds its user's [`Keyring`], and protects the options that say who connects to which Ceph.
     pub fn ceph(&mut self, field: &str, storage: &RbdStorage) {
-        let RbdStorage { rbd_pool, rbd_user: user, rbd_secret_uuid, ceph_secret_ref, .. } = storage;
+        let RbdStorage {
+            rbd_pool,
+            rbd_user: user,
+            rbd_secret_uuid,
+            ceph_secret_ref,
+            ..
+        } = storage;
         self.reserve(field, CEPH_OPTIONS.map(|key| format!("*.{key}")));
         if storage.backend != StorageKind::Rbd {
             return self.require(
@@ -81,12 +87,27 @@ impl Blueprint<'_> {
             );
         }
         let claim_field = format!("{field}.claimName");
-        self.require(storage.claim_name.is_none(), &claim_field, "a Ceph pool needs no claim", "remove it");
-        self.ceph_confs.entry(storage.ceph_conf_path().to_owned()).or_insert(field.to_owned());
+        self.require(
+            storage.claim_name.is_none(),
+            &claim_field,
+            "a Ceph pool needs no claim",
+            "remove it",
+        );
+        self.ceph_confs
+            .entry(storage.ceph_conf_path().to_owned())
+            .or_insert(field.to_owned());
 
-        self.require(!rbd_pool.is_empty(), &format!("{field}.rbdPool"), "it is empty", "name a pool");
+        self.require(
+            !rbd_pool.is_empty(),
+            &format!("{field}.rbdPool"),
+            "it is empty",
+            "name a pool",
+        );
         let is_part = |part: &str| {
-            !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
         let is_user = user.split('.').all(is_part);
         self.require(
@@ -97,7 +118,9 @@ impl Blueprint<'_> {
         );
         let is_uuid = |text: &str| {
             text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+                && text
+                    .bytes()
+                    .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
         };
         let uuid_field = format!("{field}.rbdSecretUuid");
         self.require(
@@ -109,20 +132,31 @@ impl Blueprint<'_> {
 
         let field = format!("{field}.cephSecretRef");
         if ceph_secret_ref.is_unset() {
-            return self.require(false, &field, "it is missing", "name the Secret with the Ceph user's key");
+            return self.require(
+                false,
+                &field,
+                "it is missing",
+                "name the Secret with the Ceph user's key",
+            );
         }
-        let Some(key) = self.read_secret_bytes(&field, &ceph_secret_ref.key("key")).filter(|_| is_user)
+        let Some(key) = self
+            .read_secret_bytes(&field, &ceph_secret_ref.key("key"))
+            .filter(|_| is_user)
         else {
             return;
         };
         let content = match key.expose().trim_ascii() {
-            bare if !bare.contains(&b'\n') => {
-                SecretValue::new([format!("[client.{user}]\nkey = ").as_bytes(), bare, b"\n"].concat())
-            }
+            bare if !bare.contains(&b'\n') => SecretValue::new(
+                [format!("[client.{user}]\nkey = ").as_bytes(), bare, b"\n"].concat(),
+            ),
             _ => key,
         };
         let keyring = Keyring::of(user);
-        match self.secret_files.get(keyring.file()).map(|known| known.expose() == content.expose()) {
+        match self
+            .secret_files
+            .get(keyring.file())
+            .map(|known| known.expose() == content.expose())
+        {
             Some(same) => self.require(
                 same,
                 &field,

@@ -15,9 +15,16 @@ const SUGGESTIONS: usize = 100;
 #[derive(Debug)]
 pub(super) enum Caution {
     /// Setting this option has no effect.
-    Ignored { section: &'static str, key: &'static str, finding: Finding },
+    Ignored {
+        section: &'static str,
+        key: &'static str,
+        finding: Finding,
+    },
     /// A spec field works only if all these options are set, each given as section and key.
-    Needs { options: &'static [[&'static str; 2]], finding: Finding },
+    Needs {
+        options: &'static [[&'static str; 2]],
+        finding: Finding,
+    },
 }
 
 impl Blueprint<'_> {
@@ -30,7 +37,11 @@ impl Blueprint<'_> {
         remedy: &str,
     ) {
         let finding = Finding::warning("ignored-option", reason, remedy);
-        self.cautions.push(Caution::Ignored { section, key, finding });
+        self.cautions.push(Caution::Ignored {
+            section,
+            key,
+            finding,
+        });
     }
 
     /// Warns that the pods lack something, if the renderer was told that they get nothing from elsewhere.
@@ -47,14 +58,19 @@ impl Blueprint<'_> {
     pub(super) fn warn_of_effective_options(&mut self, options: &EffectiveOptions) {
         for origin in options.origins() {
             if let Some(winner) = options.source_of(&origin) {
-                self.findings.extend(conflict_between_files(options, &origin, winner));
+                self.findings
+                    .extend(conflict_between_files(options, &origin, winner));
             }
         }
         for caution in std::mem::take(&mut self.cautions) {
             self.findings.extend(caution.applied_to(options));
         }
         // The author's own catalogue has judged each override already.
-        let has_own_catalogue = self.renderer.catalogue.as_ref().is_some_and(|own| own.has_options());
+        let has_own_catalogue = self
+            .renderer
+            .catalogue
+            .as_ref()
+            .is_some_and(|own| own.has_options());
         if !has_own_catalogue && let Some(catalogue) = self.bundled_catalogue() {
             self.advise(catalogue, options);
         }
@@ -63,10 +79,14 @@ impl Blueprint<'_> {
     /// The image may be of another release than the bundled catalogue, so that only warns.
     fn advise(&mut self, catalogue: &Catalogue, options: &EffectiveOptions) {
         for origin in options.origins() {
-            let Some(source) = options.source_of(&origin).filter(|source| source.is_users) else { continue };
-            let [section, key] = &origin.place().keys().collect::<Vec<_>>()[..] else { continue };
-            let has_a_finding_already =
-                self.protection.covers(section, key) || surprise(section, key, origin.value()).is_some();
+            let Some(source) = options.source_of(&origin).filter(|source| source.is_users) else {
+                continue;
+            };
+            let [section, key] = &origin.place().keys().collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let has_a_finding_already = self.protection.covers(section, key)
+                || surprise(section, key, origin.value()).is_some();
             if has_a_finding_already {
                 continue;
             }
@@ -78,11 +98,16 @@ impl Blueprint<'_> {
                     "put it in a Secret, and name that in secretOptions",
                 ))
             } else {
-                let suggest = if self.findings.len() < SUGGESTIONS { Suggest::Yes } else { Suggest::No };
+                let suggest = if self.findings.len() < SUGGESTIONS {
+                    Suggest::Yes
+                } else {
+                    Suggest::No
+                };
                 catalogue.judge(section, key, origin.value(), suggest)
             };
             if let Some(finding) = finding {
-                self.findings.push(source.locate(finding.into_warning(), origin.place()));
+                self.findings
+                    .push(source.locate(finding.into_warning(), origin.place()));
             }
         }
     }
@@ -91,14 +116,21 @@ impl Blueprint<'_> {
 impl Caution {
     fn applied_to(self, effective: &EffectiveOptions) -> Option<Finding> {
         match self {
-            Self::Ignored { section, key, finding } => {
+            Self::Ignored {
+                section,
+                key,
+                finding,
+            } => {
                 let origin = effective.origin(section, key)?;
-                let source = effective.source_of(&origin).filter(|source| source.is_users)?;
+                let source = effective
+                    .source_of(&origin)
+                    .filter(|source| source.is_users)?;
                 Some(source.locate(finding, origin.place()))
             }
             Self::Needs { options, finding } => {
-                let are_all_set =
-                    options.iter().all(|[section, key]| effective.origin(section, key).is_some());
+                let are_all_set = options
+                    .iter()
+                    .all(|[section, key]| effective.origin(section, key).is_some());
                 if are_all_set { None } else { Some(finding) }
             }
         }
@@ -112,14 +144,25 @@ fn conflict_between_files(
     winner: &Source,
 ) -> Option<Finding> {
     let mut losers = options.outvoted(origin).into_iter();
-    let loser = losers.find(|loser| loser.file != winner.file && loser.is_users != winner.is_users)?;
+    let loser =
+        losers.find(|loser| loser.file != winner.file && loser.is_users != winner.is_users)?;
     if winner.is_users {
-        let message = format!("this replaces a value that the layer `{}` set in {}", loser.layer, loser.file);
-        let finding = Finding::warning("replaces-generated", message, "remove it if that is not intended");
+        let message = format!(
+            "this replaces a value that the layer `{}` set in {}",
+            loser.layer, loser.file
+        );
+        let finding = Finding::warning(
+            "replaces-generated",
+            message,
+            "remove it if that is not intended",
+        );
         Some(winner.locate(finding, origin.place()))
     } else if origin.value() != HIDDEN {
         let message = format!("{} loads later and sets this too", winner.file);
-        Some(loser.locate(Finding::warning("ignored-option", message, "set it there"), origin.place()))
+        Some(loser.locate(
+            Finding::warning("ignored-option", message, "set it there"),
+            origin.place(),
+        ))
     } else {
         None
     }

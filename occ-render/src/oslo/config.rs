@@ -27,7 +27,10 @@ impl OsloConfig {
         let judge = |(section, key, value)| {
             Some(surprise(section, key, value)?.at(Pointer::from_keys([section, key])))
         };
-        options(&document).filter_map(judge).collect::<Findings>().on_lines(&Self.lines(without_bom(text)))
+        options(&document)
+            .filter_map(judge)
+            .collect::<Findings>()
+            .on_lines(&Self.lines(without_bom(text)))
     }
 }
 
@@ -37,27 +40,29 @@ pub(crate) fn surprise(section: &str, key: &str, value: &Value) -> Option<Findin
         .iter()
         .any(|text| [" #", "\t#", " ;"].iter().any(|start| text.contains(start)));
     let usual = key.to_lowercase().replace('-', "_");
-    Some(if section.eq_ignore_ascii_case(DEFAULT) && section != DEFAULT {
-        Finding::warning(
-            "ignored-option",
-            "oslo.config never reads the section `[default]`",
-            "write `[DEFAULT]`",
-        )
-    } else if usual != key {
-        Finding::warning(
-            "ignored-option",
-            "oslo.config matches keys exactly, so this one is likely ignored",
-            format!("write `{usual}`"),
-        )
-    } else if has_comment {
-        Finding::warning(
-            "inline-comment",
-            "what looks like a comment is part of the value",
-            "put a comment on a line of its own",
-        )
-    } else {
-        return None;
-    })
+    Some(
+        if section.eq_ignore_ascii_case(DEFAULT) && section != DEFAULT {
+            Finding::warning(
+                "ignored-option",
+                "oslo.config never reads the section `[default]`",
+                "write `[DEFAULT]`",
+            )
+        } else if usual != key {
+            Finding::warning(
+                "ignored-option",
+                "oslo.config matches keys exactly, so this one is likely ignored",
+                format!("write `{usual}`"),
+            )
+        } else if has_comment {
+            Finding::warning(
+                "inline-comment",
+                "what looks like a comment is part of the value",
+                "put a comment on a line of its own",
+            )
+        } else {
+            return None;
+        },
+    )
 }
 
 impl Format for OsloConfig {
@@ -70,7 +75,11 @@ impl Format for OsloConfig {
         reader::read(text, |_, item| match item {
             Item::Section(name) => {
                 sections.extend(open.take());
-                open = Some(sections.remove_entry(&*name).unwrap_or_else(|| (name.into(), Map::new())));
+                open = Some(
+                    sections
+                        .remove_entry(&*name)
+                        .unwrap_or_else(|| (name.into(), Map::new())),
+                );
             }
             Item::Option(key, value) => {
                 if let Some((_, options)) = &mut open {
@@ -88,9 +97,12 @@ impl Format for OsloConfig {
         for (name, section) in sections {
             let place = Pointer::root().join(name);
             let options = check_header(name).and_then(|()| as_map(section, "options"));
-            let options = findings.keep(options.map_err(|finding| finding.at(&place))).map(sorted_entries);
+            let options = findings
+                .keep(options.map_err(|finding| finding.at(&place)))
+                .map(sorted_entries);
             let lines = options.into_iter().flatten().filter_map(|(key, option)| {
-                findings.keep(option_lines(key, option).map_err(|finding| finding.at(place.join(key))))
+                findings
+                    .keep(option_lines(key, option).map_err(|finding| finding.at(place.join(key))))
             });
             blocks.push(format!("[{name}]\n{}", lines.collect::<String>()));
         }
@@ -107,15 +119,21 @@ impl Format for OsloConfig {
             };
             let normalized = sections.entry(section_name(name).into()).or_default();
             for (key, value) in sorted_entries(options) {
-                let added = check_name(key).and_then(|()| one_line_values(value)).and_then(|values| {
-                    let message = "it is also set in a section whose name differs only in case";
-                    let twice = |_| Err(Finding::error("duplicate-key", message, "keep one"));
-                    normalized.insert(key.clone(), option(values)).map_or(Ok(()), twice)
-                });
+                let added = check_name(key)
+                    .and_then(|()| one_line_values(value))
+                    .and_then(|values| {
+                        let message = "it is also set in a section whose name differs only in case";
+                        let twice = |_| Err(Finding::error("duplicate-key", message, "keep one"));
+                        normalized
+                            .insert(key.clone(), option(values))
+                            .map_or(Ok(()), twice)
+                    });
                 findings.keep(added.map_err(|finding| finding.at(place.join(key))));
             }
         }
-        findings.into_warnings().map(|_| Some(sections.into_iter().collect()))
+        findings
+            .into_warnings()
+            .map(|_| Some(sections.into_iter().collect()))
     }
 
     /// `$$` would not do: a backslash before it changes its meaning.
@@ -142,7 +160,10 @@ impl Format for OsloConfig {
 
 /// oslo.config trims and splits names in many ways, so an unusual one may turn into a protected one.
 pub(crate) fn check_name(name: &str) -> Result<(), Finding> {
-    match !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+    match !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
     {
         true => Ok(()),
         false => Err(Finding::error(
@@ -155,14 +176,21 @@ pub(crate) fn check_name(name: &str) -> Result<(), Finding> {
 
 fn check_header(name: &str) -> Result<(), Finding> {
     match name.is_empty() || name.contains(['\n', '\r']) || section_name(name) != name {
-        true => Err(unwritable("oslo.config would read another section name", "use lower case, on one line")),
+        true => Err(unwritable(
+            "oslo.config would read another section name",
+            "use lower case, on one line",
+        )),
         false => Ok(()),
     }
 }
 
 fn option_lines(key: &str, option: &Value) -> Result<String, Finding> {
-    if !is_trimmed(key) || key.starts_with(['#', ';', '[']) || key.contains(['=', ':', '\n', '\r']) {
-        return Err(unwritable("oslo.config would read another key", "remove its padding and punctuation"));
+    if !is_trimmed(key) || key.starts_with(['#', ';', '[']) || key.contains(['=', ':', '\n', '\r'])
+    {
+        return Err(unwritable(
+            "oslo.config would read another key",
+            "remove its padding and punctuation",
+        ));
     }
     let line = |value: &str| {
         let (first, continuation) = value.split_at(value.find('\n').unwrap_or(value.len()));
@@ -177,7 +205,10 @@ fn option_lines(key: &str, option: &Value) -> Result<String, Finding> {
             _ if is_trimmed(first) && unquoted(first) == first => format!(" {first}"),
             _ => format!(" \"{first}\""),
         };
-        Ok(format!("{key} ={first}{}\n", continuation.replace('\n', "\n    ")))
+        Ok(format!(
+            "{key} ={first}{}\n",
+            continuation.replace('\n', "\n    ")
+        ))
     };
     values(option)?.iter().map(|value| line(value)).collect()
 }

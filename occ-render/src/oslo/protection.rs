@@ -78,7 +78,13 @@ struct Selection {
 
 impl Selection {
     fn add_section(&mut self, section: &str, left_out: impl IntoIterator<Item = impl AsRef<str>>) {
-        self.sections.insert(folded(section), left_out.into_iter().map(|key| folded(key.as_ref())).collect());
+        self.sections.insert(
+            folded(section),
+            left_out
+                .into_iter()
+                .map(|key| folded(key.as_ref()))
+                .collect(),
+        );
     }
 
     fn holds(&self, section: &str, key: &str) -> bool {
@@ -96,13 +102,25 @@ pub(crate) fn folded(name: &str) -> String {
 
 impl Names {
     fn add(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
-        let qualified = |name: String| if name.contains('.') { name } else { format!("default.{name}") };
-        self.0.extend(names.into_iter().map(|name| qualified(folded(name.as_ref()))));
+        let qualified = |name: String| {
+            if name.contains('.') {
+                name
+            } else {
+                format!("default.{name}")
+            }
+        };
+        self.0.extend(
+            names
+                .into_iter()
+                .map(|name| qualified(folded(name.as_ref()))),
+        );
     }
 
     fn hold(&self, section: &str, key: &str) -> bool {
         let spellings = [(section, key), ("*", key), (section, "*"), ("*", "*")];
-        spellings.iter().any(|(section, key)| self.0.contains(&folded(&format!("{section}.{key}"))))
+        spellings
+            .iter()
+            .any(|(section, key)| self.0.contains(&folded(&format!("{section}.{key}"))))
     }
 }
 
@@ -131,11 +149,21 @@ impl Protection {
             .options(CODE.split_whitespace())
             .section_except("oslo_policy", ["enforce_new_defaults", "enforce_scope"])
             .section_except("paste_deploy", std::iter::empty::<&str>())
-            .only_from_secrets(CONNECTIONS_EVERYWHERE.split_whitespace().map(|key| format!("*.{key}")))
+            .only_from_secrets(
+                CONNECTIONS_EVERYWHERE
+                    .split_whitespace()
+                    .map(|key| format!("*.{key}")),
+            )
             .only_from_secrets(CONNECTIONS.split_whitespace());
         let selection = &mut protection.only_from_secrets;
-        selection.add_section("keystone_authtoken", TOKEN_MIDDLEWARE_TUNING.split_whitespace());
-        selection.add_section("service_user", ["timeout", "collect_timing", "split_loggers"]);
+        selection.add_section(
+            "keystone_authtoken",
+            TOKEN_MIDDLEWARE_TUNING.split_whitespace(),
+        );
+        selection.add_section(
+            "service_user",
+            ["timeout", "collect_timing", "split_loggers"],
+        );
         protection
     }
 
@@ -152,7 +180,11 @@ impl Protection {
     }
 
     /// Protects every option of a section but these keys.
-    pub fn section_except(mut self, section: &str, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn section_except(
+        mut self,
+        section: &str,
+        keys: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
         self.only_from_secrets.sections.remove(&folded(section));
         self.closed.add_section(section, keys);
         self
@@ -173,23 +205,35 @@ impl Protection {
     /// Also protects the options that a catalogue marks as secret, the former names of protected options and
     /// those that their defaults refer to; and judges the names and values of all others.
     pub fn catalogue(self, catalogue: impl Into<Arc<Catalogue>>) -> Self {
-        Self { catalogue: catalogue.into(), ..self }
+        Self {
+            catalogue: catalogue.into(),
+            ..self
+        }
     }
 
     /// Whether users are kept from setting this option.
     pub fn covers(&self, section: &str, key: &str) -> bool {
-        self.denies(section, key) || self.allowed.as_ref().is_some_and(|allowed| !allowed.hold(section, key))
+        self.denies(section, key)
+            || self
+                .allowed
+                .as_ref()
+                .is_some_and(|allowed| !allowed.hold(section, key))
     }
 
     fn denies(&self, section: &str, key: &str) -> bool {
-        let is_guarded =
-            |section: &str, key: &str| self.names(section, key) || self.catalogue.is_secret(section, key);
+        let is_guarded = |section: &str, key: &str| {
+            self.names(section, key) || self.catalogue.is_secret(section, key)
+        };
         is_guarded(section, key)
-            || self.catalogue.reached_from(section, key).any(|(section, key)| is_guarded(section, key))
+            || self
+                .catalogue
+                .reached_from(section, key)
+                .any(|(section, key)| is_guarded(section, key))
     }
 
     fn names(&self, section: &str, key: &str) -> bool {
-        let is_selected = self.closed.holds(section, key) || self.only_from_secrets.holds(section, key);
+        let is_selected =
+            self.closed.holds(section, key) || self.only_from_secrets.holds(section, key);
         is_selected && !self.exceptions.hold(section, key)
     }
 
@@ -197,8 +241,9 @@ impl Protection {
     /// `generated` is what the file's own layers set.
     pub fn guard(&self, file: File, generated: &Value) -> File {
         let covered = options(generated).filter(|(section, key, _)| self.covers(section, key));
-        let file =
-            file.protect(covered.map(|(section, key, _)| Pointer::from_keys([section, key]).to_string()));
+        let file = file.protect(
+            covered.map(|(section, key, _)| Pointer::from_keys([section, key]).to_string()),
+        );
         let (protection, generated) = (Arc::new(self.clone()), generated.clone());
         file.check(move |proposal| {
             let is_new = |(section, key, value): &(&str, &str, &Value)| {
@@ -210,18 +255,27 @@ impl Protection {
                     .judge(section, key, value)
                     .map(|finding| finding.at(Pointer::from_keys([section, key])))
             };
-            options(proposal.values()).filter(is_new).filter_map(judge).collect::<Findings>()
+            options(proposal.values())
+                .filter(is_new)
+                .filter_map(judge)
+                .collect::<Findings>()
         })
     }
 
     /// Whether users may give this option a value from a Secret, which a catalogue's mark does not forbid.
     #[cfg(feature = "openstack")]
     pub(crate) fn admits_secret(&self, section: &str, key: &str) -> bool {
-        let is_closed =
-            |section: &str, key: &str| self.closed.holds(section, key) && !self.exceptions.hold(section, key);
-        self.allowed.as_ref().is_none_or(|allowed| allowed.hold(section, key))
+        let is_closed = |section: &str, key: &str| {
+            self.closed.holds(section, key) && !self.exceptions.hold(section, key)
+        };
+        self.allowed
+            .as_ref()
+            .is_none_or(|allowed| allowed.hold(section, key))
             && !is_closed(section, key)
-            && !self.catalogue.reached_from(section, key).any(|(section, key)| is_closed(section, key))
+            && !self
+                .catalogue
+                .reached_from(section, key)
+                .any(|(section, key)| is_closed(section, key))
     }
 
     pub(crate) fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
@@ -248,8 +302,13 @@ impl Protection {
         let mut referred = texts.iter().flat_map(|text| references(section, text));
         if let Some((section, key)) = referred.find(|(section, key)| self.denies(section, key)) {
             let message = format!("it refers to the protected option {section}.{key}");
-            return Some(Finding::error("protected-reference", message, "write `\\$` for a literal `$`"));
+            return Some(Finding::error(
+                "protected-reference",
+                message,
+                "write `\\$` for a literal `$`",
+            ));
         }
-        surprise(section, key, value).or_else(|| self.catalogue.judge(section, key, value, Suggest::Yes))
+        surprise(section, key, value)
+            .or_else(|| self.catalogue.judge(section, key, value, Suggest::Yes))
     }
 }

@@ -14,7 +14,10 @@ pub(super) enum Item<'a> {
 }
 
 /// Gives each header and option to `visit`, after its line.
-pub(super) fn read<'a>(text: &'a str, mut visit: impl FnMut(usize, Item<'a>)) -> Result<(), Finding> {
+pub(super) fn read<'a>(
+    text: &'a str,
+    mut visit: impl FnMut(usize, Item<'a>),
+) -> Result<(), Finding> {
     let mut lines = numbered_lines(text)
         .map(|(number, line)| (number, line.trim_end_matches(is_python_space)))
         .peekable();
@@ -23,13 +26,25 @@ pub(super) fn read<'a>(text: &'a str, mut visit: impl FnMut(usize, Item<'a>)) ->
         match line.as_bytes().first() {
             None | Some(b'#' | b';') => {}
             Some(b' ' | b'\t') => {
-                return Err(syntax(number, "an indented line continues no option", "remove the indentation"));
+                return Err(syntax(
+                    number,
+                    "an indented line continues no option",
+                    "remove the indentation",
+                ));
             }
             Some(b'[') => {
                 let name = line[1..].strip_suffix(']').filter(|name| !name.is_empty());
-                let malformed =
-                    || syntax(number, "the section header is malformed", "write `[name]` alone on its line");
-                visit(number, Item::Section(section_name(name.ok_or_else(malformed)?)));
+                let malformed = || {
+                    syntax(
+                        number,
+                        "the section header is malformed",
+                        "write `[name]` alone on its line",
+                    )
+                };
+                visit(
+                    number,
+                    Item::Section(section_name(name.ok_or_else(malformed)?)),
+                );
                 in_section = true;
             }
             Some(_) => {
@@ -41,7 +56,8 @@ pub(super) fn read<'a>(text: &'a str, mut visit: impl FnMut(usize, Item<'a>)) ->
                         "start with one, such as `[DEFAULT]`",
                     ));
                 }
-                while let Some((_, more)) = lines.next_if(|(_, line)| line.starts_with([' ', '\t'])) {
+                while let Some((_, more)) = lines.next_if(|(_, line)| line.starts_with([' ', '\t']))
+                {
                     value.extend(["\n", more.trim_start_matches(is_python_space)]);
                 }
                 visit(number, Item::Option(key, value));
@@ -53,12 +69,21 @@ pub(super) fn read<'a>(text: &'a str, mut visit: impl FnMut(usize, Item<'a>)) ->
 
 fn assignment(number: usize, line: &str) -> Result<(&str, String), Finding> {
     let separator = line.bytes().position(|byte| byte == b'=' || byte == b':');
-    let key = separator.map(|at| line[..at].trim_matches(is_python_space)).filter(|key| !key.is_empty());
+    let key = separator
+        .map(|at| line[..at].trim_matches(is_python_space))
+        .filter(|key| !key.is_empty());
     let (Some(at), Some(key)) = (separator, key) else {
         let remedy = "write `key = value`, or start a comment with `#`";
-        return Err(syntax(number, "the line is neither a section nor an option", remedy));
+        return Err(syntax(
+            number,
+            "the line is neither a section nor an option",
+            remedy,
+        ));
     };
-    Ok((key, unquoted(line[at + 1..].trim_start_matches(is_python_space)).to_owned()))
+    Ok((
+        key,
+        unquoted(line[at + 1..].trim_start_matches(is_python_space)).to_owned(),
+    ))
 }
 
 /// The value without one matching pair of outer quotes. A lone quote is its own partner.
@@ -72,5 +97,9 @@ pub(super) fn unquoted(value: &str) -> &str {
 }
 
 pub(crate) fn section_name(name: &str) -> Cow<'_, str> {
-    if name == DEFAULT { name.into() } else { name.to_lowercase().into() }
+    if name == DEFAULT {
+        name.into()
+    } else {
+        name.to_lowercase().into()
+    }
 }

@@ -31,11 +31,15 @@ impl Yaml {
 fn documents(text: &str, limits: &Limits) -> Result<Vec<Value>, Finding> {
     prescan::check(text, limits)?;
     let mut guard = Guard::new(text, limits).with_aliases();
-    let read =
-        |document: Deserializer<'_>| guard.read(document, |error| error.location().map(|at| at.line()));
-    let documents =
-        Deserializer::from_str(text).map(read).filter(|document| !matches!(document, Ok(Value::Null)));
-    documents.collect::<Result<_, _>>().map_err(name_alias_limit)
+    let read = |document: Deserializer<'_>| {
+        guard.read(document, |error| error.location().map(|at| at.line()))
+    };
+    let documents = Deserializer::from_str(text)
+        .map(read)
+        .filter(|document| !matches!(document, Ok(Value::Null)));
+    documents
+        .collect::<Result<_, _>>()
+        .map_err(name_alias_limit)
 }
 
 /// serde_yaml has a bound of its own, which the worst aliases reach before ours.
@@ -43,8 +47,13 @@ fn name_alias_limit(finding: Finding) -> Finding {
     if !finding.message().starts_with("repetition limit") {
         return finding;
     }
-    let message = "its aliases repeat past the limit of 100 times for each value that is written out";
-    Finding::error("too-large", message, "use fewer aliases within aliased values")
+    let message =
+        "its aliases repeat past the limit of 100 times for each value that is written out";
+    Finding::error(
+        "too-large",
+        message,
+        "use fewer aliases within aliased values",
+    )
 }
 
 impl Format for Yaml {
@@ -66,6 +75,8 @@ impl Format for Yaml {
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        Guard::new(text, &Limits::default()).with_aliases().lines(Deserializer::from_str(text))
+        Guard::new(text, &Limits::default())
+            .with_aliases()
+            .lines(Deserializer::from_str(text))
     }
 }

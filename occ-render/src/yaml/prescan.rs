@@ -26,7 +26,10 @@ impl Tally {
     fn add(&mut self, line: &str, limits: &Limits) -> Result<(), Finding> {
         let check_depth = |depth: usize| limits.check_level(depth.saturating_sub(SPARE_LEVELS));
         let mut block_depth = 0;
-        for _ in line.split_ascii_whitespace().take_while(|word| matches!(*word, "-" | "?" | ":")) {
+        for _ in line
+            .split_ascii_whitespace()
+            .take_while(|word| matches!(*word, "-" | "?" | ":"))
+        {
             block_depth += 1;
             check_depth(block_depth)?;
         }
@@ -44,8 +47,12 @@ impl Tally {
                     (self.flow_depth, self.values) = (self.flow_depth + 1, self.values + 1);
                     check_depth(self.flow_depth)?;
                 }
-                (None, b',') if self.flow_depth > 0 && !b"]}".contains(&previous) => self.values += 1,
-                (None, b':') if bytes.peek().is_none_or(u8::is_ascii_whitespace) => self.values += 1,
+                (None, b',') if self.flow_depth > 0 && !b"]}".contains(&previous) => {
+                    self.values += 1
+                }
+                (None, b':') if bytes.peek().is_none_or(u8::is_ascii_whitespace) => {
+                    self.values += 1
+                }
                 _ => {}
             }
             previous = byte;

@@ -26,7 +26,11 @@ fn node(value: &Value, indent: usize, out: &mut String) {
         Value::Object(map) if !map.is_empty() => {
             for (position, (name, value)) in sorted_entries(map).into_iter().enumerate() {
                 *out += &(margin(position) + &key(&string(name), indent));
-                *out += &if is_block(value) { format!("\n{:1$}", "", indent + 2) } else { " ".to_owned() };
+                *out += &if is_block(value) {
+                    format!("\n{:1$}", "", indent + 2)
+                } else {
+                    " ".to_owned()
+                };
                 node(value, indent + 2, out);
             }
         }
@@ -39,7 +43,12 @@ fn node(value: &Value, indent: usize, out: &mut String) {
         Value::String(text) if fits_literal_block(text) => {
             *out += if text.ends_with('\n') { "|\n" } else { "|-\n" };
             for line in text.lines() {
-                let _ = writeln!(out, "{:1$}{line}", "", if line.is_empty() { 0 } else { indent });
+                let _ = writeln!(
+                    out,
+                    "{:1$}{line}",
+                    "",
+                    if line.is_empty() { 0 } else { indent }
+                );
             }
         }
         Value::String(text) => *out += &(string(text) + "\n"),
@@ -64,29 +73,48 @@ fn is_block(value: &Value) -> bool {
 /// YAML 1.1 takes a number for a float only with a dot, and a sign on its exponent.
 fn number(number: &Number) -> String {
     let text = number_text(number);
-    let Some((digits, exponent)) = text.split_once('e') else { return text };
+    let Some((digits, exponent)) = text.split_once('e') else {
+        return text;
+    };
     let fraction = if digits.contains('.') { "" } else { ".0" };
-    format!("{digits}{fraction}e{}{exponent}", if exponent.starts_with('-') { "" } else { "+" })
+    format!(
+        "{digits}{fraction}e{}{exponent}",
+        if exponent.starts_with('-') { "" } else { "+" }
+    )
 }
 
 fn string(text: &str) -> Cow<'_, str> {
     let is_bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:@ ".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-./:@ ".contains(&byte))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
-        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(text));
-    if is_bare { text.into() } else { quoted(text).into() }
+        && !KEYWORDS
+            .iter()
+            .any(|keyword| keyword.eq_ignore_ascii_case(text));
+    if is_bare {
+        text.into()
+    } else {
+        quoted(text).into()
+    }
 }
 
 fn fits_literal_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with(char::is_whitespace)
         && !text.ends_with("\n\n")
-        && text.split('\n').all(|line| !line.ends_with(char::is_whitespace) && !line.contains(needs_escape))
+        && text
+            .split('\n')
+            .all(|line| !line.ends_with(char::is_whitespace) && !line.contains(needs_escape))
 }
 
 fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 pub(crate) fn quoted(text: &str) -> String {

@@ -20,30 +20,88 @@ fn custom(text: &str) -> Value {
 fn mistakes_get_a_warning_and_are_never_refused() {
     let rule = |name: &str, rule: &str| json!({"policyOverrides": {"rules": {name: rule}}});
     for (changes, code, remedy) in [
-        (custom("[quota]\ncorse = 4"), "unknown-option", "did you mean `quota.cores`?"),
-        (custom("[quota]\ncores = 50# note"), "invalid-value", "use a whole number from -1"),
-        (custom("[DEFAULT]\nquota_cores = 4"), "deprecated-option", "use quota.cores"),
-        (custom("[DEFAULT]\ninstance_name_template = vm$id"), "unknown-reference", "write `\\$`"),
-        (custom("[neutron]\nmetadata_proxy_shared_secret = a"), "secret-option", "secretOptions"),
-        (custom("[DEFAULT]\nosapi_compute_workers = 3"), "ignored-option", "use spec.workers.api"),
-        (rule("compute:create", "role:a"), "unknown-rule", "`os_compute_api:servers:create`"),
-        (rule("os_compute_api:servers:create", "not rule:admin_apj"), "undefined-rule", "`admin_api`"),
+        (
+            custom("[quota]\ncorse = 4"),
+            "unknown-option",
+            "did you mean `quota.cores`?",
+        ),
+        (
+            custom("[quota]\ncores = 50# note"),
+            "invalid-value",
+            "use a whole number from -1",
+        ),
+        (
+            custom("[DEFAULT]\nquota_cores = 4"),
+            "deprecated-option",
+            "use quota.cores",
+        ),
+        (
+            custom("[DEFAULT]\ninstance_name_template = vm$id"),
+            "unknown-reference",
+            "write `\\$`",
+        ),
+        (
+            custom("[neutron]\nmetadata_proxy_shared_secret = a"),
+            "secret-option",
+            "secretOptions",
+        ),
+        (
+            custom("[DEFAULT]\nosapi_compute_workers = 3"),
+            "ignored-option",
+            "use spec.workers.api",
+        ),
+        (
+            rule("compute:create", "role:a"),
+            "unknown-rule",
+            "`os_compute_api:servers:create`",
+        ),
+        (
+            rule("os_compute_api:servers:create", "not rule:admin_apj"),
+            "undefined-rule",
+            "`admin_api`",
+        ),
     ] {
         let config = render("Nova", changes.clone(), &[]).unwrap();
-        let warning = config.rendered().warnings().iter().find(|warning| warning.code() == code);
-        assert!(warning.is_some_and(|warning| warning.remedy().contains(remedy)), "{changes}: {warning:?}");
+        let warning = config
+            .rendered()
+            .warnings()
+            .iter()
+            .find(|warning| warning.code() == code);
+        assert!(
+            warning.is_some_and(|warning| warning.remedy().contains(remedy)),
+            "{changes}: {warning:?}"
+        );
     }
 }
 
 #[test]
 fn a_warning_names_its_layer_file_and_line() {
-    let config =
-        render("Nova", json!({}), &[overlay("nova", "a.conf", "\u{feff}[quota]\r\n\r\ncorse = 4\r\n")])
-            .unwrap();
-    let [warning] = &config.rendered().warnings()[..] else { panic!("{config:?}") };
+    let config = render(
+        "Nova",
+        json!({}),
+        &[overlay(
+            "nova",
+            "a.conf",
+            "\u{feff}[quota]\r\n\r\ncorse = 4\r\n",
+        )],
+    )
+    .unwrap();
+    let [warning] = &config.rendered().warnings()[..] else {
+        panic!("{config:?}")
+    };
     assert_eq!(
-        (warning.layer(), warning.file(), warning.place(), warning.line()),
-        (Some("ConfigMap nova-6"), Some("nova.conf.d/a.conf"), Some("/quota/corse"), Some(3))
+        (
+            warning.layer(),
+            warning.file(),
+            warning.place(),
+            warning.line()
+        ),
+        (
+            Some("ConfigMap nova-6"),
+            Some("nova.conf.d/a.conf"),
+            Some("/quota/corse"),
+            Some(3)
+        )
     );
 }
 
@@ -53,41 +111,82 @@ fn what_is_right_gets_no_warning() {
         assert_eq!(codes(render(kind, json!({}), &[])), [""; 0], "{kind}");
     }
     for (kind, changes) in [
-        ("Nova", custom("[DEFAULT]\ninstances_path = $state_path/vms\ninstance_name_template = \\$a$$b")),
-        ("Nova", json!({"policyOverrides": {"rules": {"os_compute_api:servers:create": "rule:admin_api"}}})),
+        (
+            "Nova",
+            custom("[DEFAULT]\ninstances_path = $state_path/vms\ninstance_name_template = \\$a$$b"),
+        ),
+        (
+            "Nova",
+            json!({"policyOverrides": {"rules": {"os_compute_api:servers:create": "rule:admin_api"}}}),
+        ),
         ("Cinder", custom("[fast]\nrbd_max_clone_depth = 3")),
         ("Glance", custom("[rbd]\nrbd_store_chunk_size = 4")),
     ] {
-        assert_eq!(codes(render(kind, changes.clone(), &[])), [""; 0], "{changes}");
+        assert_eq!(
+            codes(render(kind, changes.clone(), &[])),
+            [""; 0],
+            "{changes}"
+        );
     }
 }
 
 #[test]
 fn the_authors_own_catalogue_takes_their_place() {
-    let own = Catalogue::new().with(r#"{"options": {"quota": {"opts": [{"name": "corse"}]}}}"#).unwrap();
+    let own = Catalogue::new()
+        .with(r#"{"options": {"quota": {"opts": [{"name": "corse"}]}}}"#)
+        .unwrap();
     let manifest = manifest("Nova", custom("[quota]\ncorse = 4"), &[]).unwrap();
-    assert_eq!(codes(manifest.render(&Renderer::new().catalogue(own))), [""; 0]);
-    assert_eq!(codes(manifest.render(&Renderer::new().catalogue(Catalogue::new()))), ["unknown-option"]);
+    assert_eq!(
+        codes(manifest.render(&Renderer::new().catalogue(own))),
+        [""; 0]
+    );
+    assert_eq!(
+        codes(manifest.render(&Renderer::new().catalogue(Catalogue::new()))),
+        ["unknown-option"]
+    );
 }
 
 #[test]
 fn a_list_is_written_as_its_option_is_read() {
     for (section, key, list, lines) in [
-        ("filter_scheduler", "weight_classes", json!(["A", "B"]), "weight_classes = A,B\n"),
-        ("filter_scheduler", "weight_classes", json!(["A,B"]), "weight_classes = A,B\n"),
-        ("filter_scheduler", "weight_classes", json!([]), "weight_classes =\n"),
-        ("pci", "alias", json!(["a,b", "c"]), "alias = a,b\nalias = c\n"),
+        (
+            "filter_scheduler",
+            "weight_classes",
+            json!(["A", "B"]),
+            "weight_classes = A,B\n",
+        ),
+        (
+            "filter_scheduler",
+            "weight_classes",
+            json!(["A,B"]),
+            "weight_classes = A,B\n",
+        ),
+        (
+            "filter_scheduler",
+            "weight_classes",
+            json!([]),
+            "weight_classes =\n",
+        ),
+        (
+            "pci",
+            "alias",
+            json!(["a,b", "c"]),
+            "alias = a,b\nalias = c\n",
+        ),
     ] {
         let config = render("Nova", setting(section, key, list), &[]).unwrap();
         assert!(text_of(&config, "nova.conf").contains(lines), "{lines}");
     }
     let ambiguous = setting("filter_scheduler", "weight_classes", json!(["A,B", "C"]));
-    assert_eq!(codes(Err(render("Nova", ambiguous, &[]).unwrap_err())), ["invalid-value"]);
+    assert_eq!(
+        codes(Err(render("Nova", ambiguous, &[]).unwrap_err())),
+        ["invalid-value"]
+    );
 
-    let bounded =
-        json!({"configOverrides": {"glance-api.conf": {"DEFAULT": {"enabled_import_methods": ["a", "b"]}}}});
+    let bounded = json!({"configOverrides": {"glance-api.conf": {"DEFAULT": {"enabled_import_methods": ["a", "b"]}}}});
     assert!(
-        text_of(&render("Glance", bounded, &[]).unwrap(), "glance-api.conf").contains("methods = [a,b]\n")
+        text_of(&render("Glance", bounded, &[]).unwrap(), "glance-api.conf")
+            .contains("methods = [a,b]\n")
     );
     let backend = json!({"name": "a", "backend": "vendor", "driver": "a.B", "options": {"pure_iscsi_cidr_list": ["x", "y"]}});
     let cinder = render("Cinder", json!({"backends": [backend]}), &[]).unwrap();
@@ -98,11 +197,22 @@ fn a_list_is_written_as_its_option_is_read() {
 fn a_multi_valued_option_is_explained_with_the_values_of_every_file() {
     let mut changes = setting("pci", "alias", json!("replaced"));
     changes["customConfig"] = "[pci]\nalias = first".into();
-    let config = render("Nova", changes, &[overlay("nova", "a.conf", "[pci]\nalias = second")]).unwrap();
+    let config = render(
+        "Nova",
+        changes,
+        &[overlay("nova", "a.conf", "[pci]\nalias = second")],
+    )
+    .unwrap();
     let origins = config.explain();
-    let alias = origins.iter().find(|origin| origin.place().as_str() == "/pci/alias").unwrap();
+    let alias = origins
+        .iter()
+        .find(|origin| origin.place().as_str() == "/pci/alias")
+        .unwrap();
     assert_eq!(alias.value(), &json!(["first", "second"]));
-    assert_eq!(alias.layer(), "customConfig in nova.conf, and ConfigMap nova-6 in nova.conf.d/a.conf");
+    assert_eq!(
+        alias.layer(),
+        "customConfig in nova.conf, and ConfigMap nova-6 in nova.conf.d/a.conf"
+    );
 }
 
 /// The bundled catalogues never refuse, so the standard protection has to know these names itself.
@@ -114,8 +224,13 @@ fn the_former_names_of_protected_options_are_protected() {
         let path = format!("src/oslo/catalogue/bundled/{}.tsv", kind.to_lowercase());
         for record in std::fs::read_to_string(path).unwrap().lines() {
             let fields: Vec<&str> = record.split('\t').collect();
-            let ["option", section, key, _, _, _, _, _, former_names] = fields[..] else { continue };
-            for former in former_names.split(' ').filter(|_| protection.covers(section, key)) {
+            let ["option", section, key, _, _, _, _, _, former_names] = fields[..] else {
+                continue;
+            };
+            for former in former_names
+                .split(' ')
+                .filter(|_| protection.covers(section, key))
+            {
                 let (section, key) = former.rsplit_once('.').unwrap();
                 checked += 1;
                 if !protection.covers(section, key) {

@@ -22,8 +22,16 @@ fn a_bom_crlf_or_a_missing_final_newline_changes_nothing() {
         (&Properties, "a = 1\\\n  2\nb = 3\n"),
     ];
     for (format, text) in samples {
-        for variant in [format!("\u{feff}{text}"), text.replace('\n', "\r\n"), text.trim_end().into()] {
-            assert_eq!(format.parse(&variant).unwrap(), format.parse(text).unwrap(), "{variant:?}");
+        for variant in [
+            format!("\u{feff}{text}"),
+            text.replace('\n', "\r\n"),
+            text.trim_end().into(),
+        ] {
+            assert_eq!(
+                format.parse(&variant).unwrap(),
+                format.parse(text).unwrap(),
+                "{variant:?}"
+            );
         }
     }
 }
@@ -54,20 +62,36 @@ fn bad_text_is_refused_with_its_line_and_without_its_values() {
 
 #[test]
 fn yaml_merges_anchors_and_reads_one_document() {
-    assert_eq!(Yaml.parse("a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}\n").unwrap()["b"], json!({"x": 1, "y": 2}));
+    assert_eq!(
+        Yaml.parse("a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}\n")
+            .unwrap()["b"],
+        json!({"x": 1, "y": 2})
+    );
     assert!(Yaml.parse("a: 1\n---\nb: 2\n").is_err());
     assert_eq!(
-        Yaml::parse_stream("---\na: 1\n---\n# none\n---\nb: 2\n", &Limits::default()).unwrap().len(),
+        Yaml::parse_stream("---\na: 1\n---\n# none\n---\nb: 2\n", &Limits::default())
+            .unwrap()
+            .len(),
         2
     );
 }
 
 #[test]
 fn yaml_may_expand_to_its_limit_and_not_past_it() {
-    let copies = |count| format!("- &a {}\n{}", "x".repeat((1 << 20) - 40), "- *a\n".repeat(count));
+    let copies = |count| {
+        format!(
+            "- &a {}\n{}",
+            "x".repeat((1 << 20) - 40),
+            "- *a\n".repeat(count)
+        )
+    };
     assert!(Yaml.parse(&copies(63)).is_ok());
     assert_eq!(Yaml.parse(&copies(64)).unwrap_err()[0].code(), "too-large");
-    for deep in ["[".repeat(1 << 20), "[\"]\",".repeat(1 << 18), "- ".repeat(65)] {
+    for deep in [
+        "[".repeat(1 << 20),
+        "[\"]\",".repeat(1 << 18),
+        "- ".repeat(65),
+    ] {
         assert_eq!(Yaml.parse(&deep).unwrap_err()[0].code(), "too-deep");
     }
 }
@@ -76,22 +100,35 @@ fn yaml_may_expand_to_its_limit_and_not_past_it() {
 fn ini_holds_leading_keys_repeats_and_verbatim_values() {
     let document = json!({"top": "1", "s": {"a": ["\"x\" y", "c:\\d ; e"], "empty": ""}});
     let text = "top = 1\n\n[s]\na = \"x\" y\na = c:\\d ; e\nempty =\n";
-    assert_eq!((Ini.parse(text).unwrap(), Ini.write(&document).unwrap()), (document, text.into()));
-    assert!(Ini.write(&json!({"s": {"path": "a", "Path": "b"}})).is_err());
+    assert_eq!(
+        (Ini.parse(text).unwrap(), Ini.write(&document).unwrap()),
+        (document, text.into())
+    );
+    assert!(
+        Ini.write(&json!({"s": {"path": "a", "Path": "b"}}))
+            .is_err()
+    );
 }
 
 #[test]
 fn toml_keeps_dates_and_refuses_null() {
     let text = "at = 1979-05-27T07:32:00Z\n";
     assert_eq!(Toml.write(&Toml.parse(text).unwrap()).unwrap(), text);
-    assert_eq!(Toml.write(&json!({"a": [null]})).unwrap_err()[0].place(), Some("/a/0"));
+    assert_eq!(
+        Toml.write(&json!({"a": [null]})).unwrap_err()[0].place(),
+        Some("/a/0")
+    );
 }
 
 #[test]
 fn properties_read_and_write_as_java_does() {
-    let read =
-        Properties.parse("! note\na.b\\ c : x\\\n   y\nbare\nspaced  z \ncrab=\\uD83E\\uDD80\\q\n").unwrap();
-    assert_eq!(read, json!({"a.b c": "xy", "bare": "", "spaced": "z ", "crab": "🦀q"}));
+    let read = Properties
+        .parse("! note\na.b\\ c : x\\\n   y\nbare\nspaced  z \ncrab=\\uD83E\\uDD80\\q\n")
+        .unwrap();
+    assert_eq!(
+        read,
+        json!({"a.b c": "xy", "bare": "", "spaced": "z ", "crab": "🦀q"})
+    );
     assert_eq!(
         Properties.write(&json!({"k=": " é\n", "n": 1e6})).unwrap(),
         "k\\==\\ \\u00E9\\n\nn=1000000\n"
@@ -102,24 +139,60 @@ fn properties_read_and_write_as_java_does() {
 fn secrets_protection_lines_and_typed_reads_work_in_every_format() {
     let nested = json!({"s": {"port": 80, "data": "ours"}});
     let samples = [
-        (File::new("f", Yaml).layer("defaults", &nested), "/s", "s:\n  data: theirs\n"),
-        (File::new("f", Toml).layer("defaults", &nested), "/s", "[s]\ndata = 'theirs'\n"),
-        (File::new("f", Ini).layer("defaults", &nested), "/s", "[s]\ndata = theirs\n"),
-        (File::new("f", OsloConfig).layer("defaults", &nested), "/s", "[S]\ndata = theirs\n"),
-        (File::new("f", Properties).layer("defaults", &nested["s"]), "", "\ndata = theirs\n"),
+        (
+            File::new("f", Yaml).layer("defaults", &nested),
+            "/s",
+            "s:\n  data: theirs\n",
+        ),
+        (
+            File::new("f", Toml).layer("defaults", &nested),
+            "/s",
+            "[s]\ndata = 'theirs'\n",
+        ),
+        (
+            File::new("f", Ini).layer("defaults", &nested),
+            "/s",
+            "[s]\ndata = theirs\n",
+        ),
+        (
+            File::new("f", OsloConfig).layer("defaults", &nested),
+            "/s",
+            "[S]\ndata = theirs\n",
+        ),
+        (
+            File::new("f", Properties).layer("defaults", &nested["s"]),
+            "",
+            "\ndata = theirs\n",
+        ),
     ];
     for (file, parent, replacement) in samples {
         let file = file
             .protect([format!("{parent}/data")])
             .secret(format!("{parent}/key"), Ok(SecretValue::new("hunter2")));
         let rendered = Files::new().file(file.clone()).render().unwrap();
-        assert_eq!(rendered.get::<u16>("f", &format!("{parent}/port")).unwrap(), 80);
-        assert!(rendered.files().secret()["f"].expose_text().unwrap().contains("hunter2"));
+        assert_eq!(
+            rendered.get::<u16>("f", &format!("{parent}/port")).unwrap(),
+            80
+        );
+        assert!(
+            rendered.files().secret()["f"]
+                .expose_text()
+                .unwrap()
+                .contains("hunter2")
+        );
         assert!(rendered.explain().contains("/key = (hidden)"));
 
         let overrides = ConfigOverrides::new().with("f", FileOverride::new().replace(replacement));
-        let refused = Files::new().file(file).overrides("user", &overrides).render().unwrap_err();
-        assert_eq!((refused[0].code(), refused[0].line()), ("protected-key", Some(2)), "{refused}");
+        let refused = Files::new()
+            .file(file)
+            .overrides("user", &overrides)
+            .render()
+            .unwrap_err();
+        assert_eq!(
+            (refused[0].code(), refused[0].line()),
+            ("protected-key", Some(2)),
+            "{refused}"
+        );
     }
 }
 
@@ -146,15 +219,35 @@ fn formats_can_be_chosen_by_name_for_a_file_and_within_it() {
     let formats = occ_render::formats();
     let file = File::new("f", formats.get("oslo").unwrap().clone())
         .layer("defaults", &json!({"S": {"extra": "{a: 1}"}}));
-    let rules = [occ_render::occ_core::drift::Rule::embedded("/f/s/extra", "yaml")];
-    let rendered = Files::new().file(file).formats(formats).drift_rules(rules).render().unwrap();
-    let (desired, live) = (rendered.files().to_document(), json!({"f": "[s]\nextra = { a : 1 }\n"}));
-    assert!(rendered.differ().diff(&desired, &live).report().is_in_sync());
+    let rules = [occ_render::occ_core::drift::Rule::embedded(
+        "/f/s/extra",
+        "yaml",
+    )];
+    let rendered = Files::new()
+        .file(file)
+        .formats(formats)
+        .drift_rules(rules)
+        .render()
+        .unwrap();
+    let (desired, live) = (
+        rendered.files().to_document(),
+        json!({"f": "[s]\nextra = { a : 1 }\n"}),
+    );
+    assert!(
+        rendered
+            .differ()
+            .diff(&desired, &live)
+            .report()
+            .is_in_sync()
+    );
 }
 
 #[test]
 fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
     let document = OsloConfig.parse("[s]\n\u{1e}[database:]\n").unwrap();
     assert_eq!(document, json!({"s": {"[database": "]"}}));
-    assert_eq!(OsloConfig.write(&document).unwrap_err()[0].code(), "unwritable");
+    assert_eq!(
+        OsloConfig.write(&document).unwrap_err()[0].code(),
+        "unwritable"
+    );
 }

@@ -15,10 +15,21 @@ use testkit::{
 /// Asserts that Python answers each input as expected, and that there were enough to mean something.
 fn assert_answers(question: &str, cases: impl Iterator<Item = (Value, Value)>, at_least: usize) {
     let (inputs, expected): (Vec<_>, Vec<_>) = cases.unzip();
-    assert!(inputs.len() >= at_least, "only {} inputs were accepted", inputs.len());
-    for ((input, expected), answer) in inputs.iter().zip(expected).zip(ask_python(question, &inputs).unwrap())
+    assert!(
+        inputs.len() >= at_least,
+        "only {} inputs were accepted",
+        inputs.len()
+    );
+    for ((input, expected), answer) in inputs
+        .iter()
+        .zip(expected)
+        .zip(ask_python(question, &inputs).unwrap())
     {
-        let answer = if answer.get("raised").is_some() { json!("refused") } else { answer };
+        let answer = if answer.get("raised").is_some() {
+            json!("refused")
+        } else {
+            answer
+        };
         assert_eq!(answer, expected, "{input}");
     }
 }
@@ -41,7 +52,9 @@ fn pyyaml_reads_what_we_write() {
 #[test]
 #[ignore = "needs Python"]
 fn tomllib_reads_what_we_write() {
-    let documents = samples(document(), 1000).into_iter().map(|document| json!({"root": document}));
+    let documents = samples(document(), 1000)
+        .into_iter()
+        .map(|document| json!({"root": document}));
     assert_answers(
         "load-toml",
         documents.map(|document| (Toml.write(&document).unwrap().into(), document)),
@@ -52,7 +65,9 @@ fn tomllib_reads_what_we_write() {
 #[test]
 #[ignore = "needs Python"]
 fn configparser_reads_what_we_write() {
-    let documents = samples(text(), 2000).into_iter().map(|value| json!({"s": {"a": value, "b": "next"}}));
+    let documents = samples(text(), 2000)
+        .into_iter()
+        .map(|value| json!({"s": {"a": value, "b": "next"}}));
     assert_answers(
         "load-ini",
         documents.filter_map(|document| Some((Ini.write(&document).ok()?.into(), document))),
@@ -70,7 +85,11 @@ fn oslo_config_reads_a_literal_back_unchanged() {
         let input = json!({"files": {"/a.conf": file}, "args": ["--config-file", "/a.conf"], "options": [["s", "key"], ["s", "a"], ["s", "z"]]});
         Some((input, json!([value, "trap", "next"])))
     };
-    assert_answers("read-options", samples(text(), 4000).into_iter().filter_map(case), 3500);
+    assert_answers(
+        "read-options",
+        samples(text(), 4000).into_iter().filter_map(case),
+        3500,
+    );
 }
 
 #[test]
@@ -83,8 +102,19 @@ fn we_parse_and_refuse_what_oslo_config_does() {
         1 => text(),
     ];
     let as_lists = |options: &Value| -> Value {
-        let list = |value: &Value| if value.is_array() { value.clone() } else { json!([value]) };
-        options.as_object().unwrap().iter().map(|(key, value)| (key.clone(), list(value))).collect()
+        let list = |value: &Value| {
+            if value.is_array() {
+                value.clone()
+            } else {
+                json!([value])
+            }
+        };
+        options
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(key, value)| (key.clone(), list(value)))
+            .collect()
     };
     let case = |lines: Vec<String>| {
         let file = format!("[S]\n{}", lines.join("\n"));
@@ -96,7 +126,14 @@ fn we_parse_and_refuse_what_oslo_config_does() {
                 .map(|(name, options)| (name.clone(), as_lists(options)))
                 .collect()
         };
-        (json!(file), OsloConfig.parse(&file).map_or(json!("refused"), sections))
+        (
+            json!(file),
+            OsloConfig.parse(&file).map_or(json!("refused"), sections),
+        )
     };
-    assert_answers("parse-oslo", samples(vec(line, 0..5), 5000).into_iter().map(case), 5000);
+    assert_answers(
+        "parse-oslo",
+        samples(vec(line, 0..5), 5000).into_iter().map(case),
+        5000,
+    );
 }

@@ -15,33 +15,64 @@ use serde_json::{Value, json};
 use testkit::golden;
 
 fn listing(files: &FileSet) -> String {
-    let secret = files.secret().iter().map(|(name, content)| (name, content.expose_text().unwrap()));
+    let secret = files
+        .secret()
+        .iter()
+        .map(|(name, content)| (name, content.expose_text().unwrap()));
     let all = files
         .public()
         .iter()
         .map(|(name, text)| (name, text.as_str()))
         .chain(secret)
         .map(|(name, text)| format!("==> {name}\n{text}\n"));
-    let secret_digest = files.secret_digest(Some(&DigestKey::new([1; 32]).unwrap())).unwrap();
-    format!("{}{}\n{secret_digest:?}\n", all.collect::<String>(), files.public_digest())
+    let secret_digest = files
+        .secret_digest(Some(&DigestKey::new([1; 32]).unwrap()))
+        .unwrap();
+    format!(
+        "{}{}\n{secret_digest:?}\n",
+        all.collect::<String>(),
+        files.public_digest()
+    )
 }
 
 #[test]
 fn every_format_and_the_digest() {
     let text = r#"{"z": {"y": 1.10, "x": 1e21, "w": 2.0, "v": 9007199254740993, "u": "no", "t": true, "s": "é $a"}, "a": {"b": -1e-7}}"#;
-    let (values, list) =
-        (serde_json::from_str::<Value>(text).unwrap(), json!({"list": [{"b": "two\nlines\n", "a": []}, {}]}));
+    let (values, list) = (
+        serde_json::from_str::<Value>(text).unwrap(),
+        json!({"list": [{"b": "two\nlines\n", "a": []}, {}]}),
+    );
     let files = Files::new()
-        .file(File::new("a.json", Json).layer("values", &values).layer("list", &list))
-        .file(File::new("a.yaml", Yaml).layer("values", &values).layer("list", &list))
-        .file(File::new("a.toml", Toml).layer("values", &values).layer("list", &list))
+        .file(
+            File::new("a.json", Json)
+                .layer("values", &values)
+                .layer("list", &list),
+        )
+        .file(
+            File::new("a.yaml", Yaml)
+                .layer("values", &values)
+                .layer("list", &list),
+        )
+        .file(
+            File::new("a.toml", Toml)
+                .layer("values", &values)
+                .layer("list", &list),
+        )
         .file(File::new("a.ini", Ini).layer("values", &values))
         .file(File::new("a.conf", OsloConfig).layer("values", &values))
         .file(File::new("a.properties", Properties).layer("values", &values["z"]));
-    let digests =
-        [values, Json.parse(text).unwrap(), Yaml.parse(text).unwrap()].map(|document| Digest::of(&document));
+    let digests = [values, Json.parse(text).unwrap(), Yaml.parse(text).unwrap()]
+        .map(|document| Digest::of(&document));
     assert_eq!(digests, [digests[0]; 3]);
-    golden("formats.txt", &format!("{}{}\n", listing(files.render().unwrap().files()), digests[0])).unwrap();
+    golden(
+        "formats.txt",
+        &format!(
+            "{}{}\n",
+            listing(files.render().unwrap().files()),
+            digests[0]
+        ),
+    )
+    .unwrap();
 }
 
 /// The files of a spec that has only fields of format version 1.
@@ -50,7 +81,12 @@ fn listing_of(kind: &str) -> String {
     if ["Nova", "Glance"].contains(&kind) {
         changes["limits"] = json!({"secretRef": null});
     }
-    listing(crate::services::render(kind, changes, &[]).unwrap().rendered().files())
+    listing(
+        crate::services::render(kind, changes, &[])
+            .unwrap()
+            .rendered()
+            .files(),
+    )
 }
 
 /// Each line of a listing's files, after the names of its file and section.
@@ -83,7 +119,8 @@ fn services_whose_bytes_were_right_keep_them() {
 fn the_other_services_differ_from_format_version_1_only_where_it_was_wrong() {
     let mut corrections = String::new();
     for kind in ["Keystone", "Nova", "Glance"] {
-        let stored = fs::read_to_string(format!("tests/golden/{}.txt", kind.to_lowercase())).unwrap();
+        let stored =
+            fs::read_to_string(format!("tests/golden/{}.txt", kind.to_lowercase())).unwrap();
         let listing = listing_of(kind);
         let (old, new) = (located_lines(&stored), located_lines(&listing));
         corrections += &format!("==> {kind}\n");

@@ -41,10 +41,21 @@ fn within_a_gibibyte(work: impl FnOnce()) {
 fn too_much_text() {
     within_a_gibibyte(|| {
         let text = "\n".repeat(TEXT_LIMIT + 1);
-        for format in [&Json as &dyn Format, &Yaml, &Toml, &Ini, &Properties, &OsloConfig, &OsloPolicy] {
+        for format in [
+            &Json as &dyn Format,
+            &Yaml,
+            &Toml,
+            &Ini,
+            &Properties,
+            &OsloConfig,
+            &OsloPolicy,
+        ] {
             assert_eq!(format.parse(&text).unwrap_err()[0].code(), "too-large");
         }
-        assert_eq!(Bundle::read_all(text.as_bytes()).unwrap_err()[0].code(), "too-large");
+        assert_eq!(
+            Bundle::read_all(text.as_bytes()).unwrap_err()[0].code(),
+            "too-large"
+        );
     });
 }
 
@@ -61,7 +72,12 @@ fn too_much_nesting() {
             (&Toml, format!("{}a = 1", "a.".repeat(1000))),
         ];
         for (format, text) in cases {
-            assert_eq!(format.parse(&text).unwrap_err()[0].code(), "too-deep", "{}", &text[..9]);
+            assert_eq!(
+                format.parse(&text).unwrap_err()[0].code(),
+                "too-deep",
+                "{}",
+                &text[..9]
+            );
         }
         let rules = PolicyRules::from_iter([("a", filled("", "("))]);
         assert_eq!(PolicyChecker::new().check(&rules)[0].code(), "too-deep");
@@ -72,9 +88,24 @@ fn too_much_nesting() {
 fn too_many_yaml_values() {
     within_a_gibibyte(|| {
         let doubling = (1..40).map(|level| format!("- &a{level} [*a{0}, *a{0}]\n", level - 1));
-        let aliases = format!("- &a0 {{k: {}}}\n{}", "x".repeat(200), doubling.collect::<String>());
-        for text in [filled("[", "0,"), filled("[", "[],"), filled("", "-\n"), filled("", "a:\n"), aliases] {
-            assert_eq!(Yaml.parse(&text).unwrap_err()[0].code(), "too-large", "{}", &text[..9]);
+        let aliases = format!(
+            "- &a0 {{k: {}}}\n{}",
+            "x".repeat(200),
+            doubling.collect::<String>()
+        );
+        for text in [
+            filled("[", "0,"),
+            filled("[", "[],"),
+            filled("", "-\n"),
+            filled("", "a:\n"),
+            aliases,
+        ] {
+            assert_eq!(
+                Yaml.parse(&text).unwrap_err()[0].code(),
+                "too-large",
+                "{}",
+                &text[..9]
+            );
         }
     });
 }

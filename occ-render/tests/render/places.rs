@@ -29,18 +29,31 @@ fn secrets_and_overlays_are_also_where_programs_look_by_themselves() {
     );
     assert_eq!(
         glance.paths_of("glance-api.conf.d/a.conf"),
-        ["/etc/glance/glance-api.conf.d/a.conf", "/etc/glance/glance.conf.d/a.conf"]
+        [
+            "/etc/glance/glance-api.conf.d/a.conf",
+            "/etc/glance/glance.conf.d/a.conf"
+        ]
     );
     let nova = render("Nova", json!({}), &[]).unwrap();
-    assert_eq!(nova.paths_of("nova.conf.d/a.conf"), ["/etc/nova/nova.conf.d/a.conf"]);
+    assert_eq!(
+        nova.paths_of("nova.conf.d/a.conf"),
+        ["/etc/nova/nova.conf.d/a.conf"]
+    );
 }
 
 #[test]
 fn what_neutrons_main_file_sets_leaves_the_ml2_file() {
-    let config =
-        render("Neutron", json!({"customConfig": "[ml2_type_geneve]\nvni_ranges = 5:6"}), &[]).unwrap();
+    let config = render(
+        "Neutron",
+        json!({"customConfig": "[ml2_type_geneve]\nvni_ranges = 5:6"}),
+        &[],
+    )
+    .unwrap();
     let ml2 = text_of(&config, "ml2_conf.ini");
-    assert!(!ml2.contains("vni_ranges") && ml2.contains("max_header_size = 38"), "{ml2}");
+    assert!(
+        !ml2.contains("vni_ranges") && ml2.contains("max_header_size = 38"),
+        "{ml2}"
+    );
 }
 
 #[test]
@@ -48,7 +61,14 @@ fn a_further_file_goes_only_where_it_can_do_no_harm() {
     let config = render("Nova", extra_file("/etc/ceph/ceph.conf"), &[ceph_conf()]).unwrap();
     assert_eq!(text_of(&config, "ceph/ceph.conf"), "[global]\n");
     assert_eq!(config.paths_of("ceph/ceph.conf"), ["/etc/ceph/ceph.conf"]);
-    assert!(render("Keystone", extra_file("/etc/keystone/domains/keystone.a.conf"), &[ceph_conf()]).is_ok());
+    assert!(
+        render(
+            "Keystone",
+            extra_file("/etc/keystone/domains/keystone.a.conf"),
+            &[ceph_conf()]
+        )
+        .is_ok()
+    );
 
     for path in [
         "/etc/nova/nova.conf.d/a.conf",
@@ -59,7 +79,11 @@ fn a_further_file_goes_only_where_it_can_do_no_harm() {
         "ceph.conf",
     ] {
         let refused = render("Nova", extra_file(path), &[ceph_conf()]).unwrap_err();
-        assert_eq!(refused[0].place().unwrap(), format!("spec.extraFiles[{path}]"), "{refused}");
+        assert_eq!(
+            refused[0].place().unwrap(),
+            format!("spec.extraFiles[{path}]"),
+            "{refused}"
+        );
     }
 }
 
@@ -67,12 +91,25 @@ fn a_further_file_goes_only_where_it_can_do_no_harm() {
 fn keystones_keys_become_secret_files() {
     let key = format!("{}A=", "a".repeat(42));
     let changes = json!({"fernet": {"maxActiveKeys": null, "keysSecretRef": {"name": "keys"}}});
-    let config =
-        render("Keystone", changes.clone(), &[secret("keys", json!({"0": format!("{key}\n")}))]).unwrap();
-    assert_eq!(config.rendered().files().secret()["fernet-keys/0"].expose_text().unwrap(), key);
+    let config = render(
+        "Keystone",
+        changes.clone(),
+        &[secret("keys", json!({"0": format!("{key}\n")}))],
+    )
+    .unwrap();
+    assert_eq!(
+        config.rendered().files().secret()["fernet-keys/0"]
+            .expose_text()
+            .unwrap(),
+        key
+    );
     for entries in [json!({}), json!({"0": "short"}), json!({"first": key})] {
         let refused = render("Keystone", changes.clone(), &[secret("keys", entries)]).unwrap_err();
-        assert!(refused.iter().any(|finding| finding.place() == Some("spec.fernet.keysSecretRef")));
+        assert!(
+            refused
+                .iter()
+                .any(|finding| finding.place() == Some("spec.fernet.keysSecretRef"))
+        );
     }
 }
 
@@ -83,24 +120,39 @@ fn an_operator_that_mounts_nothing_else_hears_of_missing_files() {
             .unwrap()
             .render(&Renderer::new().self_contained())
             .unwrap();
-        let warnings =
-            config.rendered().warnings().iter().filter(|warning| warning.code() == "incomplete-spec");
-        warnings.map(|warning| warning.place().unwrap().to_owned()).collect::<Vec<_>>()
+        let warnings = config
+            .rendered()
+            .warnings()
+            .iter()
+            .filter(|warning| warning.code() == "incomplete-spec");
+        warnings
+            .map(|warning| warning.place().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         missing("Keystone", json!({})),
-        ["spec.fernet.keysSecretRef", "spec.fernet.credentialKeysSecretRef"]
+        [
+            "spec.fernet.keysSecretRef",
+            "spec.fernet.credentialKeysSecretRef"
+        ]
     );
     assert_eq!(missing("Neutron", json!({})), ["spec.ml2.ovn.tls"]);
     assert_eq!(missing("Glance", json!({})), ["spec.storage"]);
-    assert_eq!(missing("Glance", extra_file("/etc/ceph/ceph.conf")), [""; 0]);
+    assert_eq!(
+        missing("Glance", extra_file("/etc/ceph/ceph.conf")),
+        [""; 0]
+    );
 }
 
 #[test]
 fn several_volume_managers_need_a_cluster_and_locks() {
     let mut changes = json!({"replicas": {"volume": 3}});
-    assert_eq!(codes(render("Cinder", changes.clone(), &[])), ["incomplete-spec"]);
+    assert_eq!(
+        codes(render("Cinder", changes.clone(), &[])),
+        ["incomplete-spec"]
+    );
     changes["customConfig"] = "[DEFAULT]\ncluster = one".into();
-    changes["secretOptions"] = json!({"coordination": {"backend_url": {"name": "ceph", "key": "key"}}});
+    changes["secretOptions"] =
+        json!({"coordination": {"backend_url": {"name": "ceph", "key": "key"}}});
     assert_eq!(codes(render("Cinder", changes, &[])), [""; 0]);
 }

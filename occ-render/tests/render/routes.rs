@@ -6,8 +6,18 @@ use serde_json::{Value, json};
 use crate::services::{manifest, render, text_of};
 
 fn remedy_for(kind: &str, section: &str, key: &str) -> String {
-    let refused = render(kind, json!({"customConfig": format!("[{section}]\n{key} = x")}), &[]).unwrap_err();
-    refused.iter().find(|finding| finding.code() == "protected-key").unwrap().remedy().to_owned()
+    let refused = render(
+        kind,
+        json!({"customConfig": format!("[{section}]\n{key} = x")}),
+        &[],
+    )
+    .unwrap_err();
+    refused
+        .iter()
+        .find(|finding| finding.code() == "protected-key")
+        .unwrap()
+        .remedy()
+        .to_owned()
 }
 
 fn from_secret(section: &str, key: &str) -> Value {
@@ -26,10 +36,16 @@ fn an_option_that_the_spec_does_not_generate_can_come_from_a_secret() {
         ("Nova", "oslo_messaging_notifications", "transport_url"),
         ("Nova", "keystone_authtoken", "memcache_secret_key"),
     ] {
-        assert!(remedy_for(kind, section, key).ends_with(&format!("spec.secretOptions.{section}.{key}")));
+        assert!(
+            remedy_for(kind, section, key)
+                .ends_with(&format!("spec.secretOptions.{section}.{key}"))
+        );
         let config = render(kind, from_secret(section, key), &[]).unwrap();
         let secrets = text_of(&config, &format!("{}-secrets.conf", kind.to_lowercase()));
-        assert!(secrets.contains(&format!("{key} = marked-key\n")), "{section}.{key}");
+        assert!(
+            secrets.contains(&format!("{key} = marked-key\n")),
+            "{section}.{key}"
+        );
     }
 }
 
@@ -45,20 +61,65 @@ fn an_option_of_a_spec_field_or_one_that_loads_code_cannot() {
             "use spec.apiDatabase.tls or spec.apiDatabase.parameters",
         ),
         ("Nova", "DEFAULT", "transport_url", "use spec.messaging"),
-        ("Nova", "oslo_messaging_rabbit", "ssl_key_file", "use spec.messaging.tls"),
+        (
+            "Nova",
+            "oslo_messaging_rabbit",
+            "ssl_key_file",
+            "use spec.messaging.tls",
+        ),
         ("Nova", "cache", "tls_keyfile", "use spec.cache.tls"),
-        ("Nova", "keystone_authtoken", "memcache_tls_enabled", "use spec.cache.tls"),
+        (
+            "Nova",
+            "keystone_authtoken",
+            "memcache_tls_enabled",
+            "use spec.cache.tls",
+        ),
         ("Nova", "placement", "auth_url", "use spec.keystoneAuth"),
         ("Nova", "cinder", "auth_section", "use spec.keystoneAuth"),
-        ("Nova", "keystone_authtoken", "insecure", "use spec.keystoneAuth.caFile"),
-        ("Nova", "service_user", "send_service_user_token", "use spec.keystoneAuth"),
+        (
+            "Nova",
+            "keystone_authtoken",
+            "insecure",
+            "use spec.keystoneAuth.caFile",
+        ),
+        (
+            "Nova",
+            "service_user",
+            "send_service_user_token",
+            "use spec.keystoneAuth",
+        ),
         ("Nova", "oslo_limit", "username", "use spec.limits"),
-        ("Nova", "oslo_policy", "policy_dirs", "use spec.policyOverrides"),
+        (
+            "Nova",
+            "oslo_policy",
+            "policy_dirs",
+            "use spec.policyOverrides",
+        ),
         ("Nova", "DEFAULT", "log_config_append", "use spec.logging"),
-        ("Neutron", "ovn", "ovn_nb_private_key", "use spec.ml2.ovn.tls"),
-        ("Glance", "second", "rbd_store_user", "use spec.storage or spec.extraStores"),
-        ("Keystone", "credential", "key_repository", "use spec.fernet.credentialKeysSecretRef"),
-        ("Cinder", "array", "san_api_port", "use spec.backends[1].options"),
+        (
+            "Neutron",
+            "ovn",
+            "ovn_nb_private_key",
+            "use spec.ml2.ovn.tls",
+        ),
+        (
+            "Glance",
+            "second",
+            "rbd_store_user",
+            "use spec.storage or spec.extraStores",
+        ),
+        (
+            "Keystone",
+            "credential",
+            "key_repository",
+            "use spec.fernet.credentialKeysSecretRef",
+        ),
+        (
+            "Cinder",
+            "array",
+            "san_api_port",
+            "use spec.backends[1].options",
+        ),
         ("Nova", "wsgi", "api_paste_config", "no spec can set it"),
         ("Nova", "DEFAULT", "config_source", "no spec can set it"),
         ("Placement", "api", "auth_strategy", "no spec can set it"),
@@ -67,17 +128,28 @@ fn an_option_of_a_spec_field_or_one_that_loads_code_cannot() {
         let found = remedy_for(kind, section, key);
         assert!(found.ends_with(remedy), "{section}.{key}: {found}");
         let refused = render(kind, from_secret(section, key), &[]).unwrap_err();
-        assert!(refused.iter().any(|finding| finding.remedy().ends_with(remedy)), "{refused}");
+        assert!(
+            refused
+                .iter()
+                .any(|finding| finding.remedy().ends_with(remedy)),
+            "{refused}"
+        );
     }
 }
 
 #[test]
 fn what_the_author_protects_stays_closed_to_secrets_too() {
     let manifest = manifest("Neutron", from_secret("designate", "password"), &[]).unwrap();
-    for protection in
-        [Protection::standard().options(["designate.*"]), Protection::standard().allow_only(["quotas.*"])]
-    {
-        let refused = manifest.render(&Renderer::new().protection(protection)).unwrap_err();
-        assert_eq!(refused[0].remedy(), "remove it; this operator lets no spec set it");
+    for protection in [
+        Protection::standard().options(["designate.*"]),
+        Protection::standard().allow_only(["quotas.*"]),
+    ] {
+        let refused = manifest
+            .render(&Renderer::new().protection(protection))
+            .unwrap_err();
+        assert_eq!(
+            refused[0].remedy(),
+            "remove it; this operator lets no spec set it"
+        );
     }
 }

@@ -6,10 +6,15 @@ use occ_render::{
 use serde_json::{Value, json};
 use testkit::openstack::{KINDS, PASSWORD, secrets, spec};
 
-pub(crate) fn manifest(kind: &str, changes: Value, objects: &[Value]) -> Result<Manifest, Findings> {
+pub(crate) fn manifest(
+    kind: &str,
+    changes: Value,
+    objects: &[Value],
+) -> Result<Manifest, Findings> {
     let mut spec = spec(kind);
     json_patch::merge(&mut spec, &changes);
-    let service = json!({"kind": kind, "metadata": {"name": "it", "namespace": "cloud"}, "spec": spec});
+    let service =
+        json!({"kind": kind, "metadata": {"name": "it", "namespace": "cloud"}, "spec": spec});
     Manifest::parse(
         &[service]
             .iter()
@@ -20,7 +25,11 @@ pub(crate) fn manifest(kind: &str, changes: Value, objects: &[Value]) -> Result<
     )
 }
 
-pub(crate) fn render(kind: &str, changes: Value, objects: &[Value]) -> Result<ServiceConfig, Findings> {
+pub(crate) fn render(
+    kind: &str,
+    changes: Value,
+    objects: &[Value],
+) -> Result<ServiceConfig, Findings> {
     manifest(kind, changes, objects)?.render(&Renderer::new())
 }
 
@@ -35,13 +44,19 @@ pub(crate) fn secret(name: &str, data: Value) -> Value {
 /// The text of a public or secret file.
 pub(crate) fn text_of<'a>(config: &'a ServiceConfig, file: &str) -> &'a str {
     let files = config.rendered().files();
-    files.public().get(file).map_or_else(|| files.secret()[file].expose_text().unwrap(), String::as_str)
+    files.public().get(file).map_or_else(
+        || files.secret()[file].expose_text().unwrap(),
+        String::as_str,
+    )
 }
 
 /// The question for Python: what a service that is started on these files reads.
 pub(crate) fn reading(config: &ServiceConfig, options: &Value) -> Value {
     let files = config.rendered().files();
-    let secret = files.secret().iter().map(|(name, content)| (name, content.expose_text().unwrap()));
+    let secret = files
+        .secret()
+        .iter()
+        .map(|(name, content)| (name, content.expose_text().unwrap()));
     let all: Value = files
         .public()
         .iter()
@@ -75,7 +90,12 @@ fn with_python_each_service_reads_what_its_spec_says() {
     for (kind, expected) in KINDS.into_iter().zip(expected) {
         let (config, (names, values)): (_, (Vec<_>, Vec<_>)) = (
             render(kind, json!({}), &[]).unwrap(),
-            expected.as_object().unwrap().iter().map(|(name, value)| (name.split_once('.'), value)).unzip(),
+            expected
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| (name.split_once('.'), value))
+                .unzip(),
         );
         assert_eq!(
             testkit::ask_python("read-options", &[reading(&config, &json!(names))]).unwrap()[0],
@@ -83,8 +103,12 @@ fn with_python_each_service_reads_what_its_spec_says() {
             "{kind}"
         );
         assert!(
-            !format!("{}{config:?}{:?}", config.rendered().files().to_document(), config.explain())
-                .contains("marked-"),
+            !format!(
+                "{}{config:?}{:?}",
+                config.rendered().files().to_document(),
+                config.explain()
+            )
+            .contains("marked-"),
             "{kind}"
         );
     }
@@ -111,28 +135,53 @@ fn with_python_the_logging_file_loads_with_its_levels() {
 
 #[test]
 fn nova_has_its_cell0_url_and_keyring_as_secrets_and_lists_what_it_needs() {
-    let manifest =
-        manifest("Nova", json!({"policyOverrides": {"configMapRef": {"name": "rules"}}}), &[]).unwrap();
-    let references = Renderer::new().overlay_label("example.com/for").references(manifest.service());
+    let manifest = manifest(
+        "Nova",
+        json!({"policyOverrides": {"configMapRef": {"name": "rules"}}}),
+        &[],
+    )
+    .unwrap();
+    let references = Renderer::new()
+        .overlay_label("example.com/for")
+        .references(manifest.service());
     assert!(
         references.secrets().iter().eq(["app", "ceph", "login"])
             && references.config_maps().iter().eq(["rules"])
     );
-    assert!(references.labels().contains(&("example.com/for".into(), "nova".into())));
+    assert!(
+        references
+            .labels()
+            .contains(&("example.com/for".into(), "nova".into()))
+    );
 
     let config = render("Nova", json!({}), &[]).unwrap();
     let (secret, keyring) = (config.rendered().files().secret(), &config.keyrings()[0]);
-    assert!(secret["cell0-url"].expose_text().unwrap().ends_with("/nova_cell0"));
+    assert!(
+        secret["cell0-url"]
+            .expose_text()
+            .unwrap()
+            .ends_with("/nova_cell0")
+    );
     assert_eq!(
-        (keyring.path(), secret[keyring.file()].expose_text().unwrap()),
-        ("/etc/ceph/ceph.client.user.keyring", "[client.user]\nkey = marked-key\n")
+        (
+            keyring.path(),
+            secret[keyring.file()].expose_text().unwrap()
+        ),
+        (
+            "/etc/ceph/ceph.client.user.keyring",
+            "[client.user]\nkey = marked-key\n"
+        )
     );
 }
 
 #[test]
 fn the_caller_resolves_clusters() {
-    let renderer = Renderer::new().resolve_clusters(|_, _, name| Ok(vec![format!("{name}-primary:3307")]));
-    let config = manifest("Placement", json!({}), &[]).unwrap().render(&renderer).unwrap();
+    let renderer =
+        Renderer::new().resolve_clusters(|_, _, name| Ok(vec![format!("{name}-primary:3307")]));
+    let config = manifest("Placement", json!({}), &[])
+        .unwrap()
+        .render(&renderer)
+        .unwrap();
     assert!(
         config.rendered().files().secret()["placement-secrets.conf"]
             .expose_text()
@@ -147,32 +196,112 @@ fn a_mistaken_spec_is_refused_at_its_field() {
     let smuggling = |key: &str| json!({"name": "a", "backend": "vendor", "driver": "a.B", "secretOptions": {key: {"name": "ceph", "key": "key"}}});
     for (kind, changes, field) in [
         ("Nova", json!({"database": {"host": "db"}}), "spec.database"),
-        ("Nova", json!({"messaging": {"hosts": ["a@evil/"]}}), "spec.messaging.hosts"),
-        ("Nova", json!({"apiDatabase": {"name": "x?host=evil"}}), "spec.apiDatabase.name"),
-        ("Nova", json!({"storage": {"rbdUser": "../x"}}), "spec.storage.rbdUser"),
-        ("Nova", json!({"schedulerFilters": ["a,b"]}), "spec.schedulerFilters"),
-        ("Nova", json!({"policyOverrides": {}}), "spec.policyOverrides"),
+        (
+            "Nova",
+            json!({"messaging": {"hosts": ["a@evil/"]}}),
+            "spec.messaging.hosts",
+        ),
+        (
+            "Nova",
+            json!({"apiDatabase": {"name": "x?host=evil"}}),
+            "spec.apiDatabase.name",
+        ),
+        (
+            "Nova",
+            json!({"storage": {"rbdUser": "../x"}}),
+            "spec.storage.rbdUser",
+        ),
+        (
+            "Nova",
+            json!({"schedulerFilters": ["a,b"]}),
+            "spec.schedulerFilters",
+        ),
+        (
+            "Nova",
+            json!({"policyOverrides": {}}),
+            "spec.policyOverrides",
+        ),
         ("Nova", json!({"cache": {"hostt": "x"}}), "spec.cache.hostt"),
-        ("Nova", json!({"database": {"secretRef": {"name": "absent"}}}), "spec.database.secretRef"),
-        ("Nova", json!({"messaging": {"vhost": "a#b"}}), "spec.messaging.vhost"),
-        ("Nova", json!({"database": {"parameters": {"host": "evil"}}}), "spec.database.parameters.host"),
+        (
+            "Nova",
+            json!({"database": {"secretRef": {"name": "absent"}}}),
+            "spec.database.secretRef",
+        ),
+        (
+            "Nova",
+            json!({"messaging": {"vhost": "a#b"}}),
+            "spec.messaging.vhost",
+        ),
+        (
+            "Nova",
+            json!({"database": {"parameters": {"host": "evil"}}}),
+            "spec.database.parameters.host",
+        ),
         (
             "Nova",
             json!({"database": {"parameters": {"charset": "a&host=evil"}}}),
             "spec.database.parameters.charset",
         ),
-        ("Nova", json!({"database": {"tls": {"ca": {}}}}), "spec.database.tls.ca"),
-        ("Nova", json!({"storage": {"backend": "file"}}), "spec.storage.backend"),
-        ("Nova", json!({"storage": {"cephSecretRef": null}}), "spec.storage.cephSecretRef"),
-        ("Glance", json!({"storage": {"backend": "file"}}), "spec.storage"),
-        ("Glance", json!({"extraStores": {"database": {"backend": "file"}}}), "spec.extraStores.database"),
-        ("Glance", json!({"extraStores": {"a:b": {"backend": "file"}}}), "spec.extraStores.a:b"),
-        ("Keystone", json!({"fernet": {"maxActiveKeys": 2}}), "spec.fernet.maxActiveKeys"),
-        ("Keystone", json!({"fernet": {"keysSecretRef": {"name": "login"}}}), "spec.fernet.keysSecretRef"),
-        ("Neutron", json!({"ml2": {"tenantNetworkTypes": ["vlan"]}}), "spec.ml2.tenantNetworkTypes"),
-        ("Neutron", json!({"ml2": {"ovn": {"ovnNbConnection": "nb:6641"}}}), "spec.ml2.ovn.ovnNbConnection"),
-        ("Cinder", json!({"backends": [backend("SSD"), backend("ssd")]}), "spec.backends[1].name"),
-        ("Cinder", json!({"backends": [backend("Database")]}), "spec.backends[0].name"),
+        (
+            "Nova",
+            json!({"database": {"tls": {"ca": {}}}}),
+            "spec.database.tls.ca",
+        ),
+        (
+            "Nova",
+            json!({"storage": {"backend": "file"}}),
+            "spec.storage.backend",
+        ),
+        (
+            "Nova",
+            json!({"storage": {"cephSecretRef": null}}),
+            "spec.storage.cephSecretRef",
+        ),
+        (
+            "Glance",
+            json!({"storage": {"backend": "file"}}),
+            "spec.storage",
+        ),
+        (
+            "Glance",
+            json!({"extraStores": {"database": {"backend": "file"}}}),
+            "spec.extraStores.database",
+        ),
+        (
+            "Glance",
+            json!({"extraStores": {"a:b": {"backend": "file"}}}),
+            "spec.extraStores.a:b",
+        ),
+        (
+            "Keystone",
+            json!({"fernet": {"maxActiveKeys": 2}}),
+            "spec.fernet.maxActiveKeys",
+        ),
+        (
+            "Keystone",
+            json!({"fernet": {"keysSecretRef": {"name": "login"}}}),
+            "spec.fernet.keysSecretRef",
+        ),
+        (
+            "Neutron",
+            json!({"ml2": {"tenantNetworkTypes": ["vlan"]}}),
+            "spec.ml2.tenantNetworkTypes",
+        ),
+        (
+            "Neutron",
+            json!({"ml2": {"ovn": {"ovnNbConnection": "nb:6641"}}}),
+            "spec.ml2.ovn.ovnNbConnection",
+        ),
+        (
+            "Cinder",
+            json!({"backends": [backend("SSD"), backend("ssd")]}),
+            "spec.backends[1].name",
+        ),
+        (
+            "Cinder",
+            json!({"backends": [backend("Database")]}),
+            "spec.backends[0].name",
+        ),
         (
             "Cinder",
             json!({"backends": [smuggling("volume_driver")]}),
@@ -183,11 +312,19 @@ fn a_mistaken_spec_is_refused_at_its_field() {
             json!({"backends": [smuggling("helper_command")]}),
             "spec.backends[0].secretOptions.helper_command",
         ),
-        ("Cinder", json!({"backends": [{"name": "a", "backend": "rbd"}]}), "spec.backends[0]"),
+        (
+            "Cinder",
+            json!({"backends": [{"name": "a", "backend": "rbd"}]}),
+            "spec.backends[0]",
+        ),
     ] {
         let refused = render(kind, changes, &[]).unwrap_err();
         assert_eq!(
-            refused.iter().find(|finding| finding.code() != "encoded-credential").unwrap().place(),
+            refused
+                .iter()
+                .find(|finding| finding.code() != "encoded-credential")
+                .unwrap()
+                .place(),
             Some(field),
             "{refused}"
         );
@@ -206,7 +343,11 @@ fn only_keystone_warns_of_a_password_that_needs_encoding_and_all_refuse_a_line_b
     };
     assert_eq!(KINDS.map(warns), [true, false, false, false, false, false]);
     let secret = json!({"kind": "Secret", "metadata": {"name": "echoed"}, "stringData": {"username": "a", "password": "hunter2\n"}});
-    let refused =
-        render("Glance", json!({"database": {"secretRef": {"name": "echoed"}}}), &[secret]).unwrap_err();
+    let refused = render(
+        "Glance",
+        json!({"database": {"secretRef": {"name": "echoed"}}}),
+        &[secret],
+    )
+    .unwrap_err();
     assert!(refused[0].code() == "line-break" && !refused.to_string().contains("hunter2"));
 }

@@ -19,8 +19,13 @@ fn run_control_plane() -> Result<()> {
         cluster = cluster.with_controllers()?;
     }
     println!("export KUBECONFIG={}", cluster.kubeconfig());
-    println!("export PATH={}:$PATH", testkit::program("kubectl")?.with_file_name("").display());
-    eprintln!("Paste those lines into another terminal. Ctrl-C stops the cluster and deletes its data.");
+    println!(
+        "export PATH={}:$PATH",
+        testkit::program("kubectl")?.with_file_name("").display()
+    );
+    eprintln!(
+        "Paste those lines into another terminal. Ctrl-C stops the cluster and deletes its data."
+    );
     loop {
         std::thread::park();
     }
@@ -36,10 +41,21 @@ fn run_beside_a_node(with_openstack: bool, command: &[String]) -> Result<()> {
         installations.push(testkit::openstack::installation()?);
     }
     let node = Node::start(&installations)?;
-    eprintln!("The node is ready. Its images are {} and {}.", Node::BUSYBOX_IMAGE, Node::MACHINE_IMAGE);
-    let backends = if with_openstack { Some(Backends::start()?) } else { None };
+    eprintln!(
+        "The node is ready. Its images are {} and {}.",
+        Node::BUSYBOX_IMAGE,
+        Node::MACHINE_IMAGE
+    );
+    let backends = if with_openstack {
+        Some(Backends::start()?)
+    } else {
+        None
+    };
     if backends.is_some() {
-        eprintln!("MariaDB, memcached, RabbitMQ and OVN listen at {}.", Node::ADDRESS);
+        eprintln!(
+            "MariaDB, memcached, RabbitMQ and OVN listen at {}.",
+            Node::ADDRESS
+        );
     }
 
     let shell = env::var("SHELL").unwrap_or("sh".to_owned());
@@ -48,8 +64,12 @@ fn run_beside_a_node(with_openstack: bool, command: &[String]) -> Result<()> {
         eprintln!("Only this shell can reach the cluster. Leaving it deletes the cluster.");
     }
     let mut child = Command::new(program);
-    child.args(arguments).env("KUBECONFIG", node.cluster().kubeconfig());
-    let status = child.status().with_context(|| format!("cannot start {program}"))?;
+    child
+        .args(arguments)
+        .env("KUBECONFIG", node.cluster().kubeconfig());
+    let status = child
+        .status()
+        .with_context(|| format!("cannot start {program}"))?;
     // This also ends every server and pod, which live in this program's namespaces.
     std::process::exit(status.code().unwrap_or(1))
 }

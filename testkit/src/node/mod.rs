@@ -70,11 +70,23 @@ impl Node {
         let start = |name: &str, flags: &[&str]| {
             let flags = flags.iter().copied().chain([kubeconfig.as_str()]);
             let log = folder.file(&format!("{name}.log"));
-            Process::start(&program(name)?, flags, log, |command| programs.expose_to(command))
+            Process::start(&program(name)?, flags, log, |command| {
+                programs.expose_to(command)
+            })
         };
-        let scheduler = start("kube-scheduler", &["--secure-port=0", "--leader-elect=false"])?;
-        let mut kubelet =
-            start("kubelet", &["--config", &kubelet_config(folder)?, "--node-ip", Self::ADDRESS])?;
+        let scheduler = start(
+            "kube-scheduler",
+            &["--secure-port=0", "--leader-elect=false"],
+        )?;
+        let mut kubelet = start(
+            "kubelet",
+            &[
+                "--config",
+                &kubelet_config(folder)?,
+                "--node-ip",
+                Self::ADDRESS,
+            ],
+        )?;
         let is_ready = ["wait", "node/node", "--for=condition=Ready", "--timeout=5s"];
         kubelet.wait_until(|| cluster.kubectl(&is_ready).is_ok())?;
         // The limits of connection tracking belong to the machine, and zero leaves them alone.
@@ -90,7 +102,10 @@ impl Node {
         programs.expose_to(list_rules.args(["list", "table", "ip", "kube-proxy"]));
         proxy.wait_until(|| output_of(&mut list_rules).is_ok())?;
 
-        Ok(Self { _daemons: vec![proxy, kubelet, scheduler, containerd], cluster: Arc::new(cluster) })
+        Ok(Self {
+            _daemons: vec![proxy, kubelet, scheduler, containerd],
+            cluster: Arc::new(cluster),
+        })
     }
 
     /// For a program that is no test: unless it is in private namespaces already, this runs it again there with the
@@ -110,17 +125,20 @@ impl Node {
 
     /// Runs a command in a pod, and gives its output. `pod` may also be a workload, such as `deployment/api`.
     pub fn exec(&self, namespace: &str, pod: &str, command: &[&str]) -> Result<String> {
-        self.cluster.kubectl(&[&["exec", "--namespace", namespace, pod, "--"], command].concat())
+        self.cluster
+            .kubectl(&[&["exec", "--namespace", namespace, pod, "--"], command].concat())
     }
 
     /// The pods of a namespace, its warnings and the end of each pod's log, to explain a failure.
     pub fn describe(&self, namespace: &str) -> String {
         let kubectl = |arguments: &[&str]| {
-            let output = self.cluster.kubectl(&[&["--namespace", namespace], arguments].concat());
+            let output = self
+                .cluster
+                .kubectl(&[&["--namespace", namespace], arguments].concat());
             output.unwrap_or_else(|error| format!("{error}\n"))
         };
-        let mut text =
-            kubectl(&["get", "pods"]) + &kubectl(&["get", "events", "--field-selector=type=Warning"]);
+        let mut text = kubectl(&["get", "pods"])
+            + &kubectl(&["get", "events", "--field-selector=type=Warning"]);
         for pod in kubectl(&["get", "pods", "--output=name"]).lines() {
             text += &format!("==> {pod}\n{}", kubectl(&["logs", pod, "--tail=25"]));
         }
@@ -144,7 +162,10 @@ fn prepare_namespaces(programs: &NodePrograms) -> Result<()> {
     busybox("ip link set lo up")?;
     busybox(&format!("ip address add {}/32 dev lo", Node::ADDRESS))?;
     // A connection to a Service needs some route before kube-proxy's rules can redirect it.
-    busybox(&format!("ip route add 192.0.2.0/24 dev lo src {}", Node::ADDRESS))?;
+    busybox(&format!(
+        "ip route add 192.0.2.0/24 dev lo src {}",
+        Node::ADDRESS
+    ))?;
     fs::write("/proc/sys/net/ipv4/ip_forward", "1")?;
     Ok(())
 }

@@ -36,7 +36,9 @@ pub(super) fn is_inside() -> bool {
 }
 
 /// Runs this program again, inside new namespaces and with these arguments.
-pub(super) fn run_again_inside(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitStatus> {
+pub(super) fn run_again_inside(
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<ExitStatus> {
     // The copy cannot clean up after itself, since its mounts last as long as it does.
     let temporary = Scratch::new()?;
     let mut child = Command::new("unshare")
@@ -75,12 +77,16 @@ pub fn in_private_namespaces(body: impl FnOnce()) -> Result<()> {
     // The test harness names each test's thread after the test.
     let thread = thread::current();
     let test = thread.name().filter(|name| name.contains("with_node"));
-    let test = test.context("call this on the thread of a test that has `with_node` in its path")?;
+    let test =
+        test.context("call this on the thread of a test that has `with_node` in its path")?;
 
     // Two clusters would starve each other of CPU.
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let arguments = [test, "--exact", "--include-ignored", "--nocapture"];
     let status = run_again_inside(arguments.map(OsString::from))?;
-    ensure!(status.success(), "{test} failed in its namespaces; its output is above");
+    ensure!(
+        status.success(),
+        "{test} failed in its namespaces; its output is above"
+    );
     Ok(())
 }

@@ -20,12 +20,20 @@ pub(super) struct NodePrograms(PathBuf);
 impl NodePrograms {
     pub(super) fn find() -> Result<Self> {
         let folder = env::var_os("OCC_NODE_PROGRAMS");
-        Ok(Self(folder.context("OCC_NODE_PROGRAMS is not set; scripts/test sets it")?.into()))
+        Ok(Self(
+            folder
+                .context("OCC_NODE_PROGRAMS is not set; scripts/test sets it")?
+                .into(),
+        ))
     }
 
     pub(super) fn busybox(&self) -> PathBuf {
         let merged = self.0.join("usr/bin/busybox");
-        if merged.exists() { merged } else { self.0.join("bin/busybox") }
+        if merged.exists() {
+            merged
+        } else {
+            self.0.join("bin/busybox")
+        }
     }
 
     /// Lets a command find the unpacked programs and their libraries.
@@ -33,7 +41,10 @@ impl NodePrograms {
         let folder = self.0.display();
         let path = env::var("PATH").unwrap_or_default();
         command.env("PATH", format!("{folder}/usr/bin:{folder}/usr/sbin:{path}"));
-        command.env("LD_LIBRARY_PATH", format!("{folder}/usr/lib/{}-linux-gnu", env::consts::ARCH));
+        command.env(
+            "LD_LIBRARY_PATH",
+            format!("{folder}/usr/lib/{}-linux-gnu", env::consts::ARCH),
+        );
     }
 
     fn ctr(&self) -> Command {
@@ -45,12 +56,18 @@ impl NodePrograms {
 
 /// Starts containerd with the node's two images. Every container sees `/usr` and `installations`, read-only, so no
 /// image has to hold a copy of them.
-pub(super) fn start(programs: &NodePrograms, folder: &Scratch, installations: &[PathBuf]) -> Result<Process> {
-    let base_spec = folder.write("base-spec.json", base_spec(programs, installations)?.to_string())?;
+pub(super) fn start(
+    programs: &NodePrograms,
+    folder: &Scratch,
+    installations: &[PathBuf],
+) -> Result<Process> {
+    let base_spec = folder.write(
+        "base-spec.json",
+        base_spec(programs, installations)?.to_string(),
+    )?;
     fs::create_dir(folder.file("cni"))?;
     let routes = json!([{"dst": "0.0.0.0/0"}]);
-    let plugin =
-        json!({"type": "ptp", "ipam": {"type": "host-local", "subnet": POD_NETWORK, "routes": routes}});
+    let plugin = json!({"type": "ptp", "ipam": {"type": "host-local", "subnet": POD_NETWORK, "routes": routes}});
     let network = json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [plugin]});
     folder.write("cni/pods.conflist", network.to_string())?;
 
@@ -85,9 +102,10 @@ pub(super) fn start(programs: &NodePrograms, folder: &Scratch, installations: &[
     );
     let flags = ["--config", &folder.write("containerd.toml", config)?];
     let program = programs.0.join("usr/bin/containerd");
-    let mut containerd = Process::start(&program, flags, folder.file("containerd.log"), |command| {
-        programs.expose_to(command)
-    })?;
+    let mut containerd =
+        Process::start(&program, flags, folder.file("containerd.log"), |command| {
+            programs.expose_to(command)
+        })?;
     containerd.wait_until(|| output_of(programs.ctr().arg("version")).is_ok())?;
 
     import_busybox_image(programs)?;
@@ -99,7 +117,9 @@ fn base_spec(programs: &NodePrograms, installations: &[PathBuf]) -> Result<Value
     let mut spec: Value = serde_json::from_str(&output_of(programs.ctr().args(["oci", "spec"]))?)?;
     // The default limit of 1,024 open files is lower than what real nodes give.
     spec["process"]["rlimits"] = json!([]);
-    let mounts = spec["mounts"].as_array_mut().context("the default spec has no mounts")?;
+    let mounts = spec["mounts"]
+        .as_array_mut()
+        .context("the default spec has no mounts")?;
     for folder in [PathBuf::from("/usr")].iter().chain(installations) {
         mounts.push(
             json!({"type": "bind", "source": folder, "destination": folder, "options": ["rbind", "ro"]}),
@@ -128,18 +148,37 @@ fn import_machine_image(programs: &NodePrograms, installations: &[PathBuf]) -> R
     }
     let etc = image.root.join("etc");
     fs::create_dir(&etc)?;
-    let system_files = ["/etc/passwd", "/etc/group", "/etc/alternatives", "/etc/ld.so.cache"];
-    output_of(Command::new("cp").arg("--archive").args(system_files).arg(&etc))?;
+    let system_files = [
+        "/etc/passwd",
+        "/etc/group",
+        "/etc/alternatives",
+        "/etc/ld.so.cache",
+    ];
+    output_of(
+        Command::new("cp")
+            .arg("--archive")
+            .args(system_files)
+            .arg(&etc),
+    )?;
 
     let mut path = String::new();
     for installation in installations {
         path += &format!("{}/bin:", installation.display());
         // Python packages put the files that belong in /etc below their own prefix.
         if installation.join("etc").is_dir() {
-            output_of(Command::new("cp").arg("--recursive").arg(installation.join("etc")).arg(&image.root))?;
+            output_of(
+                Command::new("cp")
+                    .arg("--recursive")
+                    .arg(installation.join("etc"))
+                    .arg(&image.root),
+            )?;
         }
     }
-    image.import(programs, Node::MACHINE_IMAGE, &format!("{path}/usr/bin:/usr/sbin"))
+    image.import(
+        programs,
+        Node::MACHINE_IMAGE,
+        &format!("{path}/usr/bin:/usr/sbin"),
+    )
 }
 
 /// An image of one layer, while its files are put together.
@@ -160,9 +199,16 @@ impl Image {
     /// Packs the files as `docker save` does, and gives them to containerd.
     fn import(self, programs: &NodePrograms, name: &str, path: &str) -> Result<()> {
         let run = |program: &str, arguments: &[&str]| {
-            output_of(Command::new(program).args(arguments).current_dir(self.folder.path()))
+            output_of(
+                Command::new(program)
+                    .args(arguments)
+                    .current_dir(self.folder.path()),
+            )
         };
-        run("tar", &["--create", "--file=layer.tar", "--directory=root", "."])?;
+        run(
+            "tar",
+            &["--create", "--file=layer.tar", "--directory=root", "."],
+        )?;
         let checksum = run("sha256sum", &["layer.tar"])?;
         let checksum = checksum.split(' ').next().unwrap_or_default();
         let config = json!({
@@ -172,11 +218,25 @@ impl Image {
             "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{checksum}")]},
         });
         self.folder.write("config.json", config.to_string())?;
-        let manifest = json!([{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": [name]}]);
+        let manifest =
+            json!([{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": [name]}]);
         self.folder.write("manifest.json", manifest.to_string())?;
-        run("tar", &["--create", "--file=image.tar", "manifest.json", "config.json", "layer.tar"])?;
+        run(
+            "tar",
+            &[
+                "--create",
+                "--file=image.tar",
+                "manifest.json",
+                "config.json",
+                "layer.tar",
+            ],
+        )?;
         let archive = self.folder.file("image.tar");
-        output_of(programs.ctr().args(["images", "import", "--snapshotter=native", &archive]))?;
+        output_of(
+            programs
+                .ctr()
+                .args(["images", "import", "--snapshotter=native", &archive]),
+        )?;
         Ok(())
     }
 }

@@ -26,8 +26,11 @@ pub struct Backends {
 impl Backends {
     /// Starts them, and waits until each listens.
     pub fn start() -> Result<Self> {
-        let mut backends =
-            Self { servers: Vec::new(), certificates: Certificates::new()?, folder: Scratch::new()? };
+        let mut backends = Self {
+            servers: Vec::new(),
+            certificates: Certificates::new()?,
+            folder: Scratch::new()?,
+        };
         // RabbitMQ takes longest, so the others start while it does.
         let mut rabbitmq = backends.start_rabbitmq()?;
         backends.start_mariadb()?;
@@ -60,7 +63,10 @@ impl Backends {
             .env("HOME", self.folder.path())
             .env("RABBITMQ_NODENAME", "rabbit@localhost")
             .env("RABBITMQ_CONFIG_FILE", self.folder.file("rabbitmq.conf"))
-            .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.folder.file("rabbitmq-plugins"))
+            .env(
+                "RABBITMQ_ENABLED_PLUGINS_FILE",
+                self.folder.file("rabbitmq-plugins"),
+            )
             .env("RABBITMQ_MNESIA_BASE", self.folder.file("rabbitmq"))
             .env("RABBITMQ_LOG_BASE", self.folder.file("rabbitmq"));
     }
@@ -70,23 +76,43 @@ impl Backends {
             "default_user = openstack".to_owned(),
             "default_pass = openstack".to_owned(),
             "listeners.ssl.default = 5671".to_owned(),
-            format!("ssl_options.cacertfile = {}", self.certificates.path("ca.crt")),
-            format!("ssl_options.certfile = {}", self.certificates.path("tls.crt")),
-            format!("ssl_options.keyfile = {}", self.certificates.path("tls.key")),
+            format!(
+                "ssl_options.cacertfile = {}",
+                self.certificates.path("ca.crt")
+            ),
+            format!(
+                "ssl_options.certfile = {}",
+                self.certificates.path("tls.crt")
+            ),
+            format!(
+                "ssl_options.keyfile = {}",
+                self.certificates.path("tls.key")
+            ),
             "ssl_options.verify = verify_peer".to_owned(),
             "ssl_options.fail_if_no_peer_cert = true".to_owned(),
         ];
-        self.folder.write("rabbitmq.conf", settings.join("\n") + "\n")?;
+        self.folder
+            .write("rabbitmq.conf", settings.join("\n") + "\n")?;
         let server = Path::new(RABBITMQ_PROGRAMS).join("rabbitmq-server");
         let no_flags: [&str; 0] = [];
-        Process::start(&server, no_flags, self.folder.file("rabbitmq.log"), |command| {
-            self.set_up_rabbitmq(command)
-        })
+        Process::start(
+            &server,
+            no_flags,
+            self.folder.file("rabbitmq.log"),
+            |command| self.set_up_rabbitmq(command),
+        )
     }
 
     fn start_mariadb(&mut self) -> Result<()> {
-        let common = format!("--no-defaults --user=root --datadir={}", self.folder.file("mariadb"));
-        output_of(Command::new("mariadb-install-db").args(common.split(' ')).arg("--skip-test-db"))?;
+        let common = format!(
+            "--no-defaults --user=root --datadir={}",
+            self.folder.file("mariadb")
+        );
+        output_of(
+            Command::new("mariadb-install-db")
+                .args(common.split(' '))
+                .arg("--skip-test-db"),
+        )?;
         // The client looks for the socket there. The node has a `/run` of its own.
         std::fs::create_dir_all("/run/mysqld")?;
         let flags = format!(
@@ -132,7 +158,12 @@ impl Backends {
             self.folder.file("northd.ctl")
         );
         let log = self.folder.file("ovn-northd.log");
-        self.servers.push(Process::start(&program("ovn-northd")?, flags.split(' '), log, |_| {})?);
+        self.servers.push(Process::start(
+            &program("ovn-northd")?,
+            flags.split(' '),
+            log,
+            |_| {},
+        )?);
         Ok(())
     }
 

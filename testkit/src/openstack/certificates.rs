@@ -15,7 +15,9 @@ impl Certificates {
         let folder = Scratch::new()?;
         let issue = |arguments: &str| {
             let mut openssl = Command::new("openssl");
-            openssl.args("req -x509 -newkey rsa:2048 -noenc -days 2".split(' ')).args(arguments.split(' '));
+            openssl
+                .args("req -x509 -newkey rsa:2048 -noenc -days 2".split(' '))
+                .args(arguments.split(' '));
             output_of(openssl.current_dir(folder.path()))
         };
         issue("-subj /CN=authority -keyout ca.key -out ca.crt -addext keyUsage=keyCertSign")?;

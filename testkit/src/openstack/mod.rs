@@ -13,5 +13,7 @@ pub use specs::{KINDS, PASSWORD, secrets, spec};
 
 /// The Python installation that has the six services and uWSGI.
 pub fn installation() -> Result<PathBuf> {
-    Ok(env::var_os("OCC_OPENSTACK").context("OCC_OPENSTACK is not set; scripts/test sets it")?.into())
+    Ok(env::var_os("OCC_OPENSTACK")
+        .context("OCC_OPENSTACK is not set; scripts/test sets it")?
+        .into())
 }

@@ -3,7 +3,14 @@
 use serde_json::{Value, json};
 
 /// The six kinds.
-pub const KINDS: [&str; 6] = ["Keystone", "Nova", "Neutron", "Glance", "Cinder", "Placement"];
+pub const KINDS: [&str; 6] = [
+    "Keystone",
+    "Nova",
+    "Neutron",
+    "Glance",
+    "Cinder",
+    "Placement",
+];
 
 /// A password with all that needs escaping.
 pub const PASSWORD: &str = "marked-p@ss $w\\$rd";
@@ -21,11 +28,11 @@ pub fn secrets() -> [Value; 3] {
 /// A spec of one of the [`KINDS`] that uses most of its fields.
 pub fn spec(kind: &str) -> Value {
     let (name, login) = (kind.to_lowercase(), json!({"name": "login"}));
-    let database = |name: &str| json!({"clusterRef": {"name": "mariadb"}, "name": name, "secretRef": login});
+    let database =
+        |name: &str| json!({"clusterRef": {"name": "mariadb"}, "name": name, "secretRef": login});
     let auth = json!({"authUrl": "https://keystone.example/v3", "region": "one", "appCredentialRef": {"name": "app"}});
     let messaging = json!({"hosts": ["a", "[fd00::1]:5671"], "vhost": "/bus", "secretRef": login, "prefetchCount": 10, "heartbeatTimeoutSeconds": 30});
-    let storage =
-        json!({"backend": "rbd", "rbdPool": "pool$x", "rbdUser": "user", "cephSecretRef": {"name": "ceph"}});
+    let storage = json!({"backend": "rbd", "rbdPool": "pool$x", "rbdUser": "user", "cephSecretRef": {"name": "ceph"}});
     let mut spec = match kind {
         "Keystone" => json!({"replicas": 2, "fernet": {"maxActiveKeys": 4}}),
         "Nova" => json!({
@@ -54,7 +61,8 @@ pub fn spec(kind: &str) -> Value {
     spec["image"] = json!({"repository": name, "tag": "1"});
     spec["database"] = database(&name);
     spec["cache"] = json!({"host": "memcached"});
-    spec["logging"] = json!({"level": "DEBUG", "modules": {"oslo.messaging": "INFO"}, "json": true});
+    spec["logging"] =
+        json!({"level": "DEBUG", "modules": {"oslo.messaging": "INFO"}, "json": true});
     spec["managementPolicy"] = "Enforce".into();
     spec
 }

@@ -5,8 +5,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use occ_driver::{
     ErrorKind,
     configuration::{
-        Admission, AdmittedRevision, Authorship, Configuration, ConfigurationDriver, ConfigurationDriverExt,
-        Key, openclaw,
+        Admission, AdmittedRevision, Authorship, Configuration, ConfigurationDriver,
+        ConfigurationDriverExt, Key, openclaw,
     },
     conformance,
     occ_core::format::decode,
@@ -26,7 +26,10 @@ const NAME: &str = "cfg-00000000-0000-4000-8000-000000000001-20acec59e2ac";
 
 pub(super) fn sample(values: Value) -> Configuration {
     Configuration::new(
-        Key::new(format!("ns_{UUID}").parse().unwrap(), format!("cfg_{UUID}").parse().unwrap()),
+        Key::new(
+            format!("ns_{UUID}").parse().unwrap(),
+            format!("cfg_{UUID}").parse().unwrap(),
+        ),
         "agent".parse().unwrap(),
         values,
     )
@@ -34,7 +37,11 @@ pub(super) fn sample(values: Value) -> Configuration {
 
 pub(super) async fn driver_in(space: &Space) -> KubeConfigurations {
     let client = space.client("api", rbac::store_configurations(None)).await;
-    KubeConfigurations::new(client, openclaw::layout().unwrap(), Placement::fixed(space.namespace()))
+    KubeConfigurations::new(
+        client,
+        openclaw::layout().unwrap(),
+        Placement::fixed(space.namespace()),
+    )
 }
 
 #[tokio::test]
@@ -55,7 +62,12 @@ async fn conforms_under_the_published_role_and_uses_no_other_verb() {
         .map(|request| format!("{} {}", request.verb, request.resource))
         .collect();
     assert!(
-        used.iter().eq(["create configmaps", "delete configmaps", "get configmaps", "update configmaps"]),
+        used.iter().eq([
+            "create configmaps",
+            "delete configmaps",
+            "get configmaps",
+            "update configmaps"
+        ]),
         "{used:?}"
     );
 }
@@ -63,8 +75,11 @@ async fn conforms_under_the_published_role_and_uses_no_other_verb() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn an_upstream_object_is_read_in_one_request_and_updated_in_two_and_stays_valid() {
-    let (space, layout, key) =
-        (Space::new().await, openclaw::layout().unwrap(), sample(json!({})).metadata.key);
+    let (space, layout, key) = (
+        Space::new().await,
+        openclaw::layout().unwrap(),
+        sample(json!({})).metadata.key,
+    );
     let labels = json!({"app.kubernetes.io/managed-by": "openclaw-enterprise", "openclaw.dev/namespace": key.tenant, "openclaw.dev/configuration": key.id, "team": "a"});
     let mut annotations = json!({
         "openclaw.dev/namespace-id": key.tenant,
@@ -74,33 +89,62 @@ async fn an_upstream_object_is_read_in_one_request_and_updated_in_two_and_stays_
         "openclaw.dev/configuration-created-at": "2026-01-02T03:04:05.600Z",
         "note": "theirs",
     });
-    let metadata = json!({"labels": labels, "annotations": annotations, "finalizers": ["example.com/hold"]});
+    let metadata =
+        json!({"labels": labels, "annotations": annotations, "finalizers": ["example.com/hold"]});
     space
         .create::<ConfigMap>(
             NAME,
             json!({"metadata": metadata, "data": {"openclaw.json": r#"{"z":1,"a":"é"}"#}}),
         )
         .await;
-    let client =
-        space.client("api", rbac::store_configurations(Some(&[layout.object_name(&key.id).unwrap()]))).await;
+    let client = space
+        .client(
+            "api",
+            rbac::store_configurations(Some(&[layout.object_name(&key.id).unwrap()])),
+        )
+        .await;
     let driver = KubeConfigurations::new(client, layout, Placement::fixed(space.namespace()));
 
     let stored = driver.read(&key).await.unwrap();
     assert_eq!(
-        (stored.values(), stored.authorship(), space.requests("api").len()),
+        (
+            stored.values(),
+            stored.authorship(),
+            space.requests("api").len()
+        ),
         (&json!({"z": 1, "a": "é"}), Authorship::Unstamped, 1)
     );
-    driver.update(stored.configuration().next(json!({"a": "è"})).unwrap(), stored.version()).await.unwrap();
+    driver
+        .update(
+            stored.configuration().next(json!({"a": "è"})).unwrap(),
+            stored.version(),
+        )
+        .await
+        .unwrap();
     assert_eq!(space.requests("api").len(), 3);
 
     let mut object = json!(space.get::<ConfigMap>(NAME).await.unwrap());
-    object["metadata"]["annotations"].as_object_mut().unwrap().remove("occ.dev/stamp").unwrap();
+    object["metadata"]["annotations"]
+        .as_object_mut()
+        .unwrap()
+        .remove("occ.dev/stamp")
+        .unwrap();
     annotations["openclaw.dev/configuration-generation"] = "8".into();
-    let found = ["/metadata/labels", "/metadata/annotations", "/metadata/finalizers", "/data"]
-        .map(|place| object.pointer(place).unwrap());
+    let found = [
+        "/metadata/labels",
+        "/metadata/annotations",
+        "/metadata/finalizers",
+        "/data",
+    ]
+    .map(|place| object.pointer(place).unwrap());
     assert_eq!(
         found,
-        [&labels, &annotations, &metadata["finalizers"], &json!({"openclaw.json": r#"{"a":"è"}"#})]
+        [
+            &labels,
+            &annotations,
+            &metadata["finalizers"],
+            &json!({"openclaw.json": r#"{"a":"è"}"#})
+        ]
     );
 
     driver.delete(&key).await.unwrap();
@@ -114,20 +158,39 @@ async fn a_new_object_has_upstreams_time_format_and_binary_data_corrupts_it() {
     let driver = driver_in(&space).await;
     configuration.metadata.created_at = "2026-01-02T03:04:05Z".parse().unwrap();
     driver.create(configuration.clone()).await.unwrap();
-    let object = space.patch::<ConfigMap>(NAME, json!({"binaryData": {"extra": "AA=="}})).await.unwrap();
+    let object = space
+        .patch::<ConfigMap>(NAME, json!({"binaryData": {"extra": "AA=="}}))
+        .await
+        .unwrap();
     assert_eq!(
         object.metadata.annotations.unwrap()["openclaw.dev/configuration-created-at"],
         "2026-01-02T03:04:05.000Z"
     );
-    assert_eq!(driver.read(&configuration.metadata.key).await.unwrap_err().kind(), ErrorKind::Corrupt);
-    assert_eq!(driver.repair(configuration).await.unwrap().authorship(), Authorship::Ours);
+    assert_eq!(
+        driver
+            .read(&configuration.metadata.key)
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Corrupt
+    );
+    assert_eq!(
+        driver.repair(configuration).await.unwrap().authorship(),
+        Authorship::Ours
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn sixteen_writers_lose_none_of_a_thousand_increments() {
     let driver = driver_in(&Space::new().await).await;
-    let key = driver.create(sample(json!({"count": 0}))).await.unwrap().metadata().key.clone();
+    let key = driver
+        .create(sample(json!({"count": 0})))
+        .await
+        .unwrap()
+        .metadata()
+        .key
+        .clone();
     let writer = async |number: usize| {
         for _ in (number..1000).step_by(16) {
             loop {
@@ -147,7 +210,10 @@ async fn sixteen_writers_lose_none_of_a_thousand_increments() {
     };
     join_all((0..16).map(writer)).await;
     let stored = driver.read(&key).await.unwrap();
-    assert_eq!((stored.values(), stored.metadata().generation.get()), (&json!({"count": 1000}), 1001));
+    assert_eq!(
+        (stored.values(), stored.metadata().generation.get()),
+        (&json!({"count": 1000}), 1001)
+    );
 }
 
 #[tokio::test]
@@ -179,7 +245,9 @@ async fn a_missing_kubeconfig_binding_or_namespace_is_503_and_is_not_remembered(
     assert_503(&driver, "HTTPS").await;
     std::fs::write(&path, text).unwrap();
     assert_503(&driver, "forbidden").await;
-    space.grant(&space.name, "api", rbac::store_configurations(None)).await;
+    space
+        .grant(&space.name, "api", rbac::store_configurations(None))
+        .await;
     driver.create(sample(json!({}))).await.unwrap();
 
     assert_503(
@@ -202,9 +270,13 @@ async fn a_missing_kubeconfig_binding_or_namespace_is_503_and_is_not_remembered(
 #[tokio::test(start_paused = true)]
 async fn a_stalled_server_gives_an_error_at_the_deadline() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let client = kube::Config::new(format!("http://{}", silent.local_addr().unwrap()).parse().unwrap())
-        .try_into()
-        .unwrap();
+    let client = kube::Config::new(
+        format!("http://{}", silent.local_addr().unwrap())
+            .parse()
+            .unwrap(),
+    )
+    .try_into()
+    .unwrap();
     let driver = KubeConfigurations::new(
         client,
         openclaw::layout().unwrap(),
@@ -212,18 +284,28 @@ async fn a_stalled_server_gives_an_error_at_the_deadline() {
     );
     let start = tokio::time::Instant::now();
     assert_eq!(
-        driver.read(&sample(json!({})).metadata.key).await.unwrap_err().kind(),
+        driver
+            .read(&sample(json!({})).metadata.key)
+            .await
+            .unwrap_err()
+            .kind(),
         ErrorKind::Unavailable
     );
-    assert_eq!(driver.create(sample(json!({}))).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+    assert_eq!(
+        driver.create(sample(json!({}))).await.unwrap_err().kind(),
+        ErrorKind::OutcomeUnknown
+    );
     assert_eq!(start.elapsed().as_secs(), 20);
 }
 
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstream_wrote() {
-    let (space, layout, name) =
-        (Space::new().await, openclaw::layout().unwrap(), "gateway-ae7ce1d120d7-rev-0564d7e3f77e");
+    let (space, layout, name) = (
+        Space::new().await,
+        openclaw::layout().unwrap(),
+        "gateway-ae7ce1d120d7-rev-0564d7e3f77e",
+    );
     let (configuration, agent) = (sample(json!({"a": 1.0, "z": "é"})), format!("agt_{UUID}"));
     let key = configuration.metadata.key.clone();
     let revision = AdmittedRevision::from_parts(
@@ -231,7 +313,9 @@ async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstre
         agent.parse().unwrap(),
         configuration,
     );
-    let snapshot = Admission::new(layout.clone()).snapshot(&revision, space.namespace()).unwrap();
+    let snapshot = Admission::new(layout.clone())
+        .snapshot(&revision, space.namespace())
+        .unwrap();
     let driver = KubeSnapshots::new(space.client("compute", rbac::publish_public_files()).await);
     driver.publish(&snapshot).await.unwrap();
 
@@ -247,7 +331,9 @@ async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstre
         },
     });
     assert!(
-        ["labels", "annotations", "ownerReferences"].iter().all(|field| ours[field] == metadata[field]),
+        ["labels", "annotations", "ownerReferences"]
+            .iter()
+            .all(|field| ours[field] == metadata[field]),
         "{ours}"
     );
     space.kubectl(&format!("delete configmap {name}")).unwrap();
@@ -260,9 +346,13 @@ async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstre
     driver.publish(&snapshot).await.unwrap();
 
     let mut pod: Pod = decode(&json!({"spec": {"containers": [{"name": "gateway"}]}})).unwrap();
-    Mount::revision(snapshot.reference(), &layout).apply_to(&mut pod).unwrap();
-    let (items, volume) =
-        (json!([{"key": "openclaw.json", "path": "openclaw.json"}]), "openclaw-configuration");
+    Mount::revision(snapshot.reference(), &layout)
+        .apply_to(&mut pod)
+        .unwrap();
+    let (items, volume) = (
+        json!([{"key": "openclaw.json", "path": "openclaw.json"}]),
+        "openclaw-configuration",
+    );
     let expected = json!({
         "volumes": [{"name": volume, "configMap": {"name": name, "items": items, "optional": false}}],
         "containers": [{

@@ -24,7 +24,10 @@ fn elected(
     lease_seconds: u16,
     signature: &'static str,
 ) -> Signer {
-    let manager = Manager::new(discovery(client, &[("WATCH_NAMESPACE", &team.name), ("OPERATOR_ID", shard)]));
+    let manager = Manager::new(discovery(
+        client,
+        &[("WATCH_NAMESPACE", &team.name), ("OPERATOR_ID", shard)],
+    ));
     Signer::start(
         manager
             .elect_leader("widgets".parse().unwrap())
@@ -40,26 +43,43 @@ async fn two_shards_split_a_namespace_and_hand_objects_over() {
     let home = Space::new().await;
     let (team, clients) = (
         team(&home).await,
-        [home.client("first", rbac::elect_leader()).await, home.client("second", rbac::elect_leader()).await],
+        [
+            home.client("first", rbac::elect_leader()).await,
+            home.client("second", rbac::elect_leader()).await,
+        ],
     );
     team.apply(rbac::role(&team.name, "shards", rules()));
-    team.apply(rbac::role_binding(&team.name, "shards", [(&*home.name, "first"), (&*home.name, "second")]));
+    team.apply(rbac::role_binding(
+        &team.name,
+        "shards",
+        [(&*home.name, "first"), (&*home.name, "second")],
+    ));
     team.create::<Widget>(
         "assigned",
         json!({"metadata": {"annotations": {"occ.dev/operator-id": "blue"}}, "spec": {}}),
     )
     .await;
-    let (default, blue) =
-        (elected(&clients[0], &team, "", 15, "default"), elected(&clients[1], &team, "blue", 15, "blue"));
+    let (default, blue) = (
+        elected(&clients[0], &team, "", 15, "default"),
+        elected(&clients[1], &team, "blue", 15, "blue"),
+    );
     assert_eq!(
-        [next_signature(&team, "w").await, next_signature(&team, "assigned").await],
+        [
+            next_signature(&team, "w").await,
+            next_signature(&team, "assigned").await
+        ],
         ["default", "blue"]
     );
     assert!(
-        home.all::<Lease>().await.iter().map(ResourceExt::name_any).eq(["widgets-blue", "widgets-default"])
+        home.all::<Lease>()
+            .await
+            .iter()
+            .map(ResourceExt::name_any)
+            .eq(["widgets-blue", "widgets-default"])
     );
 
-    team.kubectl("annotate widget w occ.dev/operator-id=blue").unwrap();
+    team.kubectl("annotate widget w occ.dev/operator-id=blue")
+        .unwrap();
     until(async || (default.store.len(), blue.store.len()) == (0, 2)).await;
     assert_eq!(next_signature(&team, "w").await, "blue");
 }
@@ -68,7 +88,10 @@ async fn two_shards_split_a_namespace_and_hand_objects_over() {
 #[ignore = "needs an API server"]
 async fn a_leader_that_is_cut_off_stops_before_another_starts_and_a_clean_exit_frees_the_lease() {
     let home = Space::new().await;
-    let (team, kubeconfig) = (team(&home).await, home.account("operator", rbac::elect_leader()).await);
+    let (team, kubeconfig) = (
+        team(&home).await,
+        home.account("operator", rbac::elect_leader()).await,
+    );
     team.grant(&home.name, "operator", rules()).await;
     let proxy = Proxy::start(&home, &kubeconfig).await;
     let first = elected(&client_of(&proxy.kubeconfig).await, &team, "", 6, "first");
@@ -84,7 +107,15 @@ async fn a_leader_that_is_cut_off_stops_before_another_starts_and_a_clean_exit_f
     assert_eq!(next_signature(&team, "w").await, "second");
 
     second.stop().await;
-    assert_eq!(home.get::<Lease>("widgets-default").await.unwrap().spec.unwrap().holder_identity, None);
+    assert_eq!(
+        home.get::<Lease>("widgets-default")
+            .await
+            .unwrap()
+            .spec
+            .unwrap()
+            .holder_identity,
+        None
+    );
     proxy.inject(|_, _| None);
     assert_eq!(next_signature(&team, "w").await, "first");
 }
@@ -94,11 +125,15 @@ async fn a_leader_that_is_cut_off_stops_before_another_starts_and_a_clean_exit_f
 async fn an_authors_own_signal_cancels_running_work_and_shutdown_lets_it_finish() {
     let home = Space::new().await;
     let team = team(&home).await;
-    let ((signal, leadership), (log, mut steps)) =
-        (futures::channel::mpsc::unbounded(), tokio::sync::mpsc::unbounded_channel());
-    let mut manager =
-        Manager::new(discovery(&team.client("operator", rules()).await, &[("WATCH_NAMESPACE", &team.name)]))
-            .lead_while(leadership);
+    let ((signal, leadership), (log, mut steps)) = (
+        futures::channel::mpsc::unbounded(),
+        tokio::sync::mpsc::unbounded_channel(),
+    );
+    let mut manager = Manager::new(discovery(
+        &team.client("operator", rules()).await,
+        &[("WATCH_NAMESPACE", &team.name)],
+    ))
+    .lead_while(leadership);
     let reconcile = move |_, _| {
         let log = log.clone();
         async move {

@@ -25,11 +25,22 @@ async fn conditions_follow_the_conventions_and_leave_the_authors_alone() {
     let theirs = json!({"type": "Ready", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"});
     let mut ours = theirs.clone();
     ours["type"] = "ConfigApplied".into();
-    let (widget, status) =
-        (widgets.widget().await, Patch::Merge(json!({"status": {"conditions": [theirs, ours]}})));
-    let mut pass = widgets.occ.begin(&widget, ManagementPolicy::Enforce).await.unwrap();
+    let (widget, status) = (
+        widgets.widget().await,
+        Patch::Merge(json!({"status": {"conditions": [theirs, ours]}})),
+    );
+    let mut pass = widgets
+        .occ
+        .begin(&widget, ManagementPolicy::Enforce)
+        .await
+        .unwrap();
     pass.sync("config", files(&widget)).await.unwrap();
-    widgets.space.api::<Widget>().patch_status("w", &PatchParams::default(), &status).await.unwrap();
+    widgets
+        .space
+        .api::<Widget>()
+        .patch_status("w", &PatchParams::default(), &status)
+        .await
+        .unwrap();
     let _ = pass.finish().await.unwrap();
 
     let conditions = async || json!(widgets.widget().await.status.unwrap().conditions);
@@ -39,7 +50,9 @@ async fn conditions_follow_the_conventions_and_leave_the_authors_alone() {
         (&theirs, &theirs["lastTransitionTime"])
     );
     assert_eq!(
-        widgets.change(json!({"overrides": {"app.yaml": {"remove": ["/data"]}}})).await,
+        widgets
+            .change(json!({"overrides": {"app.yaml": {"remove": ["/data"]}}}))
+            .await,
         "False Invalid"
     );
     let flipped = conditions().await;
@@ -57,11 +70,29 @@ async fn conditions_follow_the_conventions_and_leave_the_authors_alone() {
 #[ignore = "needs an API server"]
 async fn long_messages_are_cut_to_the_servers_limits() {
     let widgets = Widgets::new(settings(), json!({})).await;
-    let mut pass = widgets.occ.begin(&widgets.widget().await, ManagementPolicy::Enforce).await.unwrap();
-    pass.sync("config", Err(Finding::error("syntax", "🦀".repeat(20_000), "mend it").into())).await.unwrap();
+    let mut pass = widgets
+        .occ
+        .begin(&widgets.widget().await, ManagementPolicy::Enforce)
+        .await
+        .unwrap();
+    pass.sync(
+        "config",
+        Err(Finding::error("syntax", "🦀".repeat(20_000), "mend it").into()),
+    )
+    .await
+    .unwrap();
     let _ = pass.finish().await.unwrap();
-    let (message, events) =
-        (widgets.widget().await.status.unwrap().conditions.remove(0).message, widgets.space.events().await);
+    let (message, events) = (
+        widgets
+            .widget()
+            .await
+            .status
+            .unwrap()
+            .conditions
+            .remove(0)
+            .message,
+        widgets.space.events().await,
+    );
     assert!((32_760..=32_768).contains(&message.len()) && events[0].ends_with("🦀…"));
 }
 
@@ -73,13 +104,26 @@ async fn the_last_good_snapshot_stays_when_the_spec_or_an_edit_is_refused() {
     widgets.edit("data: /etc").await.unwrap();
     let after_edit = widgets.pass().await.unwrap();
     assert_eq!(
-        (after_edit.snapshot(), widgets.condition("ConfigApplied").await.as_str()),
+        (
+            after_edit.snapshot(),
+            widgets.condition("ConfigApplied").await.as_str()
+        ),
         (good.snapshot(), "False EditRefused")
     );
-    assert!(widgets.space.events().await.last().unwrap().contains("app.yaml: line 1: /data"));
+    assert!(
+        widgets
+            .space
+            .events()
+            .await
+            .last()
+            .unwrap()
+            .contains("app.yaml: line 1: /data")
+    );
 
     assert_eq!(
-        widgets.change(json!({"policy": "Enforce", "overrides": {"typo.yaml": {}}})).await,
+        widgets
+            .change(json!({"policy": "Enforce", "overrides": {"typo.yaml": {}}}))
+            .await,
         "False Invalid"
     );
     let after_spec = widgets.pass().await.unwrap();
@@ -95,8 +139,16 @@ async fn the_last_good_snapshot_stays_when_the_spec_or_an_edit_is_refused() {
 async fn a_pass_over_an_outdated_spec_writes_nothing() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let cached = widgets.widget().await;
-    widgets.space.patch::<Widget>("w", json!({"spec": {"policy": "Observe"}})).await.unwrap();
-    let mut pass = widgets.occ.begin(&cached, cached.spec.policy).await.unwrap();
+    widgets
+        .space
+        .patch::<Widget>("w", json!({"spec": {"policy": "Observe"}}))
+        .await
+        .unwrap();
+    let mut pass = widgets
+        .occ
+        .begin(&cached, cached.spec.policy)
+        .await
+        .unwrap();
     assert!(pass.sync("config", files(&cached)).await.unwrap().is_none());
     let _ = pass.finish().await.unwrap();
     assert_eq!(widgets.space.writes("operator"), 0);
@@ -107,29 +159,46 @@ async fn a_pass_over_an_outdated_spec_writes_nothing() {
 async fn several_targets_share_one_condition_and_one_may_have_no_mutable_copy() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let widget = widgets.widget().await;
-    let mut pass = widgets.occ.begin(&widget, ManagementPolicy::Enforce).await.unwrap();
-    let inputs = pass.resolve(References::new().secret("../pods").secret("absent")).await.unwrap();
+    let mut pass = widgets
+        .occ
+        .begin(&widget, ManagementPolicy::Enforce)
+        .await
+        .unwrap();
+    let inputs = pass
+        .resolve(References::new().secret("../pods").secret("absent"))
+        .await
+        .unwrap();
     assert!(pass.sync("api", files(&widget)).await.unwrap().is_some());
     assert!(
         pass.sync(
             "worker",
-            Files::new().secret("token", inputs.secret(&SecretKeyRef::new("absent", "k"))).render()
+            Files::new()
+                .secret("token", inputs.secret(&SecretKeyRef::new("absent", "k")))
+                .render()
         )
         .await
         .unwrap()
         .is_none()
     );
     assert!(
-        pass.publish("keys", Files::new().secret("key", Ok(SecretValue::new("k"))).render())
-            .await
-            .unwrap()
-            .is_some()
+        pass.publish(
+            "keys",
+            Files::new()
+                .secret("key", Ok(SecretValue::new("k")))
+                .render()
+        )
+        .await
+        .unwrap()
+        .is_some()
     );
     let _ = pass.finish().await.unwrap();
 
     let applied = widgets.widget().await.status.unwrap().conditions.remove(0);
     assert!(
-        applied.status == "False" && applied.message.starts_with("worker: error[missing-reference]"),
+        applied.status == "False"
+            && applied
+                .message
+                .starts_with("worker: error[missing-reference]"),
         "{applied:?}"
     );
     assert!(
@@ -143,11 +212,25 @@ async fn several_targets_share_one_condition_and_one_may_have_no_mutable_copy() 
 async fn observe_makes_no_digest_key_for_a_target_of_the_authors() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let (target, desired) = (
-        widgets.occ.target(widgets.space.namespace(), "own".parse().unwrap()),
+        widgets
+            .occ
+            .target(widgets.space.namespace(), "own".parse().unwrap()),
         Desired::new(json!({})).secret("A", SecretValue::new("a")),
     );
-    let mut pass = widgets.occ.begin(&widgets.widget().await, ManagementPolicy::Observe).await.unwrap();
-    assert_eq!(pass.keep("own", &target, &desired).await.unwrap().unwrap().applied().reason, Reason::Drifted);
+    let mut pass = widgets
+        .occ
+        .begin(&widgets.widget().await, ManagementPolicy::Observe)
+        .await
+        .unwrap();
+    assert_eq!(
+        pass.keep("own", &target, &desired)
+            .await
+            .unwrap()
+            .unwrap()
+            .applied()
+            .reason,
+        Reason::Drifted
+    );
     assert_eq!(widgets.space.writes("operator"), 0);
 }
 
@@ -164,7 +247,11 @@ async fn apply_writes_only_what_changed_and_only_what_is_ours() {
         )
         .await;
     widgets.space.create::<ConfigMap>("theirs", json!({})).await;
-    let pass = widgets.occ.begin(&widgets.widget().await, ManagementPolicy::Enforce).await.unwrap();
+    let pass = widgets
+        .occ
+        .begin(&widgets.widget().await, ManagementPolicy::Enforce)
+        .await
+        .unwrap();
     let apply = async |name: &str, data| {
         pass.apply::<ConfigMap>(
             serde_json::from_value(json!({"metadata": {"name": name}, "data": data})).unwrap(),
@@ -173,14 +260,28 @@ async fn apply_writes_only_what_changed_and_only_what_is_ours() {
     };
     until(async || apply("ours", json!({"a": "1", "b": "1"})).await.is_ok()).await;
     let writes = widgets.space.writes("operator");
-    for data in [json!({"a": "1", "b": "1"}), json!({"a": "1"}), json!({"a": "1"})] {
+    for data in [
+        json!({"a": "1", "b": "1"}),
+        json!({"a": "1"}),
+        json!({"a": "1"}),
+    ] {
         apply("ours", data).await.unwrap();
     }
-    assert_eq!(apply("theirs", json!({})).await.unwrap_err().kind(), ErrorKind::Foreign);
+    assert_eq!(
+        apply("theirs", json!({})).await.unwrap_err().kind(),
+        ErrorKind::Foreign
+    );
     assert_eq!(
         (
             widgets.space.writes("operator") - writes,
-            widgets.space.get::<ConfigMap>("ours").await.unwrap().data.unwrap().len()
+            widgets
+                .space
+                .get::<ConfigMap>("ours")
+                .await
+                .unwrap()
+                .data
+                .unwrap()
+                .len()
         ),
         (1, 1)
     );
@@ -191,7 +292,11 @@ async fn apply_writes_only_what_changed_and_only_what_is_ours() {
 async fn replicas_that_start_together_share_one_digest_key() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let digest = async || {
-        Occ::new(widgets.occ.client().clone(), settings()).digest_key().await.unwrap().digest(&json!(1))
+        Occ::new(widgets.occ.client().clone(), settings())
+            .digest_key()
+            .await
+            .unwrap()
+            .digest(&json!(1))
     };
     let digests = futures::future::join_all((0..4).map(|_| digest())).await;
     assert_eq!(digests, [digests[0]; 4]);
@@ -203,7 +308,16 @@ async fn overrides_and_rules_come_back_from_the_server_unchanged() {
     let set = json!({"a": {"b.c": {"list": [1, {"x": "y"}], "float": 0.5, "empty": {}}}});
     let rules = json!([{"path": "/a", "rule": "default", "value": {"deep": [1]}}, {"path": "/b", "rule": "keyed", "by": ["id"], "ordered": true}]);
     let spec = json!({"policy": "Seed", "overrides": {"app.yaml": {"set": set, "remove": ["/x"], "replace": "a: 1\n"}}, "rules": rules});
-    assert_eq!(json!(Widgets::new(settings(), spec.clone()).await.widget().await.spec), spec);
+    assert_eq!(
+        json!(
+            Widgets::new(settings(), spec.clone())
+                .await
+                .widget()
+                .await
+                .spec
+        ),
+        spec
+    );
 }
 
 #[tokio::test]
@@ -212,24 +326,27 @@ async fn with_controllers_a_stateful_set_can_be_rolled_back_after_pruning() {
     let widgets = Widgets::new(settings().prune_snapshots(0), json!({})).await;
     let (space, labels, mut names) = (&widgets.space, json!({"app": "w"}), Vec::new());
     for workers in [3, 4, 5, 6] {
-        widgets.change(json!({"overrides": {"app.yaml": {"set": {"workers": workers}}}})).await;
+        widgets
+            .change(json!({"overrides": {"app.yaml": {"set": {"workers": workers}}}}))
+            .await;
         let active = widgets.pass().await.unwrap();
         names.push(active.snapshot().names().next().unwrap().to_string());
         if workers == 3 {
             continue;
         }
         let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
-        let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template});
-        let mut set: StatefulSet =
-            serde_json::from_value(json!({"metadata": {"name": "w", "namespace": space.name}, "spec": spec}))
-                .unwrap();
+        let spec =
+            json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template});
+        let mut set: StatefulSet = serde_json::from_value(
+            json!({"metadata": {"name": "w", "namespace": space.name}, "spec": spec}),
+        )
+        .unwrap();
         active.mount_at("/etc/app").apply_to(&mut set).unwrap();
         space.apply(set);
         until(async || {
-            space
-                .get::<StatefulSet>("w")
-                .await
-                .is_some_and(|set| set.status.unwrap().observed_generation == set.metadata.generation)
+            space.get::<StatefulSet>("w").await.is_some_and(|set| {
+                set.status.unwrap().observed_generation == set.metadata.generation
+            })
         })
         .await;
     }
@@ -237,7 +354,9 @@ async fn with_controllers_a_stateful_set_can_be_rolled_back_after_pruning() {
     assert!(space.get::<ConfigMap>(&names[0]).await.is_none());
 
     space.kubectl("rollout undo statefulset w").unwrap();
-    let mounted = space.kubectl("get statefulset w --output jsonpath={..configMap.name}").unwrap();
+    let mounted = space
+        .kubectl("get statefulset w --output jsonpath={..configMap.name}")
+        .unwrap();
     assert_eq!(
         (&mounted, widgets.text_in(&mounted).await.as_str()),
         (&names[2], "data: /data\nworkers: 5\n")

@@ -22,7 +22,12 @@ use super::widget::{Widget, Widgets, settings};
 use crate::space::{Space, eventually};
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-#[kube(group = "test.occ.dev", version = "v1", kind = "Fleet", status = "ConfigStatus")]
+#[kube(
+    group = "test.occ.dev",
+    version = "v1",
+    kind = "Fleet",
+    status = "ConfigStatus"
+)]
 struct FleetSpec {}
 
 #[tokio::test]
@@ -30,29 +35,65 @@ struct FleetSpec {}
 async fn a_cluster_scoped_owner_mounts_a_whole_secret_and_hears_of_its_changes() {
     let space = Space::new().await;
     space.apply(Fleet::crd());
-    let (fleets, fleet) = (Api::<Fleet>::all(space.admin.clone()), Fleet::new(&space.name, FleetSpec {}));
+    let (fleets, fleet) = (
+        Api::<Fleet>::all(space.admin.clone()),
+        Fleet::new(&space.name, FleetSpec {}),
+    );
     let fleet = eventually(async || fleets.create(&Default::default(), &fleet).await.ok()).await;
-    let secret: Secret = space.create("tls", json!({"stringData": {"tls.crt": "a", "tls.key": "b"}})).await;
-    let client =
-        space.client("operator", rbac::merge([settings().rules::<Fleet>(), settings().home_rules()])).await;
+    let secret: Secret = space
+        .create(
+            "tls",
+            json!({"stringData": {"tls.crt": "a", "tls.key": "b"}}),
+        )
+        .await;
+    let client = space
+        .client(
+            "operator",
+            rbac::merge([settings().rules::<Fleet>(), settings().home_rules()]),
+        )
+        .await;
     space.bind_cluster_wide("operator", settings().rules::<Fleet>());
-    let references =
-        References::new().secret("tls").and(References::new().config_maps_labelled("not", "a value"));
+    let references = References::new()
+        .secret("tls")
+        .and(References::new().config_maps_labelled("not", "a value"));
 
     let occ = Occ::new(client, settings());
-    let mut pass = eventually(async || occ.begin_in(space.namespace(), &fleet, Enforce).await.ok()).await;
+    let mut pass =
+        eventually(async || occ.begin_in(space.namespace(), &fleet, Enforce).await.ok()).await;
     let inputs = pass.resolve(references.clone()).await.unwrap();
     let keys = inputs.secret_keys("tls").unwrap();
-    let files = keys
-        .iter()
-        .fold(Files::new().text("a", "b"), |files, key| files.secret(&key.key, inputs.secret(key)));
-    assert_eq!(pass.sync("config", files.render()).await.unwrap().unwrap().snapshot().files().count(), 3);
+    let files = keys.iter().fold(Files::new().text("a", "b"), |files, key| {
+        files.secret(&key.key, inputs.secret(key))
+    });
+    assert_eq!(
+        pass.sync("config", files.render())
+            .await
+            .unwrap()
+            .unwrap()
+            .snapshot()
+            .files()
+            .count(),
+        3
+    );
     let _ = pass.finish().await.unwrap();
-    assert_eq!(fleets.get(&space.name).await.unwrap().status.unwrap().conditions[0].reason, "Applied");
+    assert_eq!(
+        fleets
+            .get(&space.name)
+            .await
+            .unwrap()
+            .status
+            .unwrap()
+            .conditions[0]
+            .reason,
+        "Applied"
+    );
 
     let (store, mut writer) = store();
     writer.apply_watcher_event(&Event::Apply(fleet));
-    assert_eq!(referrers(store, move |_| references.clone())(secret).len(), 1);
+    assert_eq!(
+        referrers(store, move |_| references.clone())(secret).len(),
+        1
+    );
 }
 
 #[tokio::test]
@@ -60,8 +101,17 @@ async fn a_cluster_scoped_owner_mounts_a_whole_secret_and_hears_of_its_changes()
 async fn the_authors_limit_holds_for_targets_and_snapshots() {
     let (widgets, mut limits) = (Widgets::new(settings(), json!({})).await, Limits::default());
     limits.stored_bytes = 100;
-    let files = || Files::new().limits(limits).text("a", "x".repeat(101)).render();
-    let mut pass = widgets.occ.begin(&widgets.widget().await, Enforce).await.unwrap();
+    let files = || {
+        Files::new()
+            .limits(limits)
+            .text("a", "x".repeat(101))
+            .render()
+    };
+    let mut pass = widgets
+        .occ
+        .begin(&widgets.widget().await, Enforce)
+        .await
+        .unwrap();
     assert!(pass.sync("kept", files()).await.unwrap().is_none());
     assert!(pass.publish("direct", files()).await.unwrap().is_none());
     assert_eq!(widgets.space.writes("operator"), 0);
@@ -71,14 +121,36 @@ async fn the_authors_limit_holds_for_targets_and_snapshots() {
 #[ignore = "needs an API server"]
 async fn apply_gives_the_stored_object_and_refuses_a_secret() {
     let widgets = Widgets::new(settings(), json!({})).await;
-    let (occ, widget) = (Occ::new(widgets.space.admin.clone(), settings()), widgets.widget().await);
+    let (occ, widget) = (
+        Occ::new(widgets.space.admin.clone(), settings()),
+        widgets.widget().await,
+    );
     let pass = occ.begin(&widget, Enforce).await.unwrap();
     let mut object = ConfigMap::default();
     object.metadata.name = Some("extra".into());
     for _ in 0..2 {
-        assert_eq!(pass.apply(object.clone()).await.unwrap(), widgets.space.get("extra").await);
+        assert_eq!(
+            pass.apply(object.clone()).await.unwrap(),
+            widgets.space.get("extra").await
+        );
     }
-    let secret = Secret { metadata: object.metadata, ..Secret::default() };
-    assert_eq!(pass.apply(secret).await.unwrap_err().kind(), ErrorKind::Invalid);
-    assert!(kube_error(widgets.space.api::<Widget>().get("absent").await.unwrap_err()).is_not_found());
+    let secret = Secret {
+        metadata: object.metadata,
+        ..Secret::default()
+    };
+    assert_eq!(
+        pass.apply(secret).await.unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
+    assert!(
+        kube_error(
+            widgets
+                .space
+                .api::<Widget>()
+                .get("absent")
+                .await
+                .unwrap_err()
+        )
+        .is_not_found()
+    );
 }

@@ -33,7 +33,8 @@ impl Tenant {
 
     fn namespace(&self, name: &str, labels: Value, annotations: Value) {
         let metadata = json!({"name": name, "labels": labels, "annotations": annotations, "finalizers": ["example.com/hold"]});
-        self.space.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        self.space
+            .apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
     }
 
     /// The namespace in which a create succeeds.
@@ -43,7 +44,11 @@ impl Tenant {
             KubeConfigurations::new(self.client.clone(), layout.clone(), placement),
         );
         driver
-            .create(Configuration::new(key.clone(), "agent".parse().unwrap(), json!({})))
+            .create(Configuration::new(
+                key.clone(),
+                "agent".parse().unwrap(),
+                json!({}),
+            ))
             .await
             .map_err(|error| error.kind())?;
         Ok(driver.namespace_of(&key.tenant).await.unwrap().to_string())
@@ -53,16 +58,25 @@ impl Tenant {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn discovery_needs_exactly_one_live_claimant_of_ours() {
-    let (tenant, layout) =
-        (Tenant::new("acme").await, Layout::new("example.com", "shop", "shop.json", ["agent"]).unwrap());
+    let (tenant, layout) = (
+        Tenant::new("acme").await,
+        Layout::new("example.com", "shop", "shop.json", ["agent"]).unwrap(),
+    );
     let create = async || tenant.create(&layout, Placement::discovered()).await;
     let claim = json!({"example.com/namespace": "acme", "app.kubernetes.io/managed-by": "shop"});
     assert_eq!(create().await, Err(Unavailable));
-    tenant.namespace("acme-1", json!({"example.com/namespace": "acme"}), json!({}));
+    tenant.namespace(
+        "acme-1",
+        json!({"example.com/namespace": "acme"}),
+        json!({}),
+    );
     assert_eq!(create().await, Err(Foreign));
     tenant.namespace("acme-1", claim.clone(), json!({}));
     assert_eq!(create().await.unwrap(), "acme-1");
-    tenant.space.kubectl("delete namespace acme-1 --wait=false").unwrap();
+    tenant
+        .space
+        .kubectl("delete namespace acme-1 --wait=false")
+        .unwrap();
     assert_eq!(create().await, Err(Unavailable));
     tenant.namespace("acme-2", claim, json!({}));
     assert_eq!(create().await, Err(Foreign));
@@ -71,27 +85,59 @@ async fn discovery_needs_exactly_one_live_claimant_of_ours() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn openclaw_uses_its_control_namespace_and_a_shared_one_only_if_told_to() {
-    let (tenant, layout) = (Tenant::new(&format!("ns_{UUID}")).await, openclaw::layout().unwrap());
+    let (tenant, layout) = (
+        Tenant::new(&format!("ns_{UUID}")).await,
+        openclaw::layout().unwrap(),
+    );
     let (id, control) = (&tenant.id, "oce-gateways-89d99db2f971e50bc76ee9de");
-    let external = json!({"openclaw.dev/namespace-id": id, "openclaw.dev/namespace-lifecycle": "external"});
-    tenant.namespace("selected", json!({"openclaw.dev/namespace": id}), external.clone());
-    assert_eq!(tenant.create(&layout, Placement::openclaw()).await, Err(Conflict));
+    let external =
+        json!({"openclaw.dev/namespace-id": id, "openclaw.dev/namespace-lifecycle": "external"});
+    tenant.namespace(
+        "selected",
+        json!({"openclaw.dev/namespace": id}),
+        external.clone(),
+    );
+    assert_eq!(
+        tenant.create(&layout, Placement::openclaw()).await,
+        Err(Conflict)
+    );
 
-    let claim =
-        json!({"openclaw.dev/gateway-namespace": id, "app.kubernetes.io/managed-by": "openclaw-enterprise"});
-    tenant.namespace(control, claim.clone(), json!({"openclaw.dev/namespace-id": "ns_other"}));
-    assert_eq!(tenant.create(&layout, Placement::openclaw()).await, Err(Foreign));
+    let claim = json!({"openclaw.dev/gateway-namespace": id, "app.kubernetes.io/managed-by": "openclaw-enterprise"});
+    tenant.namespace(
+        control,
+        claim.clone(),
+        json!({"openclaw.dev/namespace-id": "ns_other"}),
+    );
+    assert_eq!(
+        tenant.create(&layout, Placement::openclaw()).await,
+        Err(Foreign)
+    );
     tenant.namespace(control, claim, json!({"openclaw.dev/namespace-id": id}));
-    assert_eq!(tenant.create(&layout, Placement::openclaw()).await.unwrap(), control);
+    assert_eq!(
+        tenant.create(&layout, Placement::openclaw()).await.unwrap(),
+        control
+    );
 
     tenant.namespace(control, json!({}), json!({}));
     let mut adopted = json!({"openclaw.dev/namespace": id, "openclaw.dev/gateway-namespace": id});
     tenant.namespace("selected", adopted.clone(), external.clone());
-    assert_eq!(tenant.create(&layout, Placement::openclaw_shared()).await, Err(Conflict));
-    ["enforce", "audit", "warn"]
-        .iter()
-        .for_each(|mode| adopted[format!("pod-security.kubernetes.io/{mode}")] = "restricted".into());
+    assert_eq!(
+        tenant.create(&layout, Placement::openclaw_shared()).await,
+        Err(Conflict)
+    );
+    ["enforce", "audit", "warn"].iter().for_each(|mode| {
+        adopted[format!("pod-security.kubernetes.io/{mode}")] = "restricted".into()
+    });
     tenant.namespace("selected", adopted, external);
-    assert_eq!(tenant.create(&layout, Placement::openclaw_shared()).await.unwrap(), "selected");
-    assert_eq!(tenant.create(&layout, Placement::openclaw()).await, Err(Foreign));
+    assert_eq!(
+        tenant
+            .create(&layout, Placement::openclaw_shared())
+            .await
+            .unwrap(),
+        "selected"
+    );
+    assert_eq!(
+        tenant.create(&layout, Placement::openclaw()).await,
+        Err(Foreign)
+    );
 }

@@ -34,14 +34,18 @@ async fn selecting_home() -> (Space, Client) {
 
 fn selecting(home: &Space, client: &Client) -> Signer {
     Signer::start(
-        Manager::new(discovery(client, &[("WATCH_NAMESPACE_SELECTOR", &home.name)])),
+        Manager::new(discovery(
+            client,
+            &[("WATCH_NAMESPACE_SELECTOR", &home.name)],
+        )),
         client,
         "signed",
     )
 }
 
 async fn enrol(home: &Space, team: &Space, is_labelled: bool) {
-    let label = Patch::Merge(json!({"metadata": {"labels": {&home.name: is_labelled.then_some("yes")}}}));
+    let label =
+        Patch::Merge(json!({"metadata": {"labels": {&home.name: is_labelled.then_some("yes")}}}));
     Api::<Namespace>::all(home.admin.clone())
         .patch(&team.name, &PatchParams::default(), &label)
         .await
@@ -72,21 +76,32 @@ async fn a_static_list_needs_no_cluster_wide_right_and_a_skipped_namespace_block
         granted_team(&home).await,
     );
     let signer = Signer::start(
-        Manager::new(discovery(&client, &[("WATCH_NAMESPACE", &format!("{}, {}", a.name, skipped.name))])),
+        Manager::new(discovery(
+            &client,
+            &[("WATCH_NAMESPACE", &format!("{}, {}", a.name, skipped.name))],
+        )),
         &client,
         "signed",
     );
     next_signature(&a, "w").await;
     signer.reaches(&home, "ready").await;
-    assert_eq!([signer.state(&skipped), signer.state(&outside)], ["forbidden", "absent"]);
+    assert_eq!(
+        [signer.state(&skipped), signer.state(&outside)],
+        ["forbidden", "absent"]
+    );
 
-    let (before, owner) = (signer.reconciles_in(&a), a.get::<Widget>("w").await.unwrap().owner_ref(&()));
-    a.create::<ConfigMap>("child", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let (before, owner) = (
+        signer.reconciles_in(&a),
+        a.get::<Widget>("w").await.unwrap().owner_ref(&()),
+    );
+    a.create::<ConfigMap>("child", json!({"metadata": {"ownerReferences": [owner]}}))
+        .await;
     until(async || signer.reconciles_in(&a) > before).await;
     assert!(
         home.requests(ACCOUNT)
             .iter()
-            .all(|request| !request.namespace.is_empty() || request.resource == "selfsubjectaccessreviews")
+            .all(|request| !request.namespace.is_empty()
+                || request.resource == "selfsubjectaccessreviews")
     );
     signer.stop().await;
 }
@@ -101,16 +116,24 @@ async fn namespaces_come_and_go_and_the_others_notice_nothing() {
     next_signature(&rbac_first, "w").await;
     enrol(&home, &label_first, true).await;
     signer.reaches(&label_first, "forbidden").await;
-    let undisturbed = (lists_in(&home, &rbac_first), signer.reconciles_in(&rbac_first));
+    let undisturbed = (
+        lists_in(&home, &rbac_first),
+        signer.reconciles_in(&rbac_first),
+    );
 
     label_first.grant(&home.name, ACCOUNT, rules()).await;
     next_signature(&label_first, "w").await;
-    label_first.kubectl(&format!("delete rolebinding {ACCOUNT}")).unwrap();
+    label_first
+        .kubectl(&format!("delete rolebinding {ACCOUNT}"))
+        .unwrap();
     signer.reaches(&label_first, "forbidden").await;
     assert_eq!(signer.store.len(), 1);
 
     label_first
-        .patch::<Widget>("w", json!({"metadata": {"finalizers": ["example.com/hold"]}}))
+        .patch::<Widget>(
+            "w",
+            json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+        )
         .await
         .unwrap();
     label_first.grant(&home.name, ACCOUNT, rules()).await;
@@ -122,7 +145,13 @@ async fn namespaces_come_and_go_and_the_others_notice_nothing() {
         [format!("Widget {}/w", label_first.name)]
     );
     assert!(label_first.get::<Widget>("w").await.is_some() && signer.store.len() == 1);
-    assert_eq!((lists_in(&home, &rbac_first), signer.reconciles_in(&rbac_first)), undisturbed);
+    assert_eq!(
+        (
+            lists_in(&home, &rbac_first),
+            signer.reconciles_in(&rbac_first)
+        ),
+        undisturbed
+    );
     assert_eq!(undisturbed.0, 2);
 }
 
@@ -131,8 +160,8 @@ async fn namespaces_come_and_go_and_the_others_notice_nothing() {
 async fn a_burst_of_fifty_label_changes_is_taken_up_once() {
     let (home, client) = selecting_home().await;
     let (joins, flickers) = (granted_team(&home).await, granted_team(&home).await);
-    let patient =
-        discovery(&client, &[("WATCH_NAMESPACE_SELECTOR", &home.name)]).debounce(Duration::from_secs(3));
+    let patient = discovery(&client, &[("WATCH_NAMESPACE_SELECTOR", &home.name)])
+        .debounce(Duration::from_secs(3));
     let signer = Signer::start(Manager::new(patient), &client, "signed");
     signer.reaches(&home, "ready").await;
     for change in 0..25 {
@@ -140,25 +169,50 @@ async fn a_burst_of_fifty_label_changes_is_taken_up_once() {
         enrol(&home, &flickers, change % 2 == 1).await;
     }
     next_signature(&joins, "w").await;
-    assert_eq!((lists_in(&home, &joins), lists_in(&home, &flickers)), (2, 0));
+    assert_eq!(
+        (lists_in(&home, &joins), lists_in(&home, &flickers)),
+        (2, 0)
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs an API server and its controllers"]
 async fn with_controllers_a_terminating_namespace_stays_until_its_finalizers_have_run() {
     let (home, client) = selecting_home().await;
-    home.bind_cluster_wide(ACCOUNT, rbac::merge([rbac::discover_namespaces(), rbac::finalize::<Widget>()]));
+    home.bind_cluster_wide(
+        ACCOUNT,
+        rbac::merge([rbac::discover_namespaces(), rbac::finalize::<Widget>()]),
+    );
     let [before_start, while_running] = [granted_team(&home).await, granted_team(&home).await];
     for team in [&before_start, &while_running] {
-        team.patch::<Widget>("w", json!({"metadata": {"finalizers": ["example.com/hold"]}})).await.unwrap();
+        team.patch::<Widget>(
+            "w",
+            json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+        )
+        .await
+        .unwrap();
         enrol(&home, team, true).await;
     }
-    home.kubectl(&format!("delete namespace {} --wait=false", before_start.name)).unwrap();
-    until(async || before_start.kubectl("get rolebindings --output name").unwrap().is_empty()).await;
+    home.kubectl(&format!(
+        "delete namespace {} --wait=false",
+        before_start.name
+    ))
+    .unwrap();
+    until(async || {
+        before_start
+            .kubectl("get rolebindings --output name")
+            .unwrap()
+            .is_empty()
+    })
+    .await;
 
     let signer = selecting(&home, &client);
     signer.reaches(&while_running, "ready").await;
-    home.kubectl(&format!("delete namespace {} --wait=false", while_running.name)).unwrap();
+    home.kubectl(&format!(
+        "delete namespace {} --wait=false",
+        while_running.name
+    ))
+    .unwrap();
     for team in [&before_start, &while_running] {
         until(async || team.all::<Widget>().await.is_empty()).await;
         signer.reaches(team, "absent").await;
@@ -177,7 +231,10 @@ async fn an_administrators_config_map_needs_no_cluster_wide_right_and_is_bounded
     );
     let scope = discovery(
         &client,
-        &[("WATCH_NAMESPACE_CONFIG_MAP", "scope"), ("WATCH_NAMESPACE_DENY", &denied.name)],
+        &[
+            ("WATCH_NAMESPACE_CONFIG_MAP", "scope"),
+            ("WATCH_NAMESPACE_DENY", &denied.name),
+        ],
     )
     .debounce(Duration::ZERO)
     .start();
@@ -194,18 +251,30 @@ async fn an_administrators_config_map_needs_no_cluster_wide_right_and_is_bounded
 
     // A bad list must not count as an empty one, which the next change would show first.
     let next = scope.changed_from(one);
-    home.patch::<ConfigMap>("scope", json!({"data": {"namespaces": "Bad Name"}})).await.unwrap();
-    home.grant(&home.name, ACCOUNT, [rules(), rbac::read_namespace_list(&name)].concat()).await;
+    home.patch::<ConfigMap>("scope", json!({"data": {"namespaces": "Bad Name"}}))
+        .await
+        .unwrap();
+    home.grant(
+        &home.name,
+        ACCOUNT,
+        [rules(), rbac::read_namespace_list(&name)].concat(),
+    )
+    .await;
     let both = next.await;
-    assert!(both.contains(&a.name) && both.contains(&home.name), "{both}");
+    assert!(
+        both.contains(&a.name) && both.contains(&home.name),
+        "{both}"
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn failed_look_ups_keep_the_scope_and_a_relist_drops_what_vanished_meanwhile() {
     let (home, _) = selecting_home().await;
-    let (a, proxy) =
-        (granted_team(&home).await, Proxy::start(&home, &home.account(ACCOUNT, Vec::new()).await).await);
+    let (a, proxy) = (
+        granted_team(&home).await,
+        Proxy::start(&home, &home.account(ACCOUNT, Vec::new()).await).await,
+    );
     let signer = selecting(&home, &client_of(&proxy.kubeconfig).await);
     enrol(&home, &a, true).await;
     next_signature(&a, "w").await;
@@ -216,7 +285,8 @@ async fn failed_look_ups_keep_the_scope_and_a_relist_drops_what_vanished_meanwhi
     a.kubectl("delete widget w").unwrap();
     a.create::<Widget>("new", json!({"spec": {}})).await;
     proxy.inject(|_, uri| {
-        (uri.contains("reviews") || uri.starts_with("/api/v1/namespaces?")).then_some(Fault::Status(500))
+        (uri.contains("reviews") || uri.starts_with("/api/v1/namespaces?"))
+            .then_some(Fault::Status(500))
     });
     next_signature(&a, "new").await;
     assert_eq!(signer.store.len(), 1);
@@ -227,8 +297,11 @@ async fn failed_look_ups_keep_the_scope_and_a_relist_drops_what_vanished_meanwhi
 async fn it_carries_on_after_a_restart_of_the_api_server() {
     let home = Space::on(Arc::new(new_cluster())).await;
     home.bind_cluster_wide(ACCOUNT, rbac::discover_namespaces());
-    let (client, a, b) =
-        (home.client(ACCOUNT, rules()).await, granted_team(&home).await, granted_team(&home).await);
+    let (client, a, b) = (
+        home.client(ACCOUNT, rules()).await,
+        granted_team(&home).await,
+        granted_team(&home).await,
+    );
     let signer = selecting(&home, &client);
     enrol(&home, &a, true).await;
     next_signature(&a, "w").await;
@@ -237,9 +310,16 @@ async fn it_carries_on_after_a_restart_of_the_api_server() {
     signer.reaches(&a, "failing").await;
     assert_eq!(signer.store.len(), 1);
     home.cluster.start_api_server().unwrap();
-    let (a, b, home) = (a.reconnected().await, b.reconnected().await, home.reconnected().await);
+    let (a, b, home) = (
+        a.reconnected().await,
+        b.reconnected().await,
+        home.reconnected().await,
+    );
     enrol(&home, &b, true).await;
-    assert_eq!([next_signature(&a, "w").await, next_signature(&b, "w").await], ["signed"; 2]);
+    assert_eq!(
+        [next_signature(&a, "w").await, next_signature(&b, "w").await],
+        ["signed"; 2]
+    );
 }
 
 #[tokio::test]
@@ -254,11 +334,14 @@ async fn controllers_share_watches_and_a_malformed_object_fails_alone() {
         _data: std::collections::BTreeMap<u8, String>,
     }
     let (home, client) = selecting_home().await;
-    home.create::<ConfigMap>("malformed", json!({"data": {"x": ""}})).await;
-    home.create::<ConfigMap>("good", json!({"data": {"1": ""}})).await;
+    home.create::<ConfigMap>("malformed", json!({"data": {"x": ""}}))
+        .await;
+    home.create::<ConfigMap>("good", json!({"data": {"1": ""}}))
+        .await;
 
     let mut manager = Manager::new(discovery(&client, &[("WATCH_NAMESPACE", &home.name)]));
-    let (monitor, (seen, mut reconciled)) = (manager.monitor(), tokio::sync::mpsc::unbounded_channel());
+    let (monitor, (seen, mut reconciled)) =
+        (manager.monitor(), tokio::sync::mpsc::unbounded_channel());
     fn report<K: Resource>(
         object: Arc<K>,
         seen: Arc<tokio::sync::mpsc::UnboundedSender<String>>,
@@ -266,31 +349,43 @@ async fn controllers_share_watches_and_a_malformed_object_fails_alone() {
         let _ = seen.send(object.meta().name.clone().unwrap());
         std::future::ready(Ok(Action::await_change()))
     }
-    manager.controller::<Counter>().run(report, |_, _, _| Action::await_change(), Arc::new(seen.clone()));
-    manager.controller::<Namespace>().watches(|_: ConfigMap| None).run(
+    manager.controller::<Counter>().run(
         report,
         |_, _, _| Action::await_change(),
-        Arc::new(seen),
+        Arc::new(seen.clone()),
     );
+    manager
+        .controller::<Namespace>()
+        .watches(|_: ConfigMap| None)
+        .run(report, |_, _, _| Action::await_change(), Arc::new(seen));
     let both_ran = async {
         let mut waiting = vec!["good".to_owned(), home.name.clone()];
         while !waiting.is_empty() {
             let name = reconciled.recv().await.unwrap();
             waiting.retain(|waited| *waited != name);
         }
-        assert!(monitor.status().malformed.iter().eq([&format!("ConfigMap {}/malformed", home.name)]));
+        assert!(
+            monitor
+                .status()
+                .malformed
+                .iter()
+                .eq([&format!("ConfigMap {}/malformed", home.name)])
+        );
     };
-    tokio::time::timeout(Duration::from_secs(120), manager.run_until(both_ran)).await.unwrap();
+    tokio::time::timeout(Duration::from_secs(120), manager.run_until(both_ran))
+        .await
+        .unwrap();
     assert_eq!(lists_in(&home, &home), 1);
 }
 
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn the_server_accepts_the_mapping_from_olms_annotation() {
-    let container =
-        json!({"name": "operator", "image": "operator", "env": [olm_watch_namespace(&Variables::default())]});
-    let pod: k8s_openapi::api::core::v1::Pod =
-        Space::new().await.create("operator", json!({"spec": {"containers": [container]}})).await;
+    let container = json!({"name": "operator", "image": "operator", "env": [olm_watch_namespace(&Variables::default())]});
+    let pod: k8s_openapi::api::core::v1::Pod = Space::new()
+        .await
+        .create("operator", json!({"spec": {"containers": [container]}}))
+        .await;
     assert_eq!(
         json!(pod.spec)["containers"][0]["env"][0]["valueFrom"]["fieldRef"]["fieldPath"],
         "metadata.annotations['olm.targetNamespaces']"

@@ -23,15 +23,29 @@ use super::widget::Widget;
 use crate::space::{Space, until};
 
 pub(super) fn rules() -> Vec<PolicyRule> {
-    rbac::merge([rbac::watch::<Widget>(), rbac::allow::<Widget>(&["patch"]), rbac::watch::<ConfigMap>()])
+    rbac::merge([
+        rbac::watch::<Widget>(),
+        rbac::allow::<Widget>(&["patch"]),
+        rbac::watch::<ConfigMap>(),
+    ])
 }
 
 pub(super) fn discovery(client: &Client, variables: &[(&str, &str)]) -> Discovery {
-    let get = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    let spec =
-        ScopeSpec::from_variables(&Variables::default(), &client.default_namespace().parse().unwrap(), get)
-            .unwrap();
-    Discovery::new(client.clone(), spec).require(rules()).recheck_every(Duration::from_millis(500))
+    let get = |name: &str| {
+        variables
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value.to_string())
+    };
+    let spec = ScopeSpec::from_variables(
+        &Variables::default(),
+        &client.default_namespace().parse().unwrap(),
+        get,
+    )
+    .unwrap();
+    Discovery::new(client.clone(), spec)
+        .require(rules())
+        .recheck_every(Duration::from_millis(500))
 }
 
 /// A namespace with the widget `w`.
@@ -44,8 +58,17 @@ pub(super) async fn team(home: &Space) -> Space {
 
 /// Takes the signature off a widget, and waits for the next one.
 pub(super) async fn next_signature(team: &Space, widget: &str) -> String {
-    team.patch::<Widget>(widget, json!({"metadata": {"labels": null}})).await.unwrap();
-    crate::space::eventually(async || team.get::<Widget>(widget).await?.labels().get("signed").cloned()).await
+    team.patch::<Widget>(widget, json!({"metadata": {"labels": null}}))
+        .await
+        .unwrap();
+    crate::space::eventually(async || {
+        team.get::<Widget>(widget)
+            .await?
+            .labels()
+            .get("signed")
+            .cloned()
+    })
+    .await
 }
 
 pub(super) struct Signer {
@@ -59,8 +82,11 @@ pub(super) struct Signer {
 
 impl Signer {
     pub(super) fn start(mut manager: Manager, client: &Client, signature: &'static str) -> Self {
-        let (reconciles, (shutdown, is_shut_down), monitor) =
-            (Arc::<Mutex<Vec<_>>>::default(), oneshot::channel(), manager.monitor());
+        let (reconciles, (shutdown, is_shut_down), monitor) = (
+            Arc::<Mutex<Vec<_>>>::default(),
+            oneshot::channel(),
+            manager.monitor(),
+        );
         let log = reconciles.clone();
         let reconcile = move |widget: Arc<Widget>, client: Arc<Client>| {
             let namespace = widget.namespace().unwrap();
@@ -95,7 +121,11 @@ impl Signer {
     }
 
     pub(super) fn state(&self, team: &Space) -> &'static str {
-        self.monitor.status().namespaces.get(&team.name).map_or("absent", |state| state.as_str())
+        self.monitor
+            .status()
+            .namespaces
+            .get(&team.name)
+            .map_or("absent", |state| state.as_str())
     }
 
     #[track_caller]
@@ -104,7 +134,12 @@ impl Signer {
     }
 
     pub(super) fn reconciles_in(&self, team: &Space) -> usize {
-        self.reconciles.lock().unwrap().iter().filter(|namespace| **namespace == team.name).count()
+        self.reconciles
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|namespace| **namespace == team.name)
+            .count()
     }
 
     pub(super) async fn stop(self) {

@@ -14,7 +14,9 @@ use crate::space::Space;
 
 fn snapshot(series: &Series, text: &str) -> Snapshot {
     let mut files = FileSet::new();
-    files.add_public("conf.d/app.conf".parse().unwrap(), text).unwrap();
+    files
+        .add_public("conf.d/app.conf".parse().unwrap(), text)
+        .unwrap();
     series.snapshot(files, None).unwrap()
 }
 
@@ -30,8 +32,9 @@ async fn conforms_under_the_published_rules() {
             rbac::prune_secret_files(),
         ];
         (
-            Box::new(KubeSnapshots::new(space.client("operator", rbac::merge(rules)).await))
-                as Box<dyn SnapshotDriver>,
+            Box::new(KubeSnapshots::new(
+                space.client("operator", rbac::merge(rules)).await,
+            )) as Box<dyn SnapshotDriver>,
             space.namespace(),
         )
     };
@@ -47,11 +50,23 @@ async fn public_files_up_to_the_limit_need_only_get_and_create() {
     let largest = snapshot(&series, &"x".repeat((1 << 20) - 1));
     driver.publish(&largest).await.unwrap();
     driver.publish(&largest).await.unwrap();
-    assert_eq!((space.writes("operator"), space.all::<ConfigMap>().await[0].immutable), (1, Some(true)));
+    assert_eq!(
+        (
+            space.writes("operator"),
+            space.all::<ConfigMap>().await[0].immutable
+        ),
+        (1, Some(true))
+    );
 
     let wanted = snapshot(&series, "one");
-    space.apply(ConfigMap { immutable: None, ..SnapshotObjects::from(&wanted).config_map.unwrap() });
-    assert_eq!(driver.publish(&wanted).await.unwrap_err().kind(), ErrorKind::Foreign);
+    space.apply(ConfigMap {
+        immutable: None,
+        ..SnapshotObjects::from(&wanted).config_map.unwrap()
+    });
+    assert_eq!(
+        driver.publish(&wanted).await.unwrap_err().kind(),
+        ErrorKind::Foreign
+    );
 }
 
 #[tokio::test]
@@ -59,7 +74,8 @@ async fn public_files_up_to_the_limit_need_only_get_and_create() {
 async fn pruning_spares_what_a_pod_mounts_and_everything_if_it_cannot_look() {
     let space = Space::new().await;
     let mut rules = rbac::merge([rbac::publish_public_files(), rbac::prune_public_files()]);
-    let driver = KubeSnapshots::new(space.client("operator", rules.clone()).await).without_secrets();
+    let driver =
+        KubeSnapshots::new(space.client("operator", rules.clone()).await).without_secrets();
     rules.retain(|rule| rule.resources != Some(vec!["pods".into()]));
     let half_blind = KubeSnapshots::new(space.client("half-blind", rules).await).without_secrets();
 
@@ -68,10 +84,23 @@ async fn pruning_spares_what_a_pod_mounts_and_everything_if_it_cannot_look() {
     driver.publish(&mounted).await.unwrap();
     driver.publish(&unused).await.unwrap();
     let mut pod: Pod =
-        serde_json::from_value(json!({"spec": {"containers": [{"name": "app", "image": "app"}]}})).unwrap();
-    Mount::file(mounted.reference(), "conf.d/app.conf", "/etc/app.conf").apply_to(&mut pod).unwrap();
+        serde_json::from_value(json!({"spec": {"containers": [{"name": "app", "image": "app"}]}}))
+            .unwrap();
+    Mount::file(mounted.reference(), "conf.d/app.conf", "/etc/app.conf")
+        .apply_to(&mut pod)
+        .unwrap();
     space.create::<Pod>("app", json!(pod)).await;
 
-    assert_eq!(half_blind.prune(&series, &[]).await.unwrap_err().kind(), ErrorKind::Unavailable);
-    assert!(driver.prune(&series, &[]).await.unwrap().iter().eq(unused.reference().names()));
+    assert_eq!(
+        half_blind.prune(&series, &[]).await.unwrap_err().kind(),
+        ErrorKind::Unavailable
+    );
+    assert!(
+        driver
+            .prune(&series, &[])
+            .await
+            .unwrap()
+            .iter()
+            .eq(unused.reference().names())
+    );
 }

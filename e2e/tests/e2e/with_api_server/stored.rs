@@ -23,23 +23,33 @@ use crate::space::Space;
 async fn a_target_its_snapshot_and_its_status_are_used_without_a_write() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let widget = widgets.widget().await;
-    let text =
-        include_str!("../../golden/pass-v1.json").replace("OWNER-UID", widget.metadata.uid.as_ref().unwrap());
+    let text = include_str!("../../golden/pass-v1.json")
+        .replace("OWNER-UID", widget.metadata.uid.as_ref().unwrap());
     let stored: Value = serde_json::from_str(&text).unwrap();
     for mut object in stored["objects"].as_array().unwrap().iter().cloned() {
         object["metadata"]["ownerReferences"] = json!([widget.controller_owner_ref(&())]);
-        widgets.space.create::<ConfigMap>(object["metadata"]["name"].as_str().unwrap(), object.clone()).await;
+        widgets
+            .space
+            .create::<ConfigMap>(object["metadata"]["name"].as_str().unwrap(), object.clone())
+            .await;
     }
     widgets
         .space
         .api::<Widget>()
-        .patch_status("w", &PatchParams::default(), &Patch::Merge(json!({"status": stored["status"]})))
+        .patch_status(
+            "w",
+            &PatchParams::default(),
+            &Patch::Merge(json!({"status": stored["status"]})),
+        )
         .await
         .unwrap();
 
     assert!(widgets.pass().await.unwrap().rendered().is_some());
     assert_eq!(
-        (widgets.space.writes("operator"), json!(widgets.widget().await.status)),
+        (
+            widgets.space.writes("operator"),
+            json!(widgets.widget().await.status)
+        ),
         (0, stored["status"].clone())
     );
 }
@@ -47,19 +57,35 @@ async fn a_target_its_snapshot_and_its_status_are_used_without_a_write() {
 #[tokio::test]
 #[ignore = "needs an API server and PostgreSQL"]
 async fn with_postgres_a_configuration_and_its_rows_open_after_migrating() {
-    let (space, pool) =
-        (Space::new().await, PgPool::connect(&super::with_postgres::fresh_database()).await.unwrap());
-    sqlx::raw_sql(include_str!("../../golden/database-v1.sql")).execute(&pool).await.unwrap();
+    let (space, pool) = (
+        Space::new().await,
+        PgPool::connect(&super::with_postgres::fresh_database())
+            .await
+            .unwrap(),
+    );
+    sqlx::raw_sql(include_str!("../../golden/database-v1.sql"))
+        .execute(&pool)
+        .await
+        .unwrap();
     let store = PostgresMetadata::new(pool);
     store.migrate().await.unwrap();
-    let object: Value = serde_json::from_str(include_str!("../../golden/configuration-v1.json")).unwrap();
-    space.create::<ConfigMap>(object["metadata"]["name"].as_str().unwrap(), object.clone()).await;
+    let object: Value =
+        serde_json::from_str(include_str!("../../golden/configuration-v1.json")).unwrap();
+    space
+        .create::<ConfigMap>(object["metadata"]["name"].as_str().unwrap(), object.clone())
+        .await;
 
     let (driver, key) = (driver_in(&space).await, sample(json!({})).metadata.key);
     assert_eq!(
-        (driver.read(&key).await.unwrap().authorship(), store.unsettled(None, 9).await.unwrap().len()),
+        (
+            driver.read(&key).await.unwrap().authorship(),
+            store.unsettled(None, 9).await.unwrap().len()
+        ),
         (Authorship::Ours, 3)
     );
     let stored = Configurations::new(driver, store).read(&key).await.unwrap();
-    assert_eq!((stored.values(), stored.metadata().generation.get()), (&json!({"model": "large"}), 2));
+    assert_eq!(
+        (stored.values(), stored.metadata().generation.get()),
+        (&json!({"model": "large"}), 2)
+    );
 }

@@ -16,7 +16,10 @@ use crate::space::{Space, until};
 #[ignore = "needs an API server"]
 async fn conforms_under_the_published_rules() {
     let (space, count) = (Space::new().await, AtomicUsize::new(0));
-    let occ = Occ::new(space.client("operator", rbac::keep_target()).await, settings().writer_lock());
+    let occ = Occ::new(
+        space.client("operator", rbac::keep_target()).await,
+        settings().writer_lock(),
+    );
     let fresh = async || {
         let name = format!("case-{}", count.fetch_add(1, Ordering::Relaxed));
         Box::new(occ.target(space.namespace(), name.parse().unwrap())) as Box<dyn Target>
@@ -29,14 +32,23 @@ async fn conforms_under_the_published_rules() {
 async fn layout_and_other_peoples_metadata_are_no_drift_and_survive_a_write() {
     let widgets = Widgets::new(settings(), json!({})).await;
     widgets.pass().await;
-    let theirs =
-        json!({"labels": {"team": "a"}, "annotations": {"note": "b"}, "finalizers": ["example.com/hold"]});
-    widgets.space.patch::<ConfigMap>("w-config", json!({"metadata": theirs})).await.unwrap();
-    widgets.edit("# reformatted\n{workers: 2.0, data: '/data'}").await.unwrap();
+    let theirs = json!({"labels": {"team": "a"}, "annotations": {"note": "b"}, "finalizers": ["example.com/hold"]});
+    widgets
+        .space
+        .patch::<ConfigMap>("w-config", json!({"metadata": theirs}))
+        .await
+        .unwrap();
+    widgets
+        .edit("# reformatted\n{workers: 2.0, data: '/data'}")
+        .await
+        .unwrap();
     let writes = widgets.space.writes("operator");
     widgets.pass().await;
     assert_eq!(
-        (widgets.condition("ConfigApplied").await, widgets.events_of_drift().await),
+        (
+            widgets.condition("ConfigApplied").await,
+            widgets.events_of_drift().await
+        ),
         ("True Applied".into(), 0)
     );
     assert!(
@@ -49,17 +61,38 @@ async fn layout_and_other_peoples_metadata_are_no_drift_and_survive_a_write() {
             .all(|request| request.resource == "widgets/status")
     );
 
-    assert_eq!(widgets.change(json!({"overrides": {"app.yaml": {"set": {"new": 1}}}})).await, "True Applied");
-    let kept = json!(widgets.space.get::<ConfigMap>("w-config").await.unwrap().metadata);
     assert_eq!(
-        [&kept["labels"]["team"], &kept["annotations"]["note"], &kept["finalizers"][0]],
+        widgets
+            .change(json!({"overrides": {"app.yaml": {"set": {"new": 1}}}}))
+            .await,
+        "True Applied"
+    );
+    let kept = json!(
+        widgets
+            .space
+            .get::<ConfigMap>("w-config")
+            .await
+            .unwrap()
+            .metadata
+    );
+    assert_eq!(
+        [
+            &kept["labels"]["team"],
+            &kept["annotations"]["note"],
+            &kept["finalizers"][0]
+        ],
         ["a", "b", "example.com/hold"]
     );
 }
 
 impl Widgets {
     async fn events_of_drift(&self) -> usize {
-        self.space.events().await.iter().filter(|event| event.starts_with("Drifted")).count()
+        self.space
+            .events()
+            .await
+            .iter()
+            .filter(|event| event.starts_with("Drifted"))
+            .count()
     }
 }
 
@@ -68,10 +101,17 @@ impl Widgets {
 async fn an_object_that_occ_never_wrote_is_touched_only_if_the_author_allows_it() {
     for (settings, condition, text) in [
         (settings(), "False NotOwned", "theirs: 1"),
-        (settings().adopt_existing(), "True DriftCorrected", "data: /data\nworkers: 2\n"),
+        (
+            settings().adopt_existing(),
+            "True DriftCorrected",
+            "data: /data\nworkers: 2\n",
+        ),
     ] {
         let widgets = Widgets::new(settings, json!({})).await;
-        let owners = [kube::Resource::controller_owner_ref(&widgets.widget().await, &())];
+        let owners = [kube::Resource::controller_owner_ref(
+            &widgets.widget().await,
+            &(),
+        )];
         widgets
             .space
             .create::<ConfigMap>(
@@ -80,7 +120,10 @@ async fn an_object_that_occ_never_wrote_is_touched_only_if_the_author_allows_it(
             )
             .await;
         assert_eq!(
-            (widgets.change(json!({})).await, widgets.text_in("w-config").await),
+            (
+                widgets.change(json!({})).await,
+                widgets.text_in("w-config").await
+            ),
             (condition.into(), text.into())
         );
     }
@@ -110,10 +153,19 @@ async fn the_history_keeps_the_latest_edits_whole() {
         .overwritten()
         .await
         .unwrap();
-    let expected = ["three", "two"].map(|edit| json!({"app.yaml": edit, "blob": {"base64": "/w=="}}));
-    assert_eq!(kept.iter().map(|edit| edit.document().clone()).collect::<Vec<_>>(), expected);
+    let expected =
+        ["three", "two"].map(|edit| json!({"app.yaml": edit, "blob": {"base64": "/w=="}}));
     assert_eq!(
-        (widgets.text_in("w-config-applied").await, widgets.events_of_drift().await),
+        kept.iter()
+            .map(|edit| edit.document().clone())
+            .collect::<Vec<_>>(),
+        expected
+    );
+    assert_eq!(
+        (
+            widgets.text_in("w-config-applied").await,
+            widgets.events_of_drift().await
+        ),
         (widgets.text_in("w-config").await, 3)
     );
 }
@@ -128,16 +180,28 @@ async fn observe_dry_runs_where_it_may_and_compares_where_it_may_not() {
             json!({"metadata": {"labels": {"occ.dev/manager": "widgets"}}, "data": {"a": "1"}}),
         )
         .await;
-    for (account, rules, reason) in
-        [("reader", rbac::read_target(), Reason::Drifted), ("writer", rbac::keep_target(), Reason::Invalid)]
-    {
+    for (account, rules, reason) in [
+        ("reader", rbac::read_target(), Reason::Drifted),
+        ("writer", rbac::keep_target(), Reason::Invalid),
+    ] {
         let target = Occ::new(space.client(account, rules).await, settings())
             .target(space.namespace(), "app".parse().unwrap());
-        let (reconciler, desired) =
-            (Reconciler::new("widgets".parse().unwrap()), Desired::new(json!({"no such key": "1"})));
-        let outcome =
-            reconciler.reconcile(&target, ManagementPolicy::Observe, &desired, &Record::default()).await;
-        assert_eq!((outcome.applied().reason, space.writes(account)), (reason, 0));
+        let (reconciler, desired) = (
+            Reconciler::new("widgets".parse().unwrap()),
+            Desired::new(json!({"no such key": "1"})),
+        );
+        let outcome = reconciler
+            .reconcile(
+                &target,
+                ManagementPolicy::Observe,
+                &desired,
+                &Record::default(),
+            )
+            .await;
+        assert_eq!(
+            (outcome.applied().reason, space.writes(account)),
+            (reason, 0)
+        );
     }
 }
 
@@ -149,26 +213,58 @@ async fn with_controllers_a_target_that_outlived_its_owner_is_taken_back() {
     let live = "data: /data\nworkers: 7\n";
     widgets.edit(live).await.unwrap();
     widgets.space.await_garbage_collector::<Widget>().await;
-    widgets.space.kubectl("delete widget w --cascade=orphan").unwrap();
+    widgets
+        .space
+        .kubectl("delete widget w --cascade=orphan")
+        .unwrap();
     until(async || widgets.space.get::<Widget>("w").await.is_none()).await;
 
-    widgets.space.create::<Widget>("w", json!({"spec": {"policy": "Observe"}})).await;
-    let version =
-        async || widgets.space.get::<ConfigMap>("w-config").await.unwrap().metadata.resource_version;
+    widgets
+        .space
+        .create::<Widget>("w", json!({"spec": {"policy": "Observe"}}))
+        .await;
+    let version = async || {
+        widgets
+            .space
+            .get::<ConfigMap>("w-config")
+            .await
+            .unwrap()
+            .metadata
+            .resource_version
+    };
     let untouched = version().await;
     assert_eq!(widgets.change(json!({})).await, "False Drifted");
     assert_eq!(
-        widgets.change(json!({"overrides": {"app.yaml": {"set": {"workers": 7}}}})).await,
+        widgets
+            .change(json!({"overrides": {"app.yaml": {"set": {"workers": 7}}}}))
+            .await,
         "True InSync"
     );
     assert_eq!(version().await, untouched);
 
-    assert_eq!(widgets.change(json!({"policy": "Enforce"})).await, "True Applied");
-    let taken = widgets.space.get::<ConfigMap>("w-config").await.unwrap().metadata;
+    assert_eq!(
+        widgets.change(json!({"policy": "Enforce"})).await,
+        "True Applied"
+    );
+    let taken = widgets
+        .space
+        .get::<ConfigMap>("w-config")
+        .await
+        .unwrap()
+        .metadata;
     assert_ne!(taken.resource_version, untouched);
-    assert_eq!(Some(&taken.owner_references.unwrap()[0].uid), widgets.widget().await.metadata.uid.as_ref());
+    assert_eq!(
+        Some(&taken.owner_references.unwrap()[0].uid),
+        widgets.widget().await.metadata.uid.as_ref()
+    );
 
     let writes = widgets.space.writes("operator");
     widgets.pass().await;
-    assert_eq!((widgets.space.writes("operator"), widgets.text_in("w-config").await), (writes, live.into()));
+    assert_eq!(
+        (
+            widgets.space.writes("operator"),
+            widgets.text_in("w-config").await
+        ),
+        (writes, live.into())
+    );
 }

@@ -19,8 +19,16 @@ use serde_json::{Value, json};
 
 use crate::space::Space;
 
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[kube(group = "test.occ.dev", version = "v1", kind = "Widget", namespaced, status = "ConfigStatus")]
+#[derive(
+    CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[kube(
+    group = "test.occ.dev",
+    version = "v1",
+    kind = "Widget",
+    namespaced,
+    status = "ConfigStatus"
+)]
 #[serde(default)]
 pub(crate) struct WidgetSpec {
     pub(crate) policy: ManagementPolicy,
@@ -53,10 +61,17 @@ impl Widgets {
     pub(crate) async fn new(settings: Settings, spec: Value) -> Self {
         let space = Space::new().await;
         space.apply(Widget::crd());
-        let client =
-            space.client("operator", rbac::merge([settings.rules::<Widget>(), settings.home_rules()])).await;
+        let client = space
+            .client(
+                "operator",
+                rbac::merge([settings.rules::<Widget>(), settings.home_rules()]),
+            )
+            .await;
         space.create::<Widget>("w", json!({"spec": spec})).await;
-        Self { occ: Occ::new(client, settings), space }
+        Self {
+            occ: Occ::new(client, settings),
+            space,
+        }
     }
 
     pub(crate) async fn widget(&self) -> Widget {
@@ -73,7 +88,10 @@ impl Widgets {
 
     /// Changes the spec, makes a pass, and gives `ConfigApplied`.
     pub(crate) async fn change(&self, spec: Value) -> String {
-        self.space.patch::<Widget>("w", json!({"spec": spec})).await.unwrap();
+        self.space
+            .patch::<Widget>("w", json!({"spec": spec}))
+            .await
+            .unwrap();
         self.pass().await;
         self.condition("ConfigApplied").await
     }
@@ -92,10 +110,19 @@ impl Widgets {
     }
 
     pub(crate) async fn edit(&self, text: &str) -> kube::Result<ConfigMap> {
-        self.space.patch("w-config", json!({"data": {"app.yaml": text}})).await
+        self.space
+            .patch("w-config", json!({"data": {"app.yaml": text}}))
+            .await
     }
 
     pub(crate) async fn text_in(&self, config_map: &str) -> String {
-        self.space.get::<ConfigMap>(config_map).await.unwrap().data.unwrap().remove("app.yaml").unwrap()
+        self.space
+            .get::<ConfigMap>(config_map)
+            .await
+            .unwrap()
+            .data
+            .unwrap()
+            .remove("app.yaml")
+            .unwrap()
     }
 }

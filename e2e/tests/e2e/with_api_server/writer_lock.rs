@@ -10,7 +10,10 @@ async fn locked(operator: &str) -> Widgets {
     let settings = Settings::new(operator).unwrap().writer_lock();
     let widgets = Widgets::new(settings.clone(), json!({})).await;
     widgets.pass().await;
-    assert_eq!(widgets.condition("WriterLocked").await, "False LockInactive");
+    assert_eq!(
+        widgets.condition("WriterLocked").await,
+        "False LockInactive"
+    );
 
     let writer = format!("system:serviceaccount:{}:operator", widgets.space.name);
     widgets.space.apply(
@@ -36,7 +39,10 @@ async fn under_enforce_others_may_read_and_label_but_not_change_or_delete() {
         json!({"metadata": {"ownerReferences": null}}),
     ];
     for attack in attacks {
-        let refusal = widgets.space.patch::<ConfigMap>("w-config", attack.clone()).await;
+        let refusal = widgets
+            .space
+            .patch::<ConfigMap>("w-config", attack.clone())
+            .await;
         assert!(
             matches!(&refusal, Err(kube::Error::Api(status)) if status.code == 403 && status.message.contains("config_managed")),
             "{attack}"
@@ -50,14 +56,25 @@ async fn under_enforce_others_may_read_and_label_but_not_change_or_delete() {
             .to_string()
             .contains("config_managed")
     );
-    widgets.space.kubectl("label configmap w-config team=a").unwrap();
+    widgets
+        .space
+        .kubectl("label configmap w-config team=a")
+        .unwrap();
 
-    assert_eq!(widgets.change(json!({"overrides": {"app.yaml": {"set": {"new": 1}}}})).await, "True Applied");
+    assert_eq!(
+        widgets
+            .change(json!({"overrides": {"app.yaml": {"set": {"new": 1}}}}))
+            .await,
+        "True Applied"
+    );
     let writes = widgets.space.writes("operator");
     widgets.pass().await;
     assert_eq!(widgets.space.writes("operator"), writes);
 
-    assert_eq!(widgets.change(json!({"policy": "Observe"})).await, "True InSync");
+    assert_eq!(
+        widgets.change(json!({"policy": "Observe"})).await,
+        "True InSync"
+    );
     widgets.edit("a: 1").await.unwrap();
 }
 
@@ -76,7 +93,10 @@ async fn with_controllers_the_owner_and_the_namespace_can_still_be_deleted() {
         } else {
             deletion.into()
         };
-        widgets.space.kubectl(&format!("delete {what} --timeout=100s")).unwrap();
+        widgets
+            .space
+            .kubectl(&format!("delete {what} --timeout=100s"))
+            .unwrap();
         if operator == "lock-orphan" {
             widgets.edit("free: true").await.unwrap();
         } else {
@@ -89,7 +109,10 @@ async fn with_controllers_the_owner_and_the_namespace_can_still_be_deleted() {
 #[ignore = "needs an API server"]
 async fn turning_the_setting_off_releases_the_lock() {
     let mut widgets = locked("lock-off").await;
-    widgets.occ = occ_driver_k8s::Occ::new(widgets.occ.client().clone(), Settings::new("lock-off").unwrap());
+    widgets.occ = occ_driver_k8s::Occ::new(
+        widgets.occ.client().clone(),
+        Settings::new("lock-off").unwrap(),
+    );
     widgets.pass().await;
     assert_eq!(widgets.condition("WriterLocked").await, "False NotManaged");
     widgets.edit("a: 1").await.unwrap();

@@ -80,7 +80,10 @@ impl Blueprint<'_> {
                 self.set_reserved(&format!("{field}.tls"), "keystone_authtoken", options);
             }
         }
-        self.set(field, json!({"keystone_authtoken": {"memcached_servers": servers.join(",")}}));
+        self.set(
+            field,
+            json!({"keystone_authtoken": {"memcached_servers": servers.join(",")}}),
+        );
     }
 
     fn cache_servers(&mut self, field: &str, cache: &Cache) -> Vec<String> {

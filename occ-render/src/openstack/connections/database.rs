@@ -8,8 +8,14 @@ use super::{ClusterKind, LocalRef, Login, Tls, percent_encoded, servers::Locatio
 use crate::openstack::Blueprint;
 
 /// PyMySQL has others that name another server, read local files or run SQL.
-const PARAMETERS: [&str; 6] =
-    ["charset", "collation", "connect_timeout", "read_timeout", "write_timeout", "binary_prefix"];
+const PARAMETERS: [&str; 6] = [
+    "charset",
+    "collation",
+    "connect_timeout",
+    "read_timeout",
+    "write_timeout",
+    "binary_prefix",
+];
 
 spec! {
     /// A MariaDB or MySQL database.
@@ -64,7 +70,11 @@ impl DatabaseUrl {
     /// The credentials in the form of oslo.db's `connection_parameters`.
     pub(in crate::openstack) fn credentials_as_parameters(&self) -> String {
         let Login { username, password } = &self.login;
-        format!("user={}&password={}", percent_encoded(username), percent_encoded(password))
+        format!(
+            "user={}&password={}",
+            percent_encoded(username),
+            percent_encoded(password)
+        )
     }
 }
 
@@ -87,7 +97,13 @@ impl Blueprint<'_> {
         url: Option<SecretValue>,
     ) {
         self.set_secret(section, "connection", url);
-        self.reserve(field, [format!("{section}.connection"), format!("{section}.sql_connection")]);
+        self.reserve(
+            field,
+            [
+                format!("{section}.connection"),
+                format!("{section}.sql_connection"),
+            ],
+        );
         if section == "database" {
             // These are the option's former names.
             self.reserve(field, ["DEFAULT.sql_connection", "sql.connection"]);
@@ -120,7 +136,10 @@ impl Blueprint<'_> {
         );
         let query = self.database_query(field, database);
         let login = self.read_login(field, &database.secret_ref)?;
-        Some(DatabaseUrl { login, address: format!("{}/{name}{query}", servers.first()?) })
+        Some(DatabaseUrl {
+            login,
+            address: format!("{}/{name}{query}", servers.first()?),
+        })
     }
 
     /// The URL's parameters with their `?`, or nothing.
@@ -130,7 +149,10 @@ impl Blueprint<'_> {
             let field = format!("{field}.parameters.{name}");
             if !PARAMETERS.contains(&name.as_str()) {
                 let message = "this parameter cannot be set";
-                self.report(&field, Finding::error("invalid-field", message, suggest(name, &PARAMETERS)));
+                self.report(
+                    &field,
+                    Finding::error("invalid-field", message, suggest(name, &PARAMETERS)),
+                );
             }
             self.require(
                 is_word(value),
@@ -147,10 +169,17 @@ impl Blueprint<'_> {
                 pairs.push(format!("ssl_cert={certificate}&ssl_key={key}"));
             }
         }
-        if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
+        if pairs.is_empty() {
+            String::new()
+        } else {
+            format!("?{}", pairs.join("&"))
+        }
     }
 }
 
 fn is_word(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

@@ -49,11 +49,19 @@ impl Blueprint<'_> {
     /// Sets up the middleware that validates tokens, and each of the `clients` sections, such as `placement`,
     /// with the application credential.
     pub fn keystone_auth(&mut self, field: &str, auth: &KeystoneAuth, clients: &[&str]) {
-        let address = ["https://", "http://"].iter().find_map(|scheme| auth.auth_url.strip_prefix(scheme));
-        let is_url = address
-            .is_some_and(|rest| !rest.is_empty() && !rest.contains(|c: char| c == '@' || c.is_whitespace()));
+        let address = ["https://", "http://"]
+            .iter()
+            .find_map(|scheme| auth.auth_url.strip_prefix(scheme));
+        let is_url = address.is_some_and(|rest| {
+            !rest.is_empty() && !rest.contains(|c: char| c == '@' || c.is_whitespace())
+        });
         let remedy = "give one such as https://keystone.example/v3, without credentials";
-        self.require(is_url, &format!("{field}.authUrl"), "this is not an HTTP URL", remedy);
+        self.require(
+            is_url,
+            &format!("{field}.authUrl"),
+            "this is not an HTTP URL",
+            remedy,
+        );
 
         let reference = format!("{field}.appCredentialRef");
         let id = self.read_secret(&reference, &auth.app_credential_ref.key("id"));
@@ -63,12 +71,18 @@ impl Blueprint<'_> {
             self.set_secret(section, "application_credential_id", id.clone());
             self.set_secret(section, "application_credential_secret", secret.clone());
         }
-        self.set(field, json!({"keystone_authtoken": {"www_authenticate_uri": auth.auth_url}}));
+        self.set(
+            field,
+            json!({"keystone_authtoken": {"www_authenticate_uri": auth.auth_url}}),
+        );
     }
 
     /// Sets up oslo.limit. `auth` is the spec's `keystoneAuth`.
     pub fn unified_limits(&mut self, field: &str, limits: &UnifiedLimits, auth: &KeystoneAuth) {
-        self.set(field, json!({"oslo_limit": {"endpoint_id": limits.endpoint_id}}));
+        self.set(
+            field,
+            json!({"oslo_limit": {"endpoint_id": limits.endpoint_id}}),
+        );
         let Some(secret) = &limits.secret_ref else {
             let message = "Keystone shows limits only to a user with a role on the system, \
                            so requests fail or quotas are ignored";
@@ -78,22 +92,48 @@ impl Blueprint<'_> {
         };
         self.point_to_keystone(field, "oslo_limit", "v3password", auth);
         let domain = limits.user_domain_name.as_deref().unwrap_or("Default");
-        self.set(field, json!({"oslo_limit": {"system_scope": "all", "user_domain_name": domain}}));
+        self.set(
+            field,
+            json!({"oslo_limit": {"system_scope": "all", "user_domain_name": domain}}),
+        );
         if let Some(login) = self.read_login(field, secret) {
-            self.set_secret("oslo_limit", "username", Some(SecretValue::new(login.username)));
-            self.set_secret("oslo_limit", "password", Some(SecretValue::new(login.password)));
+            self.set_secret(
+                "oslo_limit",
+                "username",
+                Some(SecretValue::new(login.username)),
+            );
+            self.set_secret(
+                "oslo_limit",
+                "password",
+                Some(SecretValue::new(login.password)),
+            );
         }
     }
 
-    fn point_to_keystone(&mut self, field: &str, section: &str, auth_type: &str, auth: &KeystoneAuth) {
-        let mut options = json!({"auth_type": auth_type, "auth_url": auth.auth_url, "cafile": auth.ca_file});
+    fn point_to_keystone(
+        &mut self,
+        field: &str,
+        section: &str,
+        auth_type: &str,
+        auth: &KeystoneAuth,
+    ) {
+        let mut options =
+            json!({"auth_type": auth_type, "auth_url": auth.auth_url, "cafile": auth.ca_file});
         match section {
             "service_user" => options["send_service_user_token"] = json!(true),
             "cinder" => options["os_region_name"] = json!(auth.region),
             _ => options["region_name"] = json!(auth.region),
         }
         self.set(field, json!({section: options}));
-        self.reserve(field, AUTHENTICATION_OPTIONS.split_whitespace().map(|key| format!("{section}.{key}")));
-        self.reserve("keystoneAuth.caFile", [format!("{section}.cafile"), format!("{section}.insecure")]);
+        self.reserve(
+            field,
+            AUTHENTICATION_OPTIONS
+                .split_whitespace()
+                .map(|key| format!("{section}.{key}")),
+        );
+        self.reserve(
+            "keystoneAuth.caFile",
+            [format!("{section}.cafile"), format!("{section}.insecure")],
+        );
     }
 }

@@ -53,8 +53,16 @@ impl BusAddress {
 
     /// The URL in which `credentials` stand before each server as they are.
     pub(in crate::openstack) fn url(&self, credentials: &str) -> SecretValue {
-        let brokers: Vec<_> = self.servers.iter().map(|server| format!("{credentials}@{server}")).collect();
-        SecretValue::new(format!("rabbit://{}/{}", brokers.join(","), percent_encoded(&self.vhost)))
+        let brokers: Vec<_> = self
+            .servers
+            .iter()
+            .map(|server| format!("{credentials}@{server}"))
+            .collect();
+        SecretValue::new(format!(
+            "rabbit://{}/{}",
+            brokers.join(","),
+            percent_encoded(&self.vhost)
+        ))
     }
 }
 
@@ -64,14 +72,19 @@ impl Blueprint<'_> {
         self.connect_to_bus(field, messaging);
     }
 
-    pub(in crate::openstack) fn connect_to_bus(&mut self, field: &str, messaging: &Messaging) -> BusAddress {
+    pub(in crate::openstack) fn connect_to_bus(
+        &mut self,
+        field: &str,
+        messaging: &Messaging,
+    ) -> BusAddress {
         let address = self.bus_address(field, messaging);
         let login = self.read_login(field, &messaging.secret_ref);
         if let Some(login) = &login {
             // oslo.messaging decodes the credentials and hands them to kombu, which splits its own URL at the slash.
             for (key, value) in [("username", &login.username), ("password", &login.password)] {
-                let problem =
-                    format!("the {key} holds a `/`, on which oslo.messaging fails and logs a part of it");
+                let problem = format!(
+                    "the {key} holds a `/`, on which oslo.messaging fails and logs a part of it"
+                );
                 self.require(
                     !value.contains('/'),
                     &format!("{field}.secretRef"),
@@ -80,11 +93,20 @@ impl Blueprint<'_> {
                 );
             }
         }
-        self.set_secret("DEFAULT", "transport_url", login.map(|login| address.url(&login.for_url())));
+        self.set_secret(
+            "DEFAULT",
+            "transport_url",
+            login.map(|login| address.url(&login.for_url())),
+        );
         self.reserve(field, ["DEFAULT.transport_url"]);
 
         let rate_field = format!("{field}.heartbeatRate");
-        self.require(messaging.heartbeat_rate != Some(0), &rate_field, "it is zero", "use 1 or more");
+        self.require(
+            messaging.heartbeat_rate != Some(0),
+            &rate_field,
+            "it is zero",
+            "use 1 or more",
+        );
         let tuning = json!({
             "heartbeat_timeout_threshold": messaging.heartbeat_timeout_seconds,
             "heartbeat_rate": messaging.heartbeat_rate,
@@ -95,7 +117,10 @@ impl Blueprint<'_> {
         let tls_field = format!("{field}.tls");
         self.reserve(
             &tls_field,
-            ["oslo_messaging_rabbit.ssl_key_file", "oslo_messaging_rabbit.kombu_ssl_keyfile"],
+            [
+                "oslo_messaging_rabbit.ssl_key_file",
+                "oslo_messaging_rabbit.kombu_ssl_keyfile",
+            ],
         );
         if let Some(tls) = &messaging.tls {
             let paths = self.tls_files(field, tls);
@@ -111,7 +136,11 @@ impl Blueprint<'_> {
             cluster: messaging.cluster_ref.as_ref(),
             hosts: &messaging.hosts,
             port: None,
-            default_port: if messaging.tls.is_some() { TLS_PORT } else { ClusterKind::Messaging.port() },
+            default_port: if messaging.tls.is_some() {
+                TLS_PORT
+            } else {
+                ClusterKind::Messaging.port()
+            },
         };
         let servers = self.servers(field, &location);
         let vhost = messaging.vhost.clone().unwrap_or_default();

@@ -21,7 +21,11 @@ pub use tls::Tls;
 
 use super::Blueprint;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 spec! {
     /// An object in the same namespace.
@@ -55,7 +59,11 @@ pub(super) struct Login {
 impl Login {
     /// The part of a URL before its `@`.
     fn for_url(&self) -> String {
-        format!("{}:{}", percent_encoded(&self.username), percent_encoded(&self.password))
+        format!(
+            "{}:{}",
+            percent_encoded(&self.username),
+            percent_encoded(&self.password)
+        )
     }
 }
 

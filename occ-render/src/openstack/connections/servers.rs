@@ -42,7 +42,11 @@ pub(super) struct Location<'a> {
 impl Blueprint<'_> {
     /// Each server as `host:port`.
     pub(super) fn servers(&mut self, field: &str, location: &Location<'_>) -> Vec<String> {
-        let hosts_field = if location.kind == ClusterKind::Messaging { "hosts" } else { "host" };
+        let hosts_field = if location.kind == ClusterKind::Messaging {
+            "hosts"
+        } else {
+            "host"
+        };
         let problem = format!("it needs exactly one of clusterRef and {hosts_field}");
         self.require(
             location.cluster.is_some() == location.hosts.is_empty(),
@@ -50,7 +54,12 @@ impl Blueprint<'_> {
             problem,
             "give one of them",
         );
-        self.require(location.port != Some(0), &format!("{field}.port"), "0 is no port", "use 1 to 65535");
+        self.require(
+            location.port != Some(0),
+            &format!("{field}.port"),
+            "0 is no port",
+            "use 1 to 65535",
+        );
 
         let field = match location.cluster {
             Some(_) => format!("{field}.clusterRef"),
@@ -94,7 +103,9 @@ fn server(text: &str, location: &Location<'_>) -> Result<String, Finding> {
         location.port,
     ) {
         (true, None, port) => Ok(format!("{host}:{}", port.unwrap_or(location.default_port))),
-        (true, Some(Some(own)), port) if port.is_none_or(|port| port == own) => Ok(format!("{host}:{own}")),
+        (true, Some(Some(own)), port) if port.is_none_or(|port| port == own) => {
+            Ok(format!("{host}:{own}"))
+        }
         _ => Err(Finding::error(
             "invalid-field",
             "this is not a server's address",
@@ -111,11 +122,16 @@ pub(in crate::openstack) fn split_port(address: &str) -> (&str, Option<&str>) {
 }
 
 pub(in crate::openstack) fn is_host(host: &str) -> bool {
-    match host.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')) {
+    match host
+        .strip_prefix('[')
+        .and_then(|inner| inner.strip_suffix(']'))
+    {
         Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
         None => {
             !host.is_empty()
-                && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+                && host
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
         }
     }
 }

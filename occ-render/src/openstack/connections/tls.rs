@@ -26,7 +26,11 @@ impl Blueprint<'_> {
     pub(in crate::openstack) fn tls_files(&mut self, field: &str, tls: &Tls) -> TlsPaths {
         let ca = format!("tls/{field}/ca.crt");
         self.add_file_from(&format!("{field}.tls.ca"), &ca, &tls.ca);
-        let mut paths = TlsPaths { ca: self.path(&ca), certificate: None, key: None };
+        let mut paths = TlsPaths {
+            ca: self.path(&ca),
+            certificate: None,
+            key: None,
+        };
         if let Some(secret) = &tls.client_secret_ref {
             paths.certificate = Some(self.add_client_file(field, secret, "tls.crt"));
             paths.key = Some(self.add_client_file(field, secret, "tls.key"));
@@ -36,7 +40,8 @@ impl Blueprint<'_> {
 
     fn add_client_file(&mut self, field: &str, secret: &LocalRef, key: &str) -> String {
         let name = format!("tls/{field}/{key}");
-        let content = self.read_secret_bytes(&format!("{field}.tls.clientSecretRef"), &secret.key(key));
+        let content =
+            self.read_secret_bytes(&format!("{field}.tls.clientSecretRef"), &secret.key(key));
         self.add_secret_file(&name, content);
         self.path(&name)
     }

@@ -4,8 +4,8 @@ use occ_core::{Finding, management::ManagementPolicy};
 use serde_json::json;
 
 use super::{
-    CinderBackend, Component, Deployable, HttpApi, Image, authenticate, keep_state_in_var_lib, processes,
-    warn_of_worker_option, words, worker, workers,
+    CinderBackend, Component, Deployable, HttpApi, Image, authenticate, keep_state_in_var_lib,
+    processes, warn_of_worker_option, words, worker, workers,
 };
 use crate::{
     openstack::{Blueprint, KeystoneAuth, Messaging, Service, warnings::Caution},
@@ -71,17 +71,33 @@ impl Service for CinderSpec {
         blueprint.only_from_secrets(["DEFAULT.glance_api_servers", "DEFAULT.glance_api_insecure"]);
         blueprint.database("database", "database", &self.database);
         blueprint.messaging("messaging", &self.messaging);
-        authenticate(blueprint, &self.keystone_auth, &self.cache, &["service_user", "nova"], None);
+        authenticate(
+            blueprint,
+            &self.keystone_auth,
+            &self.cache,
+            &["service_user", "nova"],
+            None,
+        );
 
-        blueprint.require(!self.backends.is_empty(), "backends", "it is empty", "add a backend");
+        blueprint.require(
+            !self.backends.is_empty(),
+            "backends",
+            "it is empty",
+            "add a backend",
+        );
         let mut sections = BTreeSet::new();
         for (index, backend) in self.backends.iter().enumerate() {
             let (field, section) = (format!("backends[{index}]"), backend.name.to_lowercase());
             let is_taken = section.starts_with("oslo_")
                 || section.starts_with("privsep")
-                || TAKEN_SECTIONS.split_whitespace().any(|taken| taken == section);
+                || TAKEN_SECTIONS
+                    .split_whitespace()
+                    .any(|taken| taken == section);
             let is_free = !is_taken && sections.insert(section);
-            let problem = format!("`{}` is the name of another section or backend, case aside", backend.name);
+            let problem = format!(
+                "`{}` is the name of another section or backend, case aside",
+                backend.name
+            );
             blueprint.require(is_free, &format!("{field}.name"), problem, "choose another");
             match check_name(&backend.name) {
                 Err(invalid) => blueprint.report(&format!("{field}.name"), invalid),
@@ -89,19 +105,34 @@ impl Service for CinderSpec {
                 Ok(()) => {}
             }
         }
-        let names: Vec<&str> = self.backends.iter().map(|backend| backend.name.as_str()).collect();
-        blueprint.set("backends", json!({"DEFAULT": {"enabled_backends": names.join(",")}}));
-        blueprint
-            .set("defaultVolumeType", json!({"DEFAULT": {"default_volume_type": self.default_volume_type}}));
+        let names: Vec<&str> = self
+            .backends
+            .iter()
+            .map(|backend| backend.name.as_str())
+            .collect();
+        blueprint.set(
+            "backends",
+            json!({"DEFAULT": {"enabled_backends": names.join(",")}}),
+        );
+        blueprint.set(
+            "defaultVolumeType",
+            json!({"DEFAULT": {"default_volume_type": self.default_volume_type}}),
+        );
 
         let count = workers(blueprint, "workers", self.workers, self.replicas.api);
-        blueprint.set("workers", json!({"DEFAULT": {"osapi_volume_workers": count}}));
+        blueprint.set(
+            "workers",
+            json!({"DEFAULT": {"osapi_volume_workers": count}}),
+        );
         warn_of_worker_option(blueprint, "osapi_volume_workers", "workers");
         if self.replicas.volume.is_some_and(|replicas| replicas > 1) {
             warn_unless_clustered(blueprint);
         }
         let filters = blueprint.comma_list("schedulerFilters", &self.scheduler_filters);
-        blueprint.set("schedulerFilters", json!({"DEFAULT": {"scheduler_default_filters": filters}}));
+        blueprint.set(
+            "schedulerFilters",
+            json!({"DEFAULT": {"scheduler_default_filters": filters}}),
+        );
         self.configure_shared(blueprint);
     }
 }
@@ -113,7 +144,10 @@ fn warn_unless_clustered(blueprint: &mut Blueprint<'_>) {
         "run one, or set DEFAULT.cluster in configOverrides and coordination.backend_url in secretOptions",
     );
     let options = &[["DEFAULT", "cluster"], ["coordination", "backend_url"]];
-    blueprint.cautions.push(Caution::Needs { options, finding: finding.at("spec.replicas.volume") });
+    blueprint.cautions.push(Caution::Needs {
+        options,
+        finding: finding.at("spec.replicas.volume"),
+    });
 }
 
 impl Deployable for CinderSpec {
@@ -125,7 +159,11 @@ impl Deployable for CinderSpec {
         let processes = processes(self.workers, self.replicas.api);
         let api = Component::new("api", self.replicas.api.unwrap_or(1));
         vec![
-            api.serving("cinder.wsgi.api", HttpApi::new(8776, "/healthcheck"), processes),
+            api.serving(
+                "cinder.wsgi.api",
+                HttpApi::new(8776, "/healthcheck"),
+                processes,
+            ),
             worker("cinder", "scheduler", self.replicas.scheduler),
             worker("cinder", "volume", self.replicas.volume),
         ]

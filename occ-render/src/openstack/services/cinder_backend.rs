@@ -6,7 +6,9 @@ use occ_core::files::SecretKeyRef;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::openstack::{Blueprint, LocalRef, OptionMap, RbdStorage, StorageKind, storage::CEPH_OPTIONS};
+use crate::openstack::{
+    Blueprint, LocalRef, OptionMap, RbdStorage, StorageKind, storage::CEPH_OPTIONS,
+};
 
 /// Which driver a Cinder backend uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,8 +69,7 @@ impl CinderBackend {
     pub(super) fn configure(&self, field: &str, blueprint: &mut Blueprint<'_>) {
         let section = self.name.to_lowercase();
         // Volumes belong to a host, so its name must not be the pod's.
-        let mut options =
-            json!({"volume_backend_name": self.name, "backend_host": "cinder", "volume_driver": self.driver});
+        let mut options = json!({"volume_backend_name": self.name, "backend_host": "cinder", "volume_driver": self.driver});
         let rbd_fields = [
             self.rbd_pool.is_some(),
             self.rbd_user.is_some(),
@@ -99,8 +100,8 @@ impl CinderBackend {
                 );
             }
             (CinderBackendKind::Vendor, _, driver) => {
-                let is_whole =
-                    driver.as_ref().is_some_and(|driver| !driver.is_empty()) && !rbd_fields.contains(&true);
+                let is_whole = driver.as_ref().is_some_and(|driver| !driver.is_empty())
+                    && !rbd_fields.contains(&true);
                 blueprint.require(
                     is_whole,
                     field,
@@ -134,13 +135,20 @@ impl CinderBackend {
             let is_free = !is_ours(key)
                 && (["username", "password", "token"].contains(&key.as_str())
                     || blueprint.protection.admits_secret(section, key));
-            blueprint.require(is_free, &field, "the operator manages this option", "remove it");
+            blueprint.require(
+                is_free,
+                &field,
+                "the operator manages this option",
+                "remove it",
+            );
             blueprint.set_option_from_secret(&field, section, key, reference);
         }
         // Any option of an unknown driver may say where its credentials are sent, and so may its default.
         if !self.secret_options.is_empty() {
-            blueprint
-                .reserve(&format!("{field}.options"), [format!("{section}.*"), "backend_defaults.*".into()]);
+            blueprint.reserve(
+                &format!("{field}.options"),
+                [format!("{section}.*"), "backend_defaults.*".into()],
+            );
         }
     }
 

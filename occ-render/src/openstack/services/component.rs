@@ -17,7 +17,10 @@ spec! {
 impl Image {
     /// The image `repository:tag`.
     pub fn new(repository: impl Into<String>, tag: impl Into<String>) -> Self {
-        Self { repository: repository.into(), tag: tag.into() }
+        Self {
+            repository: repository.into(),
+            tag: tag.into(),
+        }
     }
 }
 
@@ -77,14 +80,22 @@ pub struct HttpApi {
 impl HttpApi {
     /// An API with these parts.
     pub fn new(port: u16, probe_path: impl Into<String>) -> Self {
-        Self { port, probe_path: probe_path.into() }
+        Self {
+            port,
+            probe_path: probe_path.into(),
+        }
     }
 }
 
 impl Component {
     /// A component that runs the image's own command.
     pub fn new(name: impl Into<String>, replicas: u16) -> Self {
-        Self { name: name.into(), replicas, command: Vec::new(), api: None }
+        Self {
+            name: name.into(),
+            replicas,
+            command: Vec::new(),
+            api: None,
+        }
     }
 
     /// Adds words to the command.
@@ -100,7 +111,10 @@ impl Component {
         let port = api.port;
         self.api = Some(api);
         self.running(["uwsgi", "--master", "--enable-threads"])
-            .running([format!("--http-socket=:{port}"), format!("--module={module}:application")])
+            .running([
+                format!("--http-socket=:{port}"),
+                format!("--module={module}:application"),
+            ])
             .running([format!("--processes={processes}")])
             // Each process opens its own connections, and the pod ends if the service cannot start.
             .running(["--lazy-apps", "--need-app"])

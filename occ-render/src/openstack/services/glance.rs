@@ -4,7 +4,8 @@ use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
 use super::{
-    Component, Deployable, HttpApi, Image, authenticate, processes, warn_of_worker_option, words, workers,
+    Component, Deployable, HttpApi, Image, authenticate, processes, warn_of_worker_option, words,
+    workers,
 };
 use crate::openstack::{
     Blueprint, KeystoneAuth, RbdStorage, Service, StorageKind, UnifiedLimits, storage::CEPH_OPTIONS,
@@ -51,9 +52,17 @@ impl Service for GlanceSpec {
         }));
         blueprint.only_from_secrets(["DEFAULT.allow_anonymous_access"]);
         blueprint.database("database", "database", &self.database);
-        authenticate(blueprint, &self.keystone_auth, &self.cache, &[], self.limits.as_ref());
-        blueprint
-            .set("limits", json!({"DEFAULT": {"use_keystone_limits": self.limits.as_ref().map(|_| true)}}));
+        authenticate(
+            blueprint,
+            &self.keystone_auth,
+            &self.cache,
+            &[],
+            self.limits.as_ref(),
+        );
+        blueprint.set(
+            "limits",
+            json!({"DEFAULT": {"use_keystone_limits": self.limits.as_ref().map(|_| true)}}),
+        );
 
         self.configure_stores(blueprint);
         let count = workers(blueprint, "workers", self.workers, self.replicas);
@@ -65,7 +74,10 @@ impl Service for GlanceSpec {
 
 impl GlanceSpec {
     fn configure_stores(&self, blueprint: &mut Blueprint<'_>) {
-        blueprint.reserve("storage or spec.extraStores", CEPH_OPTIONS.map(|key| format!("*.{key}")));
+        blueprint.reserve(
+            "storage or spec.extraStores",
+            CEPH_OPTIONS.map(|key| format!("*.{key}")),
+        );
         let default_store = driver_of(&self.storage);
         self.configure_store(blueprint, "storage", default_store, &self.storage);
 
@@ -73,9 +85,9 @@ impl GlanceSpec {
         for (name, store) in &self.extra_stores {
             let field = format!("extraStores.{name}");
             let is_name = name.starts_with(|c: char| c.is_ascii_lowercase())
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte));
+                && name.bytes().all(|byte| {
+                    byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte)
+                });
             blueprint.require(
                 is_name,
                 &field,
@@ -83,7 +95,9 @@ impl GlanceSpec {
                 "use lower-case letters, digits, `-` and `_`",
             );
             let is_other_section = name != "file"
-                && blueprint.bundled_catalogue().is_some_and(|catalogue| catalogue.has_section(name));
+                && blueprint
+                    .bundled_catalogue()
+                    .is_some_and(|catalogue| catalogue.has_section(name));
             let is_taken = name == default_store
                 || name == "default"
                 || name.starts_with("os_glance_")
@@ -105,7 +119,13 @@ impl GlanceSpec {
         );
     }
 
-    fn configure_store(&self, blueprint: &mut Blueprint<'_>, field: &str, name: &str, store: &RbdStorage) {
+    fn configure_store(
+        &self,
+        blueprint: &mut Blueprint<'_>,
+        field: &str,
+        name: &str,
+        store: &RbdStorage,
+    ) {
         if store.backend == StorageKind::Rbd {
             blueprint.ceph(field, store);
             let options = json!({
@@ -140,7 +160,11 @@ impl GlanceSpec {
             }
             None => {
                 let problem = "each pod keeps its own images, and loses them when it ends";
-                blueprint.warn_if_self_contained(&claim_field, problem, "name a PersistentVolumeClaim");
+                blueprint.warn_if_self_contained(
+                    &claim_field,
+                    problem,
+                    "name a PersistentVolumeClaim",
+                );
             }
         }
         let folder = format!("/var/lib/glance/stores/{name}");
@@ -163,7 +187,11 @@ impl Deployable for GlanceSpec {
     fn components(&self) -> Vec<Component> {
         let processes = processes(self.workers, self.replicas);
         let api = Component::new("api", self.replicas.unwrap_or(1));
-        let api = api.serving("glance.wsgi.api", HttpApi::new(9292, "/healthcheck"), processes);
+        let api = api.serving(
+            "glance.wsgi.api",
+            HttpApi::new(9292, "/healthcheck"),
+            processes,
+        );
         // An upload holds its thread for long, and the probe needs one too.
         vec![api.running(["--threads=4"])]
     }

@@ -2,7 +2,8 @@ use occ_core::{Finding, format::Format, management::ManagementPolicy, model::Sec
 use serde_json::json;
 
 use super::{
-    Component, Deployable, Fernet, HttpApi, Image, keystone_keys, processes, reconnect, words, workers,
+    Component, Deployable, Fernet, HttpApi, Image, keystone_keys, processes, reconnect, words,
+    workers,
 };
 use crate::{
     openstack::{Blueprint, Service, connections::DatabaseUrl},
@@ -74,12 +75,18 @@ fn url_that_migrations_accept(blueprint: &mut Blueprint<'_>, url: &DatabaseUrl) 
     }});
     let text = blueprint.findings.keep(OsloConfig.write(&options));
     blueprint.add_secret_file(MANAGE_FILE, text.map(SecretValue::new));
-    blueprint.also_at(MANAGE_FILE, blueprint.path("keystone-manage.conf.d/~database.conf"));
+    blueprint.also_at(
+        MANAGE_FILE,
+        blueprint.path("keystone-manage.conf.d/~database.conf"),
+    );
 
     let message = "the username or password must be percent-encoded, so `keystone-manage db_sync` fails and prints \
                    the URL if it is given --config-file";
     let remedy = "run it without arguments, or choose credentials without `@` and `%`";
-    blueprint.report("database.secretRef", Finding::warning("encoded-credential", message, remedy));
+    blueprint.report(
+        "database.secretRef",
+        Finding::warning("encoded-credential", message, remedy),
+    );
     url.encoded()
 }
 

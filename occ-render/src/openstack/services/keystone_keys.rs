@@ -34,23 +34,42 @@ pub(super) fn configure(blueprint: &mut Blueprint<'_>, fernet: Option<&Fernet>) 
         "fernet_tokens": {"key_repository": blueprint.path("fernet-keys")},
         "credential": {"key_repository": blueprint.path("credential-keys")},
     }));
-    blueprint.reserve("fernet.credentialKeysSecretRef", ["credential.key_repository"]);
+    blueprint.reserve(
+        "fernet.credentialKeysSecretRef",
+        ["credential.key_repository"],
+    );
     blueprint.reserve("fernet.keysSecretRef", ["*.key_repository"]);
 
     if let Some(fernet) = fernet {
         let is_enough = fernet.max_active_keys >= FEWEST_ACTIVE_KEYS;
-        blueprint.require(is_enough, "fernet.maxActiveKeys", "rotation needs three keys", "use 3 or more");
-        blueprint.set("fernet", json!({"fernet_tokens": {"max_active_keys": fernet.max_active_keys}}));
+        blueprint.require(
+            is_enough,
+            "fernet.maxActiveKeys",
+            "rotation needs three keys",
+            "use 3 or more",
+        );
+        blueprint.set(
+            "fernet",
+            json!({"fernet_tokens": {"max_active_keys": fernet.max_active_keys}}),
+        );
     }
     let token_keys = fernet.and_then(|fernet| fernet.keys_secret_ref.as_ref());
     add_keys(blueprint, "fernet.keysSecretRef", "fernet-keys", token_keys);
     let credential_keys = fernet.and_then(|fernet| fernet.credential_keys_secret_ref.as_ref());
-    add_keys(blueprint, "fernet.credentialKeysSecretRef", "credential-keys", credential_keys);
+    add_keys(
+        blueprint,
+        "fernet.credentialKeysSecretRef",
+        "credential-keys",
+        credential_keys,
+    );
 }
 
 fn add_keys(blueprint: &mut Blueprint<'_>, field: &str, folder: &str, secret: Option<&LocalRef>) {
     let Some(secret) = secret else {
-        let problem = format!("the pods have no keys in {}, which Keystone needs", blueprint.path(folder));
+        let problem = format!(
+            "the pods have no keys in {}, which Keystone needs",
+            blueprint.path(folder)
+        );
         blueprint.warn_if_self_contained(field, &problem, "name a Secret with the keys 0 and 1");
         return;
     };
@@ -60,7 +79,12 @@ fn add_keys(blueprint: &mut Blueprint<'_>, field: &str, folder: &str, secret: Op
         Err(missing) => return blueprint.report(field, missing),
     };
     let problem = format!("the Secret `{}` is empty", secret.name);
-    blueprint.require(!entries.is_empty(), field, problem, "give it the keys 0 and 1");
+    blueprint.require(
+        !entries.is_empty(),
+        field,
+        problem,
+        "give it the keys 0 and 1",
+    );
 
     for entry in entries {
         let which = format!("the key `{}` of the Secret `{}`", entry.key, entry.name);
@@ -68,11 +92,21 @@ fn add_keys(blueprint: &mut Blueprint<'_>, field: &str, folder: &str, secret: Op
         let problem = format!("{which} is not named by a number, so Keystone would ignore it");
         blueprint.require(is_number, field, problem, "name the keys 0, 1 and so on");
 
-        let Some(content) = blueprint.read_secret_bytes(field, &entry) else { continue };
+        let Some(content) = blueprint.read_secret_bytes(field, &entry) else {
+            continue;
+        };
         let key = content.expose().trim_ascii();
         let is_key = URL_SAFE.decode(key).is_ok_and(|bytes| bytes.len() == 32);
         let remedy = "make one with `openssl rand -base64 32 | tr +/ -_`";
-        blueprint.require(is_key, field, format!("{which} is not 32 bytes in URL-safe base64"), remedy);
-        blueprint.add_secret_file(&format!("{folder}/{}", entry.key), Some(SecretValue::new(key)));
+        blueprint.require(
+            is_key,
+            field,
+            format!("{which} is not 32 bytes in URL-safe base64"),
+            remedy,
+        );
+        blueprint.add_secret_file(
+            &format!("{folder}/{}", entry.key),
+            Some(SecretValue::new(key)),
+        );
     }
 }

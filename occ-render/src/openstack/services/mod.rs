@@ -89,7 +89,12 @@ fn processes(workers: Option<u16>, replicas: Option<u16>) -> u16 {
 }
 
 /// Like [`processes`], and checks the field.
-fn workers(blueprint: &mut Blueprint<'_>, field: &str, set: Option<u16>, replicas: Option<u16>) -> u16 {
+fn workers(
+    blueprint: &mut Blueprint<'_>,
+    field: &str,
+    set: Option<u16>,
+    replicas: Option<u16>,
+) -> u16 {
     blueprint.require(set != Some(0), field, "it is zero", "use 1 or more");
     processes(set, replicas)
 }
@@ -111,7 +116,11 @@ fn words(command: &str) -> Vec<String> {
 
 /// A refusal of these options points to their field even if the spec does not have it yet.
 fn name_shared_fields(blueprint: &mut Blueprint<'_>) {
-    for option in ["oslo_policy.policy_file", "oslo_policy.policy_dirs", "oslo_policy.policy_default_rule"] {
+    for option in [
+        "oslo_policy.policy_file",
+        "oslo_policy.policy_dirs",
+        "oslo_policy.policy_default_rule",
+    ] {
         blueprint.spec_fields.add("policyOverrides", option);
     }
     for option in ["DEFAULT.log_config_append", "DEFAULT.log_config"] {
@@ -137,10 +146,18 @@ fn authenticate(
     if let Some(cache) = cache {
         blueprint.token_cache("cache", cache);
     }
-    blueprint
-        .reserve("cache", ["keystone_authtoken.memcached_servers", "keystone_authtoken.memcache_servers"]);
+    blueprint.reserve(
+        "cache",
+        [
+            "keystone_authtoken.memcached_servers",
+            "keystone_authtoken.memcache_servers",
+        ],
+    );
     let tls_options = ["enabled", "cafile", "certfile", "keyfile"];
-    blueprint.reserve("cache.tls", tls_options.map(|name| format!("keystone_authtoken.memcache_tls_{name}")));
+    blueprint.reserve(
+        "cache.tls",
+        tls_options.map(|name| format!("keystone_authtoken.memcache_tls_{name}")),
+    );
 }
 
 fn keep_state_in_var_lib(blueprint: &mut Blueprint<'_>) {

@@ -2,8 +2,8 @@ use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
 use super::{
-    Component, Deployable, HttpApi, Image, Ml2, authenticate, keep_state_in_var_lib, processes, words,
-    worker, workers,
+    Component, Deployable, HttpApi, Image, Ml2, authenticate, keep_state_in_var_lib, processes,
+    words, worker, workers,
 };
 use crate::openstack::{Blueprint, KeystoneAuth, Messaging, Service};
 
@@ -35,7 +35,13 @@ impl Service for NeutronSpec {
         blueprint.defaults(json!({"DEFAULT": {"core_plugin": "ml2", "auth_strategy": "keystone"}}));
         blueprint.database("database", "database", &self.database);
         blueprint.messaging("messaging", &self.messaging);
-        authenticate(blueprint, &self.keystone_auth, &self.cache, &["nova", "placement"], None);
+        authenticate(
+            blueprint,
+            &self.keystone_auth,
+            &self.cache,
+            &["nova", "placement"],
+            None,
+        );
         let count = workers(blueprint, "workers", self.workers, self.replicas);
         blueprint.set("workers", json!({"DEFAULT": {"api_workers": count}}));
         self.ml2.configure(blueprint);
@@ -52,7 +58,11 @@ impl Deployable for NeutronSpec {
         let replicas = self.replicas.unwrap_or(1);
         let processes = processes(self.workers, self.replicas);
         let server = Component::new("server", replicas)
-            .serving("neutron.wsgi.api", HttpApi::new(9696, "/healthcheck"), processes)
+            .serving(
+                "neutron.wsgi.api",
+                HttpApi::new(9696, "/healthcheck"),
+                processes,
+            )
             // The OVN driver tells the processes of one start apart from earlier ones by this.
             .running(["--set=start-time=@(callint://uwsgi_now)"]);
         let at_most_one = Some(replicas.min(1));

@@ -74,7 +74,12 @@ impl Ml2 {
         }));
         for kind in &self.tenant_network_types {
             let problem = format!("`{kind}` is not in typeDrivers, so Neutron would not start");
-            blueprint.require(has_type(kind), "ml2.tenantNetworkTypes", problem, "add it there");
+            blueprint.require(
+                has_type(kind),
+                "ml2.tenantNetworkTypes",
+                problem,
+                "add it there",
+            );
         }
         let uses_ovn = self.mechanism_drivers.iter().any(|driver| driver == "ovn");
         blueprint.require(
@@ -84,9 +89,20 @@ impl Ml2 {
             "add it",
         );
         let problem = "the mechanism driver ovn and this field need each other";
-        blueprint.require(uses_ovn == self.ovn.is_some(), "ml2.ovn", problem, "give both or neither");
-        blueprint.reserve("ml2.ovn", ["ovn.ovn_nb_connection", "ovn.ovn_sb_connection"]);
-        blueprint.reserve("ml2.ovn.tls", ["ovn.ovn_nb_private_key", "ovn.ovn_sb_private_key"]);
+        blueprint.require(
+            uses_ovn == self.ovn.is_some(),
+            "ml2.ovn",
+            problem,
+            "give both or neither",
+        );
+        blueprint.reserve(
+            "ml2.ovn",
+            ["ovn.ovn_nb_connection", "ovn.ovn_sb_connection"],
+        );
+        blueprint.reserve(
+            "ml2.ovn.tls",
+            ["ovn.ovn_nb_private_key", "ovn.ovn_sb_private_key"],
+        );
         if let Some(ovn) = &self.ovn {
             ovn.configure(blueprint);
             ovn.configure_tls(blueprint);
@@ -100,7 +116,8 @@ impl Ovn {
             Some(("unix", path)) => path.starts_with('/'),
             Some(("tcp" | "ssl", address)) => {
                 let (host, port) = split_port(address);
-                is_host(host) && port.is_some_and(|port| port.parse::<u16>().is_ok_and(|port| port != 0))
+                is_host(host)
+                    && port.is_some_and(|port| port.parse::<u16>().is_ok_and(|port| port != 0))
             }
             _ => false,
         };
@@ -127,7 +144,10 @@ impl Ovn {
 
     fn configure_tls(&self, blueprint: &mut Blueprint<'_>) {
         let field = "ml2.ovn.tls";
-        let mut remotes = self.ovn_nb_connection.split(',').chain(self.ovn_sb_connection.split(','));
+        let mut remotes = self
+            .ovn_nb_connection
+            .split(',')
+            .chain(self.ovn_sb_connection.split(','));
         let uses_tls = remotes.any(|remote| remote.starts_with("ssl:"));
         let Some(tls) = &self.tls else {
             if uses_tls {
@@ -143,7 +163,12 @@ impl Ovn {
             "write ssl:HOST:PORT",
         );
         let problem = "OVN demands a client certificate";
-        blueprint.require(tls.client_secret_ref.is_some(), field, problem, "give clientSecretRef");
+        blueprint.require(
+            tls.client_secret_ref.is_some(),
+            field,
+            problem,
+            "give clientSecretRef",
+        );
         let paths = blueprint.tls_files("ml2.ovn", tls);
         for database in ["nb", "sb"] {
             let options = json!({
@@ -154,7 +179,10 @@ impl Ovn {
             blueprint.set_in(ML2_FILE, field, json!({"ovn": options}));
             blueprint.reserve(
                 field,
-                [format!("ovn.ovn_{database}_ca_cert"), format!("ovn.ovn_{database}_certificate")],
+                [
+                    format!("ovn.ovn_{database}_ca_cert"),
+                    format!("ovn.ovn_{database}_certificate"),
+                ],
             );
         }
     }

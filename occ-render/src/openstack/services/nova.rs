@@ -2,10 +2,12 @@ use occ_core::management::ManagementPolicy;
 use serde_json::json;
 
 use super::{
-    Component, Deployable, HttpApi, Image, authenticate, keep_state_in_var_lib, nova_cells, processes,
-    reconnect, warn_of_worker_option, worker, workers,
+    Component, Deployable, HttpApi, Image, authenticate, keep_state_in_var_lib, nova_cells,
+    processes, reconnect, warn_of_worker_option, worker, workers,
 };
-use crate::openstack::{Blueprint, Database, KeystoneAuth, Messaging, RbdStorage, Service, UnifiedLimits};
+use crate::openstack::{
+    Blueprint, Database, KeystoneAuth, Messaging, RbdStorage, Service, UnifiedLimits,
+};
 
 service_spec! {
     /// Nova, the compute service.
@@ -71,10 +73,21 @@ impl Service for NovaSpec {
 
         let limits = self.limits.as_ref();
         let clients = ["service_user", "placement", "neutron", "cinder"];
-        authenticate(blueprint, &self.keystone_auth, &self.cache, &clients, limits);
-        blueprint.set("keystoneAuth", json!({"glance": {"region_name": self.keystone_auth.region}}));
-        blueprint
-            .set("limits", json!({"quota": {"driver": limits.map(|_| "nova.quota.UnifiedLimitsDriver")}}));
+        authenticate(
+            blueprint,
+            &self.keystone_auth,
+            &self.cache,
+            &clients,
+            limits,
+        );
+        blueprint.set(
+            "keystoneAuth",
+            json!({"glance": {"region_name": self.keystone_auth.region}}),
+        );
+        blueprint.set(
+            "limits",
+            json!({"quota": {"driver": limits.map(|_| "nova.quota.UnifiedLimitsDriver")}}),
+        );
         blueprint.only_from_secrets(["cinder.endpoint_template", "api.vendordata_dynamic_targets"]);
 
         if let Some(storage) = &self.storage {
@@ -100,7 +113,10 @@ impl Service for NovaSpec {
         blueprint.set("workers", counts);
         warn_of_worker_option(blueprint, "osapi_compute_workers", "workers.api");
         let filters = blueprint.comma_list("schedulerFilters", &self.scheduler_filters);
-        blueprint.set("schedulerFilters", json!({"filter_scheduler": {"enabled_filters": filters}}));
+        blueprint.set(
+            "schedulerFilters",
+            json!({"filter_scheduler": {"enabled_filters": filters}}),
+        );
         self.configure_shared(blueprint);
     }
 }
@@ -114,7 +130,11 @@ impl Deployable for NovaSpec {
         let processes = processes(self.workers.api, self.replicas.api);
         let api = Component::new("api", self.replicas.api.unwrap_or(1));
         vec![
-            api.serving("nova.wsgi.osapi_compute", HttpApi::new(8774, "/"), processes),
+            api.serving(
+                "nova.wsgi.osapi_compute",
+                HttpApi::new(8774, "/"),
+                processes,
+            ),
             worker("nova", "scheduler", self.replicas.scheduler),
             worker("nova", "conductor", self.replicas.conductor),
         ]
@@ -125,6 +145,10 @@ impl Deployable for NovaSpec {
     }
 
     fn migration(&self) -> Option<Vec<String>> {
-        Some(vec!["sh".into(), "-ec".into(), nova_cells::MIGRATION.into()])
+        Some(vec![
+            "sh".into(),
+            "-ec".into(),
+            nova_cells::MIGRATION.into(),
+        ])
     }
 }

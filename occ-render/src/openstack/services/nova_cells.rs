@@ -44,9 +44,13 @@ impl NovaSpec {
     pub(super) fn add_cell_urls(&self, blueprint: &mut Blueprint<'_>, bus: &BusAddress) {
         let cell0 = match &self.cell0_database {
             None => {
-                let cell0 =
-                    Database { name: format!("{}_cell0", self.database.name), ..self.database.clone() };
-                blueprint.database_url_parts("database", &cell0).map(|url| url.with_credentials(CREDENTIALS))
+                let cell0 = Database {
+                    name: format!("{}_cell0", self.database.name),
+                    ..self.database.clone()
+                };
+                blueprint
+                    .database_url_parts("database", &cell0)
+                    .map(|url| url.with_credentials(CREDENTIALS))
             }
             Some(cell0) if cell0.secret_ref == self.database.secret_ref => blueprint
                 .database_url_parts("cell0Database", cell0)
@@ -61,7 +65,11 @@ impl NovaSpec {
             Self::CELL1_DATABASE_URL_FILE,
             cell1.map(|url| url.with_credentials(CREDENTIALS)),
         );
-        let credentials = if bus.has_several_servers() { FIRST_SERVERS_CREDENTIALS } else { CREDENTIALS };
+        let credentials = if bus.has_several_servers() {
+            FIRST_SERVERS_CREDENTIALS
+        } else {
+            CREDENTIALS
+        };
         blueprint.add_secret_file(Self::CELL1_TRANSPORT_URL_FILE, Some(bus.url(credentials)));
     }
 }

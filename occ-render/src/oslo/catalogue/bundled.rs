@@ -13,7 +13,8 @@ static GLANCE: LazyLock<Catalogue> = LazyLock::new(|| read(include_str!("bundled
 static KEYSTONE: LazyLock<Catalogue> = LazyLock::new(|| read(include_str!("bundled/keystone.tsv")));
 static NEUTRON: LazyLock<Catalogue> = LazyLock::new(|| read(include_str!("bundled/neutron.tsv")));
 static NOVA: LazyLock<Catalogue> = LazyLock::new(|| read(include_str!("bundled/nova.tsv")));
-static PLACEMENT: LazyLock<Catalogue> = LazyLock::new(|| read(include_str!("bundled/placement.tsv")));
+static PLACEMENT: LazyLock<Catalogue> =
+    LazyLock::new(|| read(include_str!("bundled/placement.tsv")));
 
 impl Catalogue {
     /// The catalogue of Cinder, Glance, Keystone, Neutron, Nova or Placement in OpenStack 2025.2.
@@ -47,7 +48,17 @@ fn read(records: &str) -> Catalogue {
         fields.resize(9, "");
         match fields[..] {
             ["release", version, ..] => catalogue.release = Some(version.to_owned()),
-            ["option", section, key, kind, flags, min, max, choices, former_names] => {
+            [
+                "option",
+                section,
+                key,
+                kind,
+                flags,
+                min,
+                max,
+                choices,
+                former_names,
+            ] => {
                 let entry = Entry {
                     name: key.to_owned(),
                     kind: kind_named(kind),
@@ -57,7 +68,10 @@ fn read(records: &str) -> Catalogue {
                     secret: flags.contains("secret"),
                     mutable: flags.contains("mutable"),
                     deprecated_for_removal: flags.contains("deprecated_for_removal"),
-                    deprecated_opts: former_names.split_whitespace().filter_map(former_name).collect(),
+                    deprecated_opts: former_names
+                        .split_whitespace()
+                        .filter_map(former_name)
+                        .collect(),
                     ..Entry::default()
                 };
                 catalogue.add_option(section, entry);
@@ -65,7 +79,11 @@ fn read(records: &str) -> Catalogue {
             ["rule", name, default, former_name, ..] => {
                 rules.push((name.to_owned(), default.to_owned()));
                 if !former_name.is_empty() {
-                    catalogue.renamed_rules.entry(former_name.to_owned()).or_default().push(name.to_owned());
+                    catalogue
+                        .renamed_rules
+                        .entry(former_name.to_owned())
+                        .or_default()
+                        .push(name.to_owned());
                 }
             }
             _ => {}
@@ -91,5 +109,8 @@ fn kind_named(name: &str) -> Kind {
 
 fn former_name(name: &str) -> Option<FormerName> {
     let (section, key) = name.rsplit_once('.')?;
-    Some(FormerName { group: Some(section.to_owned()), name: Some(key.to_owned()) })
+    Some(FormerName {
+        group: Some(section.to_owned()),
+        name: Some(key.to_owned()),
+    })
 }

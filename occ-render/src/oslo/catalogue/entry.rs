@@ -68,10 +68,17 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
 impl Entry {
     /// What is expected, if `text` is not that.
     pub(super) fn expected_instead_of(&self, text: &str) -> Option<String> {
-        let choices: Vec<_> =
-            self.choices.iter().filter_map(|choice| scalar_text(choice.get(0).unwrap_or(choice))).collect();
+        let choices: Vec<_> = self
+            .choices
+            .iter()
+            .filter_map(|choice| scalar_text(choice.get(0).unwrap_or(choice)))
+            .collect();
         // The catalogue does not say which choices ignore case.
-        if !choices.is_empty() && !choices.iter().any(|choice| choice.eq_ignore_ascii_case(text)) {
+        if !choices.is_empty()
+            && !choices
+                .iter()
+                .any(|choice| choice.eq_ignore_ascii_case(text))
+        {
             return Some(format!("one of {}", choices.join(", ")));
         }
         let digits = text.trim().replace('_', "");

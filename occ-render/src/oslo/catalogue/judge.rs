@@ -18,8 +18,16 @@ pub(crate) enum Suggest {
 
 impl Catalogue {
     /// What is wrong with setting an option to this value.
-    pub(crate) fn judge(&self, section: &str, key: &str, value: &Value, suggest: Suggest) -> Option<Finding> {
-        let Some(entry) = self.entry(section, key) else { return self.unknown(section, key, suggest) };
+    pub(crate) fn judge(
+        &self,
+        section: &str,
+        key: &str,
+        value: &Value,
+        suggest: Suggest,
+    ) -> Option<Finding> {
+        let Some(entry) = self.entry(section, key) else {
+            return self.unknown(section, key, suggest);
+        };
         let texts = values(value).unwrap_or_default();
         for text in &texts {
             if text.contains('$') {
@@ -28,16 +36,28 @@ impl Catalogue {
                 }
             } else if let Some(expected) = entry.expected_instead_of(text) {
                 let message = "the service would fail when it reads this value";
-                return Some(Finding::error("invalid-value", message, format!("use {expected}")));
+                return Some(Finding::error(
+                    "invalid-value",
+                    message,
+                    format!("use {expected}"),
+                ));
             }
         }
         if texts.len() > 1 && entry.kind != Kind::MultiValued {
             let remedy = "give one, with commas if it is a list";
-            return Some(Finding::warning("ignored-option", "only the last of its values counts", remedy));
+            return Some(Finding::warning(
+                "ignored-option",
+                "only the last of its values counts",
+                remedy,
+            ));
         }
         if entry.deprecated_for_removal {
             let message = "this option is going to be removed";
-            return Some(Finding::warning("deprecated-option", message, "do without it"));
+            return Some(Finding::warning(
+                "deprecated-option",
+                message,
+                "do without it",
+            ));
         }
         None
     }
@@ -64,9 +84,17 @@ impl Catalogue {
         if !self.has_options() {
             return None;
         }
-        if let Some((section, key)) = self.successors.get(&name(section, key)).and_then(|all| all.first()) {
+        if let Some((section, key)) = self
+            .successors
+            .get(&name(section, key))
+            .and_then(|all| all.first())
+        {
             let remedy = format!("use {section}.{key}");
-            return Some(Finding::warning("deprecated-option", "this is a former name", remedy));
+            return Some(Finding::warning(
+                "deprecated-option",
+                "this is a former name",
+                remedy,
+            ));
         }
         let mut remedy = "remove it".to_owned();
         if suggest == Suggest::Yes
@@ -74,12 +102,20 @@ impl Catalogue {
         {
             remedy = format!("did you mean `{meant}`?");
         }
-        Some(Finding::warning("unknown-option", "the service has no such option, so it is ignored", remedy))
+        Some(Finding::warning(
+            "unknown-option",
+            "the service has no such option, so it is ignored",
+            remedy,
+        ))
     }
 
     /// Tries the same key in another section, then a similar key in this one, then a key with the same last word.
     fn likely_meant(&self, section: &str, key: &str) -> Option<String> {
-        let homes = self.options.keys().filter(|(_, known)| known == key).map(|(home, _)| home.as_str());
+        let homes = self
+            .options
+            .keys()
+            .filter(|(_, known)| known == key)
+            .map(|(home, _)| home.as_str());
         if let Some(home) = closest_name(section, homes.clone()).or(homes.min()) {
             return Some(format!("{home}.{key}"));
         }
@@ -87,7 +123,10 @@ impl Catalogue {
             return Some(format!("{section}.{similar}"));
         }
         let last_word = key.rsplit('_').next();
-        let related = self.options.keys().filter(|(_, known)| known.rsplit('_').next() == last_word);
+        let related = self
+            .options
+            .keys()
+            .filter(|(_, known)| known.rsplit('_').next() == last_word);
         let (home, known) = related.min_by_key(|(home, known)| (home != section, known.len()))?;
         Some(format!("{home}.{known}"))
     }

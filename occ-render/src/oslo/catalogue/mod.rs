@@ -104,15 +104,23 @@ impl Catalogue {
         for former in &entry.deprecated_opts {
             let former_section = former.group.as_deref().unwrap_or(section);
             let former_key = former.name.as_ref().unwrap_or(&entry.name);
-            self.successors.entry(name(former_section, former_key)).or_default().push(current.clone());
+            self.successors
+                .entry(name(former_section, former_key))
+                .or_default()
+                .push(current.clone());
         }
         for default in values(&entry.default).unwrap_or_default() {
             for (section, key) in references(&current.0, &default) {
-                self.dependants.entry(name(&section, &key)).or_default().push(current.clone());
+                self.dependants
+                    .entry(name(&section, &key))
+                    .or_default()
+                    .push(current.clone());
             }
         }
         if section.starts_with("backend") || section.starts_with("glance.store.") {
-            self.backend_options.entry(current.1.clone()).or_insert(current.clone());
+            self.backend_options
+                .entry(current.1.clone())
+                .or_insert(current.clone());
         }
         self.options.insert(current, entry);
     }
@@ -120,18 +128,35 @@ impl Catalogue {
     /// A sample has `#"name": "rule"` for each rule, and `# "old": "rule:new"` for each that was renamed.
     fn add_rules(&mut self, sample: &str) -> Result<(), Finding> {
         let pair = |line: &str| {
-            let (name, rule) = line.trim_end().strip_prefix('"')?.strip_suffix('"')?.split_once("\": \"")?;
+            let (name, rule) = line
+                .trim_end()
+                .strip_prefix('"')?
+                .strip_suffix('"')?
+                .split_once("\": \"")?;
             Some((name.to_owned(), rule.to_owned()))
         };
-        let rules: Vec<_> =
-            sample.lines().filter_map(|line| pair(line.strip_prefix('#').unwrap_or(line))).collect();
+        let rules: Vec<_> = sample
+            .lines()
+            .filter_map(|line| pair(line.strip_prefix('#').unwrap_or(line)))
+            .collect();
         if rules.is_empty() {
             let remedy = "give the output of `oslo-config-generator --format json` or of `oslopolicy-sample-generator`";
-            return Err(Finding::error("syntax", "this lists neither options nor rules", remedy));
+            return Err(Finding::error(
+                "syntax",
+                "this lists neither options nor rules",
+                remedy,
+            ));
         }
-        self.rules =
-            self.rules.iter().map(|(name, rule)| (name.clone(), rule.clone())).chain(rules).collect();
-        for (former, rule) in sample.lines().filter_map(|line| pair(line.strip_prefix("# ")?)) {
+        self.rules = self
+            .rules
+            .iter()
+            .map(|(name, rule)| (name.clone(), rule.clone()))
+            .chain(rules)
+            .collect();
+        for (former, rule) in sample
+            .lines()
+            .filter_map(|line| pair(line.strip_prefix("# ")?))
+        {
             self.renamed_rules
                 .entry(former)
                 .or_default()
@@ -182,6 +207,10 @@ impl Catalogue {
     /// The options that setting this one would change: those that once had its name, and those whose defaults refer to it.
     pub(super) fn reached_from(&self, section: &str, key: &str) -> impl Iterator<Item = &Name> {
         let name = name(section, key);
-        self.successors.get(&name).into_iter().chain(self.dependants.get(&name)).flatten()
+        self.successors
+            .get(&name)
+            .into_iter()
+            .chain(self.dependants.get(&name))
+            .flatten()
     }
 }

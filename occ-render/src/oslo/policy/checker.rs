@@ -34,18 +34,30 @@ impl PolicyChecker {
     /// The rules in the service's code. With them, a name that nothing uses gets a warning, and an
     /// undefined reference under `not` is refused.
     pub fn defaults(self, defaults: PolicyRules) -> Self {
-        Self { defaults: Some(defaults), ..self }
+        Self {
+            defaults: Some(defaults),
+            ..self
+        }
     }
 
     /// Takes the [defaults](Self::defaults) from a catalogue, if it has rules, and points former names to their successors.
     pub fn catalogue(self, catalogue: &Catalogue) -> Self {
-        let defaults = Some(catalogue.rules().clone()).filter(|rules| !rules.is_empty()).or(self.defaults);
-        Self { defaults, renamed: catalogue.renamed_rules.clone(), ..self }
+        let defaults = Some(catalogue.rules().clone())
+            .filter(|rules| !rules.is_empty())
+            .or(self.defaults);
+        Self {
+            defaults,
+            renamed: catalogue.renamed_rules.clone(),
+            ..self
+        }
     }
 
     /// Accepts `http:` and `https:` checks, which send each request's credentials to a server.
     pub fn allow_remote_checks(self) -> Self {
-        Self { allows_remote_checks: true, ..self }
+        Self {
+            allows_remote_checks: true,
+            ..self
+        }
     }
 
     /// Changes the limit on the nesting of a rule.
@@ -60,11 +72,18 @@ impl PolicyChecker {
         let (mut findings, mut parsed) = (Findings::new(), Parsed::new());
         let defaults = self.defaults.iter().flat_map(|defaults| defaults.iter());
         for (name, rule) in defaults.filter(|(name, _)| !rules.contains_key(*name)) {
-            parsed.insert(name, parse(rule, &self.limits).unwrap_or(Expression::Leaf(Leaf::Foreign)));
+            parsed.insert(
+                name,
+                parse(rule, &self.limits).unwrap_or(Expression::Leaf(Leaf::Foreign)),
+            );
         }
         for (name, rule) in rules.iter() {
             let unnamed = || Err(invalid("a rule has no name", "give it one"));
-            let expression = if name.is_empty() { unnamed() } else { parse(rule, &self.limits) };
+            let expression = if name.is_empty() {
+                unnamed()
+            } else {
+                parse(rule, &self.limits)
+            };
             let expression = findings.keep(expression.map_err(|finding| finding.at(at(name))));
             parsed.insert(name, expression.unwrap_or(Expression::Leaf(Leaf::Foreign)));
         }
@@ -76,8 +95,9 @@ impl PolicyChecker {
         for (name, expression) in parsed.iter().filter(|(name, _)| rules.contains_key(**name)) {
             let suggests = findings.len() < SUGGESTIONS;
             let leaves = expression.leaves().into_iter();
-            let mut found: Vec<_> =
-                leaves.filter_map(|(leaf, negated)| self.judge(leaf, negated, &parsed, suggests)).collect();
+            let mut found: Vec<_> = leaves
+                .filter_map(|(leaf, negated)| self.judge(leaf, negated, &parsed, suggests))
+                .collect();
             found.dedup();
             if verdicts.get(name) == Some(&true) {
                 found.push(Finding::warning(
@@ -86,7 +106,10 @@ impl PolicyChecker {
                     "restrict it, unless that is intended",
                 ));
             }
-            found.extend(self.unknown_name(name, suggests).filter(|_| !referenced.contains(name)));
+            found.extend(
+                self.unknown_name(name, suggests)
+                    .filter(|_| !referenced.contains(name)),
+            );
             findings.extend(found.into_iter().map(|finding| finding.at(at(name))));
         }
         findings
@@ -95,17 +118,29 @@ impl PolicyChecker {
     /// Like [`check`](Self::check), with warnings from a catalogue that may be of another release than the service.
     /// A checker that has defaults of its own ignores that catalogue.
     #[cfg(feature = "openstack")]
-    pub(crate) fn check_with_advice(&self, rules: &PolicyRules, advice: Option<&Catalogue>) -> Findings {
+    pub(crate) fn check_with_advice(
+        &self,
+        rules: &PolicyRules,
+        advice: Option<&Catalogue>,
+    ) -> Findings {
         let findings = self.check(rules);
         match advice {
-            Some(catalogue) if self.defaults.is_none() && !findings.has_errors() => {
-                self.clone().catalogue(catalogue).check(rules).map(Finding::into_warning)
-            }
+            Some(catalogue) if self.defaults.is_none() && !findings.has_errors() => self
+                .clone()
+                .catalogue(catalogue)
+                .check(rules)
+                .map(Finding::into_warning),
             _ => findings,
         }
     }
 
-    fn judge(&self, leaf: &Leaf, negated: bool, parsed: &Parsed<'_>, suggests: bool) -> Option<Finding> {
+    fn judge(
+        &self,
+        leaf: &Leaf,
+        negated: bool,
+        parsed: &Parsed<'_>,
+        suggests: bool,
+    ) -> Option<Finding> {
         match leaf {
             Leaf::Remote if !self.allows_remote_checks => {
                 let message = "an `http:` check sends each request's credentials to a server";
@@ -116,12 +151,18 @@ impl PolicyChecker {
                 ))
             }
             Leaf::Rule(name) if !parsed.contains_key(name.as_str()) => {
-                let remedy = remedy_for(name, parsed.keys().copied().filter(|_| suggests), "define it");
+                let remedy = remedy_for(
+                    name,
+                    parsed.keys().copied().filter(|_| suggests),
+                    "define it",
+                );
                 let undefined = format!("it refers to `{name}`, which is not defined");
                 Some(match (&self.defaults, negated) {
-                    (Some(_), true) => {
-                        Finding::error("undefined-rule", undefined + ", so `not` may allow everyone", remedy)
-                    }
+                    (Some(_), true) => Finding::error(
+                        "undefined-rule",
+                        undefined + ", so `not` may allow everyone",
+                        remedy,
+                    ),
                     (Some(_), false) => Finding::warning("undefined-rule", undefined, remedy),
                     (None, _) => Finding::warning(
                         "undefined-rule",
@@ -131,13 +172,14 @@ impl PolicyChecker {
                 })
             }
             Leaf::Credential(kind, value) => {
-                let misspelt = ["role", "rule"]
-                    .into_iter()
-                    .find(|known| kind != "roles" && closest_name(&kind.to_lowercase(), [*known]).is_some());
+                let misspelt = ["role", "rule"].into_iter().find(|known| {
+                    kind != "roles" && closest_name(&kind.to_lowercase(), [*known]).is_some()
+                });
                 let (message, remedy) = match (misspelt, value.constant().as_deref()) {
-                    (Some(known), _) => {
-                        (format!("there is no credential `{kind}`"), format!("did you mean `{known}`?"))
-                    }
+                    (Some(known), _) => (
+                        format!("there is no credential `{kind}`"),
+                        format!("did you mean `{known}`?"),
+                    ),
                     (_, Some("true" | "false")) => (
                         "booleans are compared as Python spells them".into(),
                         "write `True` or `False`".into(),
@@ -145,7 +187,11 @@ impl PolicyChecker {
                     _ => return None,
                 };
                 Some(match negated {
-                    true => Finding::error("never-matches", message + ", so `not` allows everyone", remedy),
+                    true => Finding::error(
+                        "never-matches",
+                        message + ", so `not` allows everyone",
+                        remedy,
+                    ),
                     false => Finding::warning("never-matches", message, remedy),
                 })
             }
@@ -154,8 +200,10 @@ impl PolicyChecker {
     }
 
     fn unknown_name(&self, name: &str, suggests: bool) -> Option<Finding> {
-        let defaults =
-            self.defaults.as_ref().filter(|defaults| !defaults.contains_key(name) && name != "default")?;
+        let defaults = self
+            .defaults
+            .as_ref()
+            .filter(|defaults| !defaults.contains_key(name) && name != "default")?;
         if let Some(successors) = self.renamed.get(name) {
             let message = "this is a former name, which also changes the rules that replaced it";
             return Some(Finding::warning(
@@ -164,21 +212,40 @@ impl PolicyChecker {
                 format!("use {}", successors.join(", ")),
             ));
         }
-        let remedy = remedy_for(name, defaults.keys().map(String::as_str).filter(|_| suggests), "remove it");
-        Some(Finding::warning("unknown-rule", "the service has no such rule, so this has no effect", remedy))
+        let remedy = remedy_for(
+            name,
+            defaults.keys().map(String::as_str).filter(|_| suggests),
+            "remove it",
+        );
+        Some(Finding::warning(
+            "unknown-rule",
+            "the service has no such rule, so this has no effect",
+            remedy,
+        ))
     }
 }
 
-fn remedy_for<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone, otherwise: &str) -> String {
+fn remedy_for<'a>(
+    name: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+    otherwise: &str,
+) -> String {
     // Nova once called `os_compute_api:servers:create` just `compute:create`.
-    let action = name.rsplit_once(':').map(|(_, action)| format!(":{action}"));
+    let action = name
+        .rsplit_once(':')
+        .map(|(_, action)| format!(":{action}"));
     let same_action = || {
-        let candidates =
-            known.clone().filter(|known| action.as_ref().is_some_and(|action| known.ends_with(action)));
+        let candidates = known.clone().filter(|known| {
+            action
+                .as_ref()
+                .is_some_and(|action| known.ends_with(action))
+        });
         candidates.min_by_key(|known| known.len())
     };
     let close = closest_name(name, known.clone()).or_else(same_action);
-    close.map_or(otherwise.to_owned(), |close| format!("did you mean `{close}`?"))
+    close.map_or(otherwise.to_owned(), |close| {
+        format!("did you mean `{close}`?")
+    })
 }
 
 pub(super) fn cycle((rule, target): (&str, &str)) -> Finding {
@@ -190,13 +257,22 @@ pub(super) fn cycle((rule, target): (&str, &str)) -> Finding {
 fn references(expression: &Expression) -> Vec<&str> {
     let leaves = expression.leaves().into_iter();
     leaves
-        .filter_map(|(leaf, _)| if let Leaf::Rule(name) = leaf { Some(name.as_str()) } else { None })
+        .filter_map(|(leaf, _)| {
+            if let Leaf::Rule(name) = leaf {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
 /// The rule that oslo.policy uses for a name.
 fn resolve<'a>(parsed: &Parsed<'a>, name: &str) -> Option<&'a str> {
-    parsed.get_key_value(name).or_else(|| parsed.get_key_value("default")).map(|(name, _)| *name)
+    parsed
+        .get_key_value(name)
+        .or_else(|| parsed.get_key_value("default"))
+        .map(|(name, _)| *name)
 }
 
 /// The rules with each after those it refers to, and the references that close a cycle.
@@ -214,7 +290,9 @@ pub(super) fn dependency_order<'a>(
             stack.pop();
             continue;
         };
-        let Some(target) = resolve(parsed, written).filter(|target| is_complete || *target == written) else {
+        let Some(target) =
+            resolve(parsed, written).filter(|target| is_complete || *target == written)
+        else {
             continue;
         };
         match is_finished.get(target) {

@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use occ_core::{Finding, Findings, Limits, authorization::PolicyRules, format::number_text, model::Pointer};
+use occ_core::{
+    Finding, Findings, Limits, authorization::PolicyRules, format::number_text, model::Pointer,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -58,7 +60,10 @@ impl Request {
         if let (Some(scope), Some(credentials)) = (scope.cloned(), credentials.as_object_mut()) {
             credentials.insert("system".into(), scope);
         }
-        Self { credentials, target }
+        Self {
+            credentials,
+            target,
+        }
     }
 
     /// A user with exactly these roles, acting on something of their own project.
@@ -66,7 +71,10 @@ impl Request {
         let roles: Vec<String> = roles.into_iter().map(Into::into).collect();
         let own = json!({"project_id": "project", "tenant_id": "project", "user_id": "user"});
         let mut credentials = own.clone();
-        credentials["is_admin"] = roles.iter().any(|role| role.eq_ignore_ascii_case("admin")).into();
+        credentials["is_admin"] = roles
+            .iter()
+            .any(|role| role.eq_ignore_ascii_case("admin"))
+            .into();
         credentials["roles"] = roles.into();
         Self::new(credentials, own)
     }
@@ -88,13 +96,17 @@ impl Request {
 
     fn passes(&self, leaf: &Leaf) -> Option<bool> {
         let matches = |template, test: &dyn Fn(&str) -> Option<bool>| {
-            self.expand(template)?.map_or(Some(false), |text| test(&text))
+            self.expand(template)?
+                .map_or(Some(false), |text| test(&text))
         };
         match leaf {
             Leaf::Constant(verdict) => Some(*verdict),
             Leaf::Role(role) => matches(role, &|role| {
-                let mut held =
-                    self.credentials["roles"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                let mut held = self.credentials["roles"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str);
                 Some(held.any(|held| held.to_lowercase() == role.to_lowercase()))
             }),
             Leaf::Literal(constant, value) => matches(value, &|value| Some(value == constant)),
@@ -111,9 +123,15 @@ fn holds(credential: &Value, path: Option<&str>, wanted: &str) -> Option<bool> {
     let Some(path) = path else {
         return python_text(credential).map_or(Some(false), |text| Some(text == wanted));
     };
-    let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
-    let Some(found) = credential.as_object()?.get(key) else { return Some(false) };
-    let items = found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
+    let (key, rest) = path
+        .split_once('.')
+        .map_or((path, None), |(key, rest)| (key, Some(rest)));
+    let Some(found) = credential.as_object()?.get(key) else {
+        return Some(false);
+    };
+    let items = found
+        .as_array()
+        .map_or(std::slice::from_ref(found), Vec::as_slice);
     items
         .iter()
         .map(|item| holds(item, rest, wanted))
@@ -147,8 +165,13 @@ impl Policy {
         let (order, cycles) = dependency_order(&parsed, true);
         findings.extend(cycles.into_iter().map(cycle));
         findings.into_warnings()?;
-        let ordered = order.into_iter().map(|name| (name.to_owned(), parsed[name].clone()));
-        Ok(Self { rules: ordered.collect(), names: rules.keys().cloned().collect() })
+        let ordered = order
+            .into_iter()
+            .map(|name| (name.to_owned(), parsed[name].clone()));
+        Ok(Self {
+            rules: ordered.collect(),
+            names: rules.keys().cloned().collect(),
+        })
     }
 
     /// Whether an action is allowed. `None` if that depends on an `http:` check or on one that a service adds.
@@ -158,8 +181,11 @@ impl Policy {
 
     /// Which actions another policy opens or closes.
     pub fn changes_to(&self, after: &Self, request: &Request) -> AccessChanges {
-        let (ours, theirs, mut changes) =
-            (self.verdicts(request), after.verdicts(request), AccessChanges::default());
+        let (ours, theirs, mut changes) = (
+            self.verdicts(request),
+            after.verdicts(request),
+            AccessChanges::default(),
+        );
         for action in self.names.union(&after.names) {
             match (self.verdict(action, &ours), after.verdict(action, &theirs)) {
                 (Some(false), Some(true)) => changes.opened.push(action.clone()),
@@ -185,7 +211,10 @@ impl Policy {
 
     /// An undefined rule falls back on the one named `default`, and otherwise denies.
     fn verdict(&self, name: &str, verdicts: &BTreeMap<&str, Option<bool>>) -> Option<bool> {
-        match [name, "default"].into_iter().find(|name| self.names.contains(*name)) {
+        match [name, "default"]
+            .into_iter()
+            .find(|name| self.names.contains(*name))
+        {
             Some(defined) => verdicts.get(defined).copied().flatten(),
             None => Some(false),
         }

@@ -43,21 +43,36 @@ impl Format for OsloPolicy {
 
     fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
         // Old JSON files are indented with tabs, which YAML forbids.
-        let document = Json.read(text, limits).or_else(|not_json| match not_json[0].code() {
-            "syntax" => Yaml.read(text, limits),
-            _ => Err(not_json),
-        })?;
-        let rules = self.normalize(&if document.is_null() { Map::new().into() } else { document });
-        Ok(rules.map_err(|findings| findings.on_lines(&self.lines(text)))?.unwrap_or_default())
+        let document = Json
+            .read(text, limits)
+            .or_else(|not_json| match not_json[0].code() {
+                "syntax" => Yaml.read(text, limits),
+                _ => Err(not_json),
+            })?;
+        let rules = self.normalize(&if document.is_null() {
+            Map::new().into()
+        } else {
+            document
+        });
+        Ok(rules
+            .map_err(|findings| findings.on_lines(&self.lines(text)))?
+            .unwrap_or_default())
     }
 
     fn write(&self, document: &Value) -> Result<String, Findings> {
-        Ok(Self::write_rules(&decode(&self.normalize(document)?.unwrap_or_default())?))
+        Ok(Self::write_rules(&decode(
+            &self.normalize(document)?.unwrap_or_default(),
+        )?))
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
-        let not_a_map =
-            || Finding::error("syntax", "a policy is a map", "write `\"name\": \"rule\"` on each line");
+        let not_a_map = || {
+            Finding::error(
+                "syntax",
+                "a policy is a map",
+                "write `\"name\": \"rule\"` on each line",
+            )
+        };
         let mut findings = Findings::new();
         let as_text = |(name, rule): (&String, &Value)| {
             let text = rule_text(rule).map_err(|finding| finding.at(Pointer::root().join(name)));
@@ -71,7 +86,10 @@ impl Format for OsloPolicy {
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        Yaml.lines(text).into_iter().chain(Json.lines(text)).collect()
+        Yaml.lines(text)
+            .into_iter()
+            .chain(Json.lines(text))
+            .collect()
     }
 }
 
@@ -81,7 +99,8 @@ fn rule_text(rule: &Value) -> Result<String, Finding> {
         Value::Array(alternatives) if alternatives.is_empty() => return Ok(String::new()),
         Value::Array(alternatives) => alternatives,
         _ => {
-            let message = "the rule is not text, so oslo.policy would allow everyone or fail to load";
+            let message =
+                "the rule is not text, so oslo.policy would allow everyone or fail to load";
             return Err(Finding::error(
                 "policy-syntax",
                 message,
@@ -89,9 +108,15 @@ fn rule_text(rule: &Value) -> Result<String, Finding> {
             ));
         }
     };
-    let alternatives =
-        alternatives.iter().filter(|all| *all != "").map(all_of).collect::<Result<Vec<_>, _>>()?;
-    let alternatives: Vec<_> = alternatives.into_iter().filter(|checks| !checks.is_empty()).collect();
+    let alternatives = alternatives
+        .iter()
+        .filter(|all| *all != "")
+        .map(all_of)
+        .collect::<Result<Vec<_>, _>>()?;
+    let alternatives: Vec<_> = alternatives
+        .into_iter()
+        .filter(|checks| !checks.is_empty())
+        .collect();
     let spell = |checks: &Vec<&str>| match checks.len() > 1 && alternatives.len() > 1 {
         true => format!("({})", checks.join(" and ")),
         false => checks.join(" and "),
@@ -99,14 +124,22 @@ fn rule_text(rule: &Value) -> Result<String, Finding> {
     Ok(if alternatives.is_empty() {
         "!".into()
     } else {
-        alternatives.iter().map(spell).collect::<Vec<_>>().join(" or ")
+        alternatives
+            .iter()
+            .map(spell)
+            .collect::<Vec<_>>()
+            .join(" or ")
     })
 }
 
 fn all_of(checks: &Value) -> Result<Vec<&str>, Finding> {
-    let checks = checks.as_array().map_or(std::slice::from_ref(checks), Vec::as_slice);
-    let checks: Option<_> =
-        checks.iter().map(|check| check.as_str().filter(|text| is_single_check(text))).collect();
+    let checks = checks
+        .as_array()
+        .map_or(std::slice::from_ref(checks), Vec::as_slice);
+    let checks: Option<_> = checks
+        .iter()
+        .map(|check| check.as_str().filter(|text| is_single_check(text)))
+        .collect();
     checks.ok_or_else(|| {
         let message = "in the list form, each item must be one check such as `role:admin`";
         Finding::error("policy-syntax", message, "write the rule as text")

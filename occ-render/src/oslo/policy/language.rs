@@ -76,14 +76,18 @@ pub(super) fn parse(rule: &str, limits: &Limits) -> Result<Expression, Finding> 
     if rule.is_empty() {
         return Ok(Expression::Leaf(Leaf::Constant(true)));
     }
-    let mut parser = Parser { tokens: tokens(rule).peekable(), limits };
+    let mut parser = Parser {
+        tokens: tokens(rule).peekable(),
+        limits,
+    };
     let expression = parser.any(0)?;
     match parser.tokens.next() {
         None => Ok(expression),
         Some(")") => Err(invalid("a `)` closes nothing", "remove it")),
-        Some(_) => {
-            Err(invalid("two checks have no `and` or `or` between them", "add one, or remove a stray space"))
-        }
+        Some(_) => Err(invalid(
+            "two checks have no `and` or `or` between them",
+            "add one, or remove a stray space",
+        )),
     }
 }
 
@@ -94,7 +98,9 @@ struct Parser<'a, Tokens: Iterator> {
 
 impl<'t, Tokens: Iterator<Item = &'t str>> Parser<'_, Tokens> {
     fn takes(&mut self, word: &str) -> bool {
-        self.tokens.next_if(|token| token.eq_ignore_ascii_case(word)).is_some()
+        self.tokens
+            .next_if(|token| token.eq_ignore_ascii_case(word))
+            .is_some()
     }
 
     fn any(&mut self, level: usize) -> Result<Expression, Finding> {
@@ -113,7 +119,11 @@ impl<'t, Tokens: Iterator<Item = &'t str>> Parser<'_, Tokens> {
         while self.takes(word) {
             parts.push(part(self)?);
         }
-        Ok(if parts.len() == 1 { parts.remove(0) } else { join(parts) })
+        Ok(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            join(parts)
+        })
     }
 
     fn unary(&mut self, level: usize) -> Result<Expression, Finding> {
@@ -129,15 +139,16 @@ impl<'t, Tokens: Iterator<Item = &'t str>> Parser<'_, Tokens> {
                 Err(invalid("a `(` is not closed", "add its `)`"))
             };
         }
-        match self
-            .tokens
-            .next()
-            .filter(|token| ![")", "and", "or"].iter().any(|word| token.eq_ignore_ascii_case(word)))
-        {
+        match self.tokens.next().filter(|token| {
+            ![")", "and", "or"]
+                .iter()
+                .any(|word| token.eq_ignore_ascii_case(word))
+        }) {
             Some(check) => Leaf::parse(check).map(Expression::Leaf),
-            None => {
-                Err(invalid("a check is missing", "add one such as `role:admin`, or remove the operator"))
-            }
+            None => Err(invalid(
+                "a check is missing",
+                "add one such as `role:admin`, or remove the operator",
+            )),
         }
     }
 }

@@ -36,14 +36,24 @@ pub(super) enum Piece {
 impl Leaf {
     pub(super) fn parse(check: &str) -> Result<Self, Finding> {
         let Some((kind, value)) = check.split_once(':') else {
-            let message = format!("`{check}` has no colon, so it is always false, and true under `not`");
+            let message =
+                format!("`{check}` has no colon, so it is always false, and true under `not`");
             return match check {
                 "@" | "!" => Ok(Self::Constant(check == "@")),
-                _ => Err(invalid(message, "write a check such as `role:admin`; \"!\" allows nobody")),
+                _ => Err(invalid(
+                    message,
+                    "write a check such as `role:admin`; \"!\" allows nobody",
+                )),
             };
         };
-        if ['"', '\''].iter().any(|quote| check.starts_with(*quote) && check.ends_with(*quote)) {
-            return Err(invalid("a whole check is in quotes, so the rule always fails", "remove the quotes"));
+        if ['"', '\'']
+            .iter()
+            .any(|quote| check.starts_with(*quote) && check.ends_with(*quote))
+        {
+            return Err(invalid(
+                "a whole check is in quotes, so the rule always fails",
+                "remove the quotes",
+            ));
         }
         match kind {
             "http" | "https" => return Ok(Self::Remote),
@@ -55,10 +65,15 @@ impl Leaf {
             ("rule", _) => Self::Rule(value.to_owned()),
             ("role", _) => Self::Role(template),
             (_, Some(text)) => Self::Literal(text.to_owned(), template),
-            _ if kind.split(['.', '-']).all(is_identifier) => Self::Credential(kind.to_owned(), template),
+            _ if kind.split(['.', '-']).all(is_identifier) => {
+                Self::Credential(kind.to_owned(), template)
+            }
             _ => {
                 let remedy = "use `role`, `rule`, a credential's name or a quoted text, and put spaces around operators";
-                return Err(invalid(format!("oslo.policy cannot evaluate the kind `{kind}`"), remedy));
+                return Err(invalid(
+                    format!("oslo.policy cannot evaluate the kind `{kind}`"),
+                    remedy,
+                ));
             }
         })
     }
@@ -66,24 +81,36 @@ impl Leaf {
 
 fn literal(kind: &str) -> Option<&str> {
     let in_quotes = |quote| {
-        kind.strip_prefix(quote)?.strip_suffix(quote).filter(|text| !text.contains([quote, '\\', '\0']))
+        kind.strip_prefix(quote)?
+            .strip_suffix(quote)
+            .filter(|text| !text.contains([quote, '\\', '\0']))
     };
     let is_plain = ["True", "False", "None"].contains(&kind)
-        || kind.parse::<i64>().is_ok_and(|whole| whole.to_string() == kind);
-    in_quotes('\'').or_else(|| in_quotes('"')).or(is_plain.then_some(kind))
+        || kind
+            .parse::<i64>()
+            .is_ok_and(|whole| whole.to_string() == kind);
+    in_quotes('\'')
+        .or_else(|| in_quotes('"'))
+        .or(is_plain.then_some(kind))
 }
 
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !PYTHON_KEYWORDS.split_whitespace().any(|keyword| keyword == name)
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && !PYTHON_KEYWORDS
+            .split_whitespace()
+            .any(|keyword| keyword == name)
 }
 
 impl Template {
     fn parse(mut rest: &str) -> Result<Self, Finding> {
         let mut pieces = Vec::new();
         while let Some((text, after)) = rest.split_once('%') {
-            let key = after.strip_prefix('(').and_then(|inner| inner.split_once(")s"));
+            let key = after
+                .strip_prefix('(')
+                .and_then(|inner| inner.split_once(")s"));
             let (piece, remainder) = match (after.strip_prefix('%'), key) {
                 (Some(remainder), _) => (Piece::Text("%".into()), remainder),
                 (_, Some((key, remainder))) if !key.contains(['(', ')']) => {
@@ -100,7 +127,10 @@ impl Template {
             rest = remainder;
         }
         pieces.push(Piece::Text(rest.into()));
-        if pieces.iter().any(|piece| matches!(piece, Piece::Text(text) if text.contains(['(', ')']))) {
+        if pieces
+            .iter()
+            .any(|piece| matches!(piece, Piece::Text(text) if text.contains(['(', ')'])))
+        {
             return Err(invalid(
                 "a parenthesis inside a check is taken as text",
                 "put spaces around `and` and `or`",
@@ -113,7 +143,13 @@ impl Template {
     pub(super) fn constant(&self) -> Option<String> {
         self.0
             .iter()
-            .map(|piece| if let Piece::Text(text) = piece { Some(text.as_str()) } else { None })
+            .map(|piece| {
+                if let Piece::Text(text) = piece {
+                    Some(text.as_str())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 }

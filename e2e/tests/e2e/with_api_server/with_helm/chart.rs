@@ -1,7 +1,9 @@
 use std::{process::Command, sync::Arc};
 
 use occ_render::occ_core::format::decode;
-use occ_render::openstack::{CinderSpec, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec};
+use occ_render::openstack::{
+    CinderSpec, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec,
+};
 use serde_json::{Value, json};
 use testkit::openstack::{KINDS, spec};
 
@@ -14,19 +16,33 @@ use crate::{
 #[tokio::test]
 #[ignore = "needs an API server and helm"]
 async fn in_every_mode_the_chart_grants_exactly_the_sdks_rules() {
-    let (home, rules): (_, Value) =
-        (Space::new().await, serde_json::from_str(&printed("--print-rules")).unwrap());
-    let (namespace, at_home, discovery) = (&rules["namespace"], &rules["home"], &rules["discovery"]);
+    let (home, rules): (_, Value) = (
+        Space::new().await,
+        serde_json::from_str(&printed("--print-rules")).unwrap(),
+    );
+    let (namespace, at_home, discovery) =
+        (&rules["namespace"], &rules["home"], &rules["discovery"]);
     let here = home.name.as_str();
     for (scope, expected) in [
         (json!({}), vec![("", namespace), (here, at_home)]),
-        (json!({"namespaces": ["a"]}), vec![("a", namespace), (here, namespace), (here, at_home)]),
-        (json!({"selector": "team"}), vec![("", discovery), (here, namespace), (here, at_home)]),
+        (
+            json!({"namespaces": ["a"]}),
+            vec![("a", namespace), (here, namespace), (here, at_home)],
+        ),
+        (
+            json!({"selector": "team"}),
+            vec![("", discovery), (here, namespace), (here, at_home)],
+        ),
     ] {
-        let objects = chart(&home, &json!({"scope": scope, "shards": ["default", "blue"]}));
-        let bindings = objects
-            .iter()
-            .filter(|object| object["subjects"].as_array().is_some_and(|subjects| subjects.len() == 2));
+        let objects = chart(
+            &home,
+            &json!({"scope": scope, "shards": ["default", "blue"]}),
+        );
+        let bindings = objects.iter().filter(|object| {
+            object["subjects"]
+                .as_array()
+                .is_some_and(|subjects| subjects.len() == 2)
+        });
         let granted: Vec<_> = bindings
             .map(|binding| {
                 let is_bound = |role: &&Value| {
@@ -34,14 +50,19 @@ async fn in_every_mode_the_chart_grants_exactly_the_sdks_rules() {
                         && role["metadata"]["name"] == binding["roleRef"]["name"]
                 };
                 (
-                    binding["metadata"]["namespace"].as_str().unwrap_or_default(),
+                    binding["metadata"]["namespace"]
+                        .as_str()
+                        .unwrap_or_default(),
                     &objects.iter().find(is_bound).unwrap()["rules"],
                 )
             })
             .collect();
         let is_equal =
             granted.len() == expected.len() && expected.iter().all(|grant| granted.contains(grant));
-        assert!(is_equal, "{scope}: write the output of --print-rules to the chart's rules.json");
+        assert!(
+            is_equal,
+            "{scope}: write the output of --print-rules to the chart's rules.json"
+        );
     }
     let lock: Vec<_> = chart(&home, &json!({"writerLock": true}))
         .into_iter()
@@ -49,9 +70,10 @@ async fn in_every_mode_the_chart_grants_exactly_the_sdks_rules() {
         .collect();
     assert_eq!(
         json!(lock).to_string(),
-        rules["writerLock"]
-            .to_string()
-            .replace("WRITERS", &format!("system:serviceaccount:{here}:{here}-default"))
+        rules["writerLock"].to_string().replace(
+            "WRITERS",
+            &format!("system:serviceaccount:{here}:{here}-default")
+        )
     );
 }
 
@@ -79,17 +101,37 @@ async fn the_server_gives_all_six_specs_back_unchanged_and_applies_their_cross_f
 
     let backend = |name| json!({"name": name, "backend": "vendor", "driver": "a.B"});
     for (service, changes, message) in [
-        (1, json!({"database": {"host": "db"}}), "exactly one of clusterRef and host"),
-        (1, json!({"messaging": {"hosts": null}}), "exactly one of clusterRef and hosts"),
+        (
+            1,
+            json!({"database": {"host": "db"}}),
+            "exactly one of clusterRef and host",
+        ),
+        (
+            1,
+            json!({"messaging": {"hosts": null}}),
+            "exactly one of clusterRef and hosts",
+        ),
         (1, json!({"policyOverrides": {}}), "rules or a configMapRef"),
         (
             2,
             json!({"ml2": {"typeDrivers": ["flat"], "tenantNetworkTypes": ["flat"]}}),
             "needs the type driver geneve",
         ),
-        (2, json!({"ml2": {"tenantNetworkTypes": ["vlan"]}}), "must be in typeDrivers"),
-        (4, json!({"backends": [backend("SSD"), backend("ssd")]}), "differ in more than case"),
-        (4, json!({"backends": [{"name": "a", "backend": "rbd"}]}), "needs rbdPool"),
+        (
+            2,
+            json!({"ml2": {"tenantNetworkTypes": ["vlan"]}}),
+            "must be in typeDrivers",
+        ),
+        (
+            4,
+            json!({"backends": [backend("SSD"), backend("ssd")]}),
+            "differ in more than case",
+        ),
+        (
+            4,
+            json!({"backends": [{"name": "a", "backend": "rbd"}]}),
+            "needs rbdPool",
+        ),
     ] {
         let refusal = services[service].patch(changes).unwrap_err().to_string();
         assert!(refusal.contains(message), "{refusal}");
@@ -109,19 +151,30 @@ async fn one_command_onboards_a_namespace_for_both_shards_which_serve_all_kinds_
 
     let team = Space::on(home.cluster.clone()).await;
     let services = KINDS.map(|kind| {
-        Service::create(&team, kind, json!({"occ.dev/operator-id": if kind == "Nova" { "blue" } else { "" }}))
+        Service::create(
+            &team,
+            kind,
+            json!({"occ.dev/operator-id": if kind == "Nova" { "blue" } else { "" }}),
+        )
     });
     let mut onboard = Command::new(project_file("examples/openstack-operator/onboard"));
     let path = format!(
         "{}:{}",
-        testkit::program("kubectl").unwrap().parent().unwrap().display(),
+        testkit::program("kubectl")
+            .unwrap()
+            .parent()
+            .unwrap()
+            .display(),
         std::env::var("PATH").unwrap()
     );
     onboard
         .args([&team.name, &home.name, &home.name, "cloud=yes"])
         .env("KUBECONFIG", home.cluster.kubeconfig())
         .env("PATH", path);
-    assert_eq!(run(onboard.env("KUBECACHEDIR", home.cluster.folder().file("cache"))).0, 0);
+    assert_eq!(
+        run(onboard.env("KUBECACHEDIR", home.cluster.folder().file("cache"))).0,
+        0
+    );
     for service in &services {
         service.reports("Applied").await;
     }
@@ -129,7 +182,18 @@ async fn one_command_onboards_a_namespace_for_both_shards_which_serve_all_kinds_
         blue.get("/metrics").await.contains(r#"kind="Nova""#)
             && !default.get("/metrics").await.contains(r#"kind="Nova""#)
     );
-    until(async || services[1].object()["status"]["conditions"].to_string().contains(r#""reason":"Locked""#))
-        .await;
-    assert!(services[1].append_by_hand("[quota]").await.unwrap_err().to_string().contains("config_managed"));
+    until(async || {
+        services[1].object()["status"]["conditions"]
+            .to_string()
+            .contains(r#""reason":"Locked""#)
+    })
+    .await;
+    assert!(
+        services[1]
+            .append_by_hand("[quota]")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("config_managed")
+    );
 }

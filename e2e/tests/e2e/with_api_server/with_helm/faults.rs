@@ -12,7 +12,8 @@ use crate::{
 
 /// Changes the spec, and waits until the change is in the target, the pods and the status.
 async fn set_cores(nova: &Service<'_>, cores: usize, meanwhile: impl AsyncFnOnce()) {
-    nova.patch(json!({"configOverrides": {"nova.conf": {"quota": {"cores": cores}}}})).unwrap();
+    nova.patch(json!({"configOverrides": {"nova.conf": {"quota": {"cores": cores}}}}))
+        .unwrap();
     meanwhile().await;
     nova.pods_get(&format!("cores = {cores}\n")).await;
     nova.reports("Applied").await;
@@ -20,9 +21,21 @@ async fn set_cores(nova: &Service<'_>, cores: usize, meanwhile: impl AsyncFnOnce
 
     let mut snapshots = nova.space.all::<ConfigMap>().await;
     snapshots.retain(|object| object.immutable == Some(true));
-    assert_eq!(snapshots.iter().map(|object| &object.data).collect::<BTreeSet<_>>().len(), snapshots.len());
     assert_eq!(
-        nova.space.all::<Secret>().await.iter().filter(|object| object.immutable == Some(true)).count(),
+        snapshots
+            .iter()
+            .map(|object| &object.data)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        snapshots.len()
+    );
+    assert_eq!(
+        nova.space
+            .all::<Secret>()
+            .await
+            .iter()
+            .filter(|object| object.immutable == Some(true))
+            .count(),
         1
     );
 }
@@ -41,10 +54,17 @@ async fn it_converges_through_faults_a_kill_and_a_restart_of_the_api_server() {
     nova.reports("Applied").await;
 
     // Each distinct request meets the fault the first time that it is sent.
-    for (cores, fault) in
-        [Fault::Delay, Fault::Status(429), Fault::Status(500), Fault::ReplyLost].into_iter().enumerate()
+    for (cores, fault) in [
+        Fault::Delay,
+        Fault::Status(429),
+        Fault::Status(500),
+        Fault::ReplyLost,
+    ]
+    .into_iter()
+    .enumerate()
     {
-        let (mut seen, (count, mut injected)) = (BTreeSet::new(), tokio::sync::mpsc::unbounded_channel());
+        let (mut seen, (count, mut injected)) =
+            (BTreeSet::new(), tokio::sync::mpsc::unbounded_channel());
         proxy.inject(move |method, uri| {
             let is_hit = !uri.contains("leases")
                 && (method != Method::GET
@@ -55,7 +75,10 @@ async fn it_converges_through_faults_a_kill_and_a_restart_of_the_api_server() {
                 .flatten()
         });
         set_cores(&nova, cores, async || ()).await;
-        assert!(std::iter::from_fn(|| injected.try_recv().ok()).count() >= 6, "{fault:?}");
+        assert!(
+            std::iter::from_fn(|| injected.try_recv().ok()).count() >= 6,
+            "{fault:?}"
+        );
     }
     proxy.inject(|_, _| None);
     proxy.expire_watches();
@@ -74,14 +97,26 @@ async fn it_converges_through_faults_a_kill_and_a_restart_of_the_api_server() {
     })
     .await;
 
-    nova.patch(json!({"configOverrides": {"nova.conf": {"quota": {"cores": 12}}}})).unwrap();
+    nova.patch(json!({"configOverrides": {"nova.conf": {"quota": {"cores": 12}}}}))
+        .unwrap();
     home.cluster.stop_api_server();
     home.cluster.start_api_server().unwrap();
     let team = team.reconnected().await;
-    let nova = Service { space: &team, name: "nova".into() };
+    let nova = Service {
+        space: &team,
+        name: "nova".into(),
+    };
     set_cores(&nova, 12, async || ()).await;
 
     // One write for each change, and none of them taken for someone else's.
-    assert_eq!(nova.object()["status"]["occ"]["config"]["target"]["applied"]["revision"], 8);
-    assert!(team.events().await.iter().all(|event| !event.starts_with("Drifted")));
+    assert_eq!(
+        nova.object()["status"]["occ"]["config"]["target"]["applied"]["revision"],
+        8
+    );
+    assert!(
+        team.events()
+            .await
+            .iter()
+            .all(|event| !event.starts_with("Drifted"))
+    );
 }

@@ -21,8 +21,11 @@ pub(super) fn printed(flag: &str) -> String {
 
 /// The chart's objects, for a release with the name of its namespace.
 pub(super) fn chart(home: &Space, values: &Value) -> Vec<Value> {
-    let values =
-        home.cluster.folder().write(&format!("{}.values.json", home.name), values.to_string()).unwrap();
+    let values = home
+        .cluster
+        .folder()
+        .write(&format!("{}.values.json", home.name), values.to_string())
+        .unwrap();
     let mut helm = Command::new(program("helm").unwrap());
     helm.args([
         "template",
@@ -33,8 +36,9 @@ pub(super) fn chart(home: &Space, values: &Value) -> Vec<Value> {
         "--values",
         &values,
     ]);
-    let (status, output, errors) =
-        run(helm.args(["--kube-version", "1.34.0"]).env("KUBECONFIG", home.cluster.kubeconfig()));
+    let (status, output, errors) = run(helm
+        .args(["--kube-version", "1.34.0"])
+        .env("KUBECONFIG", home.cluster.kubeconfig()));
     assert_eq!(status, 0, "{errors}");
     Yaml::parse_stream(&output, &Limits::default()).unwrap()
 }
@@ -42,7 +46,8 @@ pub(super) fn chart(home: &Space, values: &Value) -> Vec<Value> {
 pub(super) fn install(home: &Space, values: &Value) {
     home.cluster.apply(&printed("--print-crds")).unwrap();
     home.apply(json!({"apiVersion": "v1", "kind": "List", "items": chart(home, values)}));
-    home.kubectl("wait --for condition=established crd --all").unwrap();
+    home.kubectl("wait --for condition=established crd --all")
+        .unwrap();
 }
 
 pub(super) struct Operator {
@@ -53,7 +58,11 @@ pub(super) struct Operator {
 impl Operator {
     pub(super) fn kubeconfig(home: &Space, shard: &str) -> String {
         home.cluster
-            .kubeconfig_of(&home.name, &format!("{}-{shard}", home.name), home.cluster.port())
+            .kubeconfig_of(
+                &home.name,
+                &format!("{}-{shard}", home.name),
+                home.cluster.port(),
+            )
             .unwrap()
     }
 
@@ -71,9 +80,15 @@ impl Operator {
             .unwrap()
             .containers
             .remove(0);
-        let arguments =
-            container.args.unwrap().into_iter().filter(|argument| !argument.starts_with("--listen"));
-        let arguments = arguments.chain([format!("--listen=127.0.0.1:{port}"), "--lease-seconds=6".into()]);
+        let arguments = container
+            .args
+            .unwrap()
+            .into_iter()
+            .filter(|argument| !argument.starts_with("--listen"));
+        let arguments = arguments.chain([
+            format!("--listen=127.0.0.1:{port}"),
+            "--lease-seconds=6".into(),
+        ]);
         let variables = container
             .env
             .unwrap()
@@ -90,10 +105,17 @@ impl Operator {
     }
 
     pub(super) async fn get(&self, path: &str) -> String {
-        let mut connection =
-            eventually(async || tokio::net::TcpStream::connect(("127.0.0.1", self.port)).await.ok()).await;
+        let mut connection = eventually(async || {
+            tokio::net::TcpStream::connect(("127.0.0.1", self.port))
+                .await
+                .ok()
+        })
+        .await;
         let mut answer = String::new();
-        connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
+        connection
+            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
+            .await
+            .unwrap();
         connection.read_to_string(&mut answer).await.unwrap();
         answer
     }
@@ -111,14 +133,21 @@ impl<'a> Service<'a> {
         let metadata = json!({"name": name, "annotations": annotations});
         let object = json!({"apiVersion": format!("{name}.openstack.c5c3.io/v1alpha1"), "kind": kind, "metadata": metadata, "spec": openstack::spec(kind)});
         let mut items = [&openstack::secrets()[..], &[object]].concat();
-        items.iter_mut().for_each(|item| item["metadata"]["namespace"] = space.name.as_str().into());
+        items
+            .iter_mut()
+            .for_each(|item| item["metadata"]["namespace"] = space.name.as_str().into());
         space.apply(json!({"apiVersion": "v1", "kind": "List", "items": items}));
         Self { space, name }
     }
 
     pub(super) fn object(&self) -> Value {
-        serde_json::from_str(&self.space.kubectl(&format!("get {0} {0} --output json", self.name)).unwrap())
-            .unwrap()
+        serde_json::from_str(
+            &self
+                .space
+                .kubectl(&format!("get {0} {0} --output json", self.name))
+                .unwrap(),
+        )
+        .unwrap()
     }
 
     pub(super) fn patch(&self, spec: Value) -> anyhow::Result<String> {
@@ -144,19 +173,34 @@ impl<'a> Service<'a> {
         until(async move || {
             let object = self.object();
             let applied = &object["status"]["conditions"][0];
-            applied["observedGeneration"] == object["metadata"]["generation"] && applied["reason"] == reason
+            applied["observedGeneration"] == object["metadata"]["generation"]
+                && applied["reason"] == reason
         })
     }
 
     /// All that the API's pods would get: their containers, and the text of every file.
     pub(super) async fn mounted(&self) -> Option<String> {
-        let pod =
-            json!(self.space.get::<Deployment>(&format!("{}-api", self.name)).await?.spec?.template.spec);
+        let pod = json!(
+            self.space
+                .get::<Deployment>(&format!("{}-api", self.name))
+                .await?
+                .spec?
+                .template
+                .spec
+        );
         let sources = &pod["volumes"][1]["projected"]["sources"];
-        let public =
-            self.space.get::<ConfigMap>(sources[0]["configMap"]["name"].as_str()?).await?.data?.into_values();
-        let secret =
-            self.space.get::<Secret>(sources[1]["secret"]["name"].as_str()?).await?.data?.into_values();
+        let public = self
+            .space
+            .get::<ConfigMap>(sources[0]["configMap"]["name"].as_str()?)
+            .await?
+            .data?
+            .into_values();
+        let secret = self
+            .space
+            .get::<Secret>(sources[1]["secret"]["name"].as_str()?)
+            .await?
+            .data?
+            .into_values();
         Some(
             public
                 .chain(secret.map(|bytes| String::from_utf8(bytes.0).unwrap()))
@@ -167,18 +211,29 @@ impl<'a> Service<'a> {
 
     #[track_caller]
     pub(super) fn pods_get(&self, text: &str) -> impl Future<Output = ()> {
-        until(async move || self.mounted().await.is_some_and(|mounted| mounted.contains(text)))
+        until(async move || {
+            self.mounted()
+                .await
+                .is_some_and(|mounted| mounted.contains(text))
+        })
     }
 
     /// How often the API's pod template has changed.
     pub(super) async fn rollouts(&self) -> u32 {
         let observed = async || {
-            let deployment = self.space.get::<Deployment>(&format!("{}-api", self.name)).await?;
-            let revision = deployment.annotations().get("deployment.kubernetes.io/revision")?.parse().ok();
+            let deployment = self
+                .space
+                .get::<Deployment>(&format!("{}-api", self.name))
+                .await?;
+            let revision = deployment
+                .annotations()
+                .get("deployment.kubernetes.io/revision")?
+                .parse()
+                .ok();
             revision.filter(|_| {
-                deployment
-                    .status
-                    .is_some_and(|status| status.observed_generation == deployment.metadata.generation)
+                deployment.status.is_some_and(|status| {
+                    status.observed_generation == deployment.metadata.generation
+                })
             })
         };
         eventually(observed).await
@@ -197,6 +252,8 @@ impl<'a> Service<'a> {
 
     pub(super) async fn append_by_hand(&self, text: &str) -> kube::Result<ConfigMap> {
         let data = json!({format!("{}.conf", self.name): self.target().await + text});
-        self.space.patch(&format!("{}-config", self.name), json!({"data": data})).await
+        self.space
+            .patch(&format!("{}-config", self.name), json!({"data": data}))
+            .await
     }
 }

@@ -13,12 +13,23 @@ use crate::space::{Space, until};
 async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_roll_it() {
     let (home, team) = (Space::new().await, Space::new().await);
     install(&home, &json!({"scope": {"namespaces": [team.name]}}));
-    let (kubeconfig, account) = (Operator::kubeconfig(&home, "default"), format!("{}-default", home.name));
-    let (operator, cinder) =
-        (Operator::start(&home, "default", &kubeconfig).await, Service::create(&team, "Cinder", json!({})));
+    let (kubeconfig, account) = (
+        Operator::kubeconfig(&home, "default"),
+        format!("{}-default", home.name),
+    );
+    let (operator, cinder) = (
+        Operator::start(&home, "default", &kubeconfig).await,
+        Service::create(&team, "Cinder", json!({})),
+    );
     cinder.reports("Applied").await;
     cinder.pods_get("/etc/ceph/ceph.client.user.keyring").await;
-    assert_eq!((team.all::<Deployment>().await.len(), cinder.rollouts().await), (3, 1));
+    assert_eq!(
+        (
+            team.all::<Deployment>().await.len(),
+            cinder.rollouts().await
+        ),
+        (3, 1)
+    );
     assert!(
         team.kubectl("get cinders --no-headers")
             .unwrap()
@@ -28,7 +39,10 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     );
 
     cinder
-        .change(json!({"configOverrides": {"cinder.conf": {"DEFAULT": {"quota_volumes": 20}}}}), "Applied")
+        .change(
+            json!({"configOverrides": {"cinder.conf": {"DEFAULT": {"quota_volumes": 20}}}}),
+            "Applied",
+        )
         .await;
     cinder.pods_get("quota_volumes = 20").await;
     assert_eq!(cinder.rollouts().await, 2);
@@ -38,13 +52,24 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
             "Applied",
         )
         .await;
-    cinder.change(json!({"policyOverrides": {"configMapRef": {"name": "rules"}}}), "Invalid").await;
+    cinder
+        .change(
+            json!({"policyOverrides": {"configMapRef": {"name": "rules"}}}),
+            "Invalid",
+        )
+        .await;
     assert_eq!(cinder.rollouts().await, 2);
 
-    team.create::<ConfigMap>("rules", json!({"data": {"policy.yaml": "volume:delete: role:admin"}})).await;
+    team.create::<ConfigMap>(
+        "rules",
+        json!({"data": {"policy.yaml": "volume:delete: role:admin"}}),
+    )
+    .await;
     cinder.pods_get(r#""volume:delete": "role:admin""#).await;
     assert_eq!(cinder.rollouts().await, 3);
-    cinder.change(json!({"policyOverrides": null}), "Applied").await;
+    cinder
+        .change(json!({"policyOverrides": null}), "Applied")
+        .await;
     assert!(!cinder.mounted().await.unwrap().contains("policy"));
     assert_eq!(cinder.rollouts().await, 4);
 
@@ -52,32 +77,64 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     backends.push(
         json!({"name": "lvm", "backend": "vendor", "driver": "cinder.volume.drivers.lvm.LVMVolumeDriver"}),
     );
-    cinder.change(json!({"backends": backends}), "Applied").await;
+    cinder
+        .change(json!({"backends": backends}), "Applied")
+        .await;
     cinder.pods_get("enabled_backends = Fast,array,lvm").await;
     assert_eq!(cinder.rollouts().await, 5);
-    team.patch::<Secret>("login", json!({"stringData": {"password": "marked-rotated"}})).await.unwrap();
+    team.patch::<Secret>(
+        "login",
+        json!({"stringData": {"password": "marked-rotated"}}),
+    )
+    .await
+    .unwrap();
     cinder.pods_get("svc:marked-rotated@").await;
     assert_eq!(cinder.rollouts().await, 6);
     team.create::<ConfigMap>("extra", json!({"metadata": {"labels": {"c5c3.io/config-overlay": "cinder"}}, "data": {"9.conf": "[a]\nb = 1"}})).await;
     cinder.pods_get("/etc/cinder/cinder.conf.d/9.conf").await;
     assert_eq!(cinder.rollouts().await, 7);
-    team.kubectl("label configmap extra c5c3.io/config-overlay-").unwrap();
-    until(async || !cinder.mounted().await.unwrap().contains("/etc/cinder/cinder.conf.d/9.conf")).await;
+    team.kubectl("label configmap extra c5c3.io/config-overlay-")
+        .unwrap();
+    until(async || {
+        !cinder
+            .mounted()
+            .await
+            .unwrap()
+            .contains("/etc/cinder/cinder.conf.d/9.conf")
+    })
+    .await;
 
-    cinder.append_by_hand("[hand]\nunder = enforce\n").await.unwrap();
+    cinder
+        .append_by_hand("[hand]\nunder = enforce\n")
+        .await
+        .unwrap();
     cinder.reports("DriftCorrected").await;
-    cinder.change(json!({"managementPolicy": "Observe"}), "InSync").await;
-    cinder.append_by_hand("[hand]\nunder = observe\n").await.unwrap();
+    cinder
+        .change(json!({"managementPolicy": "Observe"}), "InSync")
+        .await;
+    cinder
+        .append_by_hand("[hand]\nunder = observe\n")
+        .await
+        .unwrap();
     cinder.reports("Drifted").await;
-    assert!(cinder.target().await.contains("observe") && !cinder.target().await.contains("enforce"));
+    assert!(
+        cinder.target().await.contains("observe") && !cinder.target().await.contains("enforce")
+    );
     assert_eq!(cinder.rollouts().await, 8);
-    cinder.change(json!({"managementPolicy": "Seed"}), "Seeded").await;
+    cinder
+        .change(json!({"managementPolicy": "Seed"}), "Seeded")
+        .await;
     cinder.pods_get("under = observe").await;
-    cinder.append_by_hand("[database]\nconnection = mysql://marked-by-hand@elsewhere\n").await.unwrap();
+    cinder
+        .append_by_hand("[database]\nconnection = mysql://marked-by-hand@elsewhere\n")
+        .await
+        .unwrap();
     cinder.reports("EditRefused").await;
     assert_eq!(cinder.rollouts().await, 9);
     let refusal = cinder.object().to_string();
-    cinder.change(json!({"managementPolicy": "Enforce"}), "DriftCorrected").await;
+    cinder
+        .change(json!({"managementPolicy": "Enforce"}), "DriftCorrected")
+        .await;
     assert_eq!(cinder.rollouts().await, 10);
 
     let metrics = operator.get("/metrics").await;
@@ -87,7 +144,8 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         "{metrics}"
     );
     assert!(
-        operator.get("/healthz").await.contains("200 OK") && operator.get("/readyz").await.contains("200 OK")
+        operator.get("/healthz").await.contains("200 OK")
+            && operator.get("/readyz").await.contains("200 OK")
     );
     assert!(operator.process.terminate().unwrap().success());
 
@@ -95,15 +153,32 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     let writes = || {
         home.requests(&account)
             .iter()
-            .filter(|request| request.is_write() && request.resource != "leases" && request.verb != "delete")
+            .filter(|request| {
+                request.is_write() && request.resource != "leases" && request.verb != "delete"
+            })
             .count()
     };
-    let (before, operator) = (writes(), Operator::start(&home, "default", &kubeconfig).await);
-    until(async || operator.get("/metrics").await.contains(r#"kind="Cinder",reason="DriftCorrected""#)).await;
+    let (before, operator) = (
+        writes(),
+        Operator::start(&home, "default", &kubeconfig).await,
+    );
+    until(async || {
+        operator
+            .get("/metrics")
+            .await
+            .contains(r#"kind="Cinder",reason="DriftCorrected""#)
+    })
+    .await;
     assert_eq!((writes(), cinder.rollouts().await), (before, 10));
 
     let mut public = team.all::<ConfigMap>().await;
-    assert!(public.iter().filter(|object| object.immutable == Some(true)).count() < 7);
+    assert!(
+        public
+            .iter()
+            .filter(|object| object.immutable == Some(true))
+            .count()
+            < 7
+    );
     // The history keeps what was typed into the target, as it must.
     public.retain(|object| !json!(object.data).to_string().contains("marked-by-hand"));
     let shown = [
@@ -116,7 +191,11 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     ];
     assert!(shown.iter().all(|text| !text.contains("marked-")));
     assert!(
-        operator.process.log().lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
+        operator
+            .process
+            .log()
+            .lines()
+            .all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
     );
 
     team.kubectl("delete cinder cinder").unwrap();
@@ -128,7 +207,10 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         ) == (0, 2, 3)
     })
     .await;
-    Service::create(&team, "Nova", json!({})).reports("Applied").await;
-    home.kubectl(&format!("delete namespace {} --timeout=100s", team.name)).unwrap();
+    Service::create(&team, "Nova", json!({}))
+        .reports("Applied")
+        .await;
+    home.kubectl(&format!("delete namespace {} --timeout=100s", team.name))
+        .unwrap();
     assert!(operator.process.terminate().unwrap().success());
 }

@@ -18,8 +18,20 @@ pub(super) struct Answer {
 impl Request {
     pub(super) fn new(method: &str, url: &str) -> Self {
         let mut curl = Command::new("curl");
-        curl.args(["--silent", "--noproxy", "*", "--max-time", "60", "--request", method, url]);
-        curl.args(["--write-out", "%{stderr}%{http_code} %header{x-subject-token}"]);
+        curl.args([
+            "--silent",
+            "--noproxy",
+            "*",
+            "--max-time",
+            "60",
+            "--request",
+            method,
+            url,
+        ]);
+        curl.args([
+            "--write-out",
+            "%{stderr}%{http_code} %header{x-subject-token}",
+        ]);
         Self(curl)
     }
 

@@ -55,19 +55,53 @@ pub(super) fn install(cloud: &Cloud) -> Apis {
     identity.add_service("network", &neutron);
     let glance = cloud.url_of("glance-api");
     let nova = cloud.url_of("nova-api");
-    Apis { token: identity.token, keystone, placement, glance, cinder, neutron, nova }
+    Apis {
+        token: identity.token,
+        keystone,
+        placement,
+        glance,
+        cinder,
+        neutron,
+        nova,
+    }
 }
 
 fn prepare_backends(cloud: &Cloud) {
     let sql = |statements: String| cloud.backends.sql(&statements).unwrap();
-    for user in ["keystone", "placement", "glance", "cinder", "neutron", "nova"] {
-        sql(format!("CREATE USER {user}; CREATE DATABASE {user}; GRANT ALL ON `{user}%`.* TO {user}"));
-        set_database_password(cloud, user, if user == "keystone" { BASE64_PASSWORD } else { PASSWORD });
+    for user in [
+        "keystone",
+        "placement",
+        "glance",
+        "cinder",
+        "neutron",
+        "nova",
+    ] {
+        sql(format!(
+            "CREATE USER {user}; CREATE DATABASE {user}; GRANT ALL ON `{user}%`.* TO {user}"
+        ));
+        set_database_password(
+            cloud,
+            user,
+            if user == "keystone" {
+                BASE64_PASSWORD
+            } else {
+                PASSWORD
+            },
+        );
     }
-    sql("CREATE DATABASE nova_api; CREATE DATABASE nova_cell0; ALTER USER placement REQUIRE X509".into());
+    sql(
+        "CREATE DATABASE nova_api; CREATE DATABASE nova_cell0; ALTER USER placement REQUIRE X509"
+            .into(),
+    );
 
-    cloud.backends.rabbitmqctl(&["change_password", "openstack", BUS_PASSWORD]).unwrap();
-    cloud.set_secret("bus", json!({"username": "openstack", "password": BUS_PASSWORD}));
+    cloud
+        .backends
+        .rabbitmqctl(&["change_password", "openstack", BUS_PASSWORD])
+        .unwrap();
+    cloud.set_secret(
+        "bus",
+        json!({"username": "openstack", "password": BUS_PASSWORD}),
+    );
 
     let pem = |name| cloud.backends.certificates().text(name).unwrap();
     cloud.set_secret(
@@ -80,8 +114,14 @@ fn prepare_backends(cloud: &Cloud) {
 }
 
 pub(super) fn set_database_password(cloud: &Cloud, user: &str, password: &str) {
-    cloud.backends.sql(&format!("ALTER USER {user} IDENTIFIED BY '{password}'")).unwrap();
-    cloud.set_secret(&format!("{user}-database"), json!({"username": user, "password": password}));
+    cloud
+        .backends
+        .sql(&format!("ALTER USER {user} IDENTIFIED BY '{password}'"))
+        .unwrap();
+    cloud.set_secret(
+        &format!("{user}-database"),
+        json!({"username": user, "password": password}),
+    );
 }
 
 /// Keystone, as its administrator.
@@ -98,27 +138,49 @@ impl Identity {
             format!("--bootstrap-public-url={url}"),
             format!("--bootstrap-internal-url={url}"),
         ];
-        let command =
-            ["keystone-manage", "bootstrap", "--bootstrap-region-id=one", &flags[0], &flags[1], &flags[2]];
+        let command = [
+            "keystone-manage",
+            "bootstrap",
+            "--bootstrap-region-id=one",
+            &flags[0],
+            &flags[1],
+            &flags[2],
+        ];
         cloud.exec("keystone-api", &command);
 
-        let identity = Self { token: new_token(keystone), url };
+        let identity = Self {
+            token: new_token(keystone),
+            url,
+        };
         let id_of = |kind: &str, name: &str| {
             let found = Request::get(&format!("{}/{kind}?name={name}", identity.url))
                 .token(&identity.token)
                 .expect(200);
             found[kind][0]["id"].as_str().unwrap().to_owned()
         };
-        let (project, user, role) =
-            (id_of("projects", "admin"), id_of("users", "admin"), id_of("roles", "service"));
-        let assignment = format!("{}/projects/{project}/users/{user}/roles/{role}", identity.url);
-        Request::new("PUT", &assignment).token(&identity.token).expect(204);
+        let (project, user, role) = (
+            id_of("projects", "admin"),
+            id_of("users", "admin"),
+            id_of("roles", "service"),
+        );
+        let assignment = format!(
+            "{}/projects/{project}/users/{user}/roles/{role}",
+            identity.url
+        );
+        Request::new("PUT", &assignment)
+            .token(&identity.token)
+            .expect(204);
 
         // An application credential gets the roles of the token that makes it.
-        let identity = Self { token: new_token(keystone), ..identity };
+        let identity = Self {
+            token: new_token(keystone),
+            ..identity
+        };
         let path = format!("users/{user}/application_credentials");
-        let made = identity
-            .create(&path, json!({"application_credential": {"name": "services", "secret": PASSWORD}}));
+        let made = identity.create(
+            &path,
+            json!({"application_credential": {"name": "services", "secret": PASSWORD}}),
+        );
         cloud.set_secret(
             "application",
             json!({"id": made["application_credential"]["id"], "secret": PASSWORD}),
@@ -128,7 +190,9 @@ impl Identity {
     }
 
     fn create(&self, path: &str, body: Value) -> Value {
-        Request::post(&format!("{}/{path}", self.url), body).token(&self.token).expect(201)
+        Request::post(&format!("{}/{path}", self.url), body)
+            .token(&self.token)
+            .expect(201)
     }
 
     /// Gives the public endpoint.

@@ -63,41 +63,71 @@ fn every_api_wants_a_token(_: &Cloud, apis: &Apis) {
         format!("{}/v2.0/networks", apis.neutron),
         format!("{}/v2.1/servers", apis.nova),
     ] {
-        assert_eq!(Request::get(&url).token(&apis.token).send().status, 200, "{url}");
+        assert_eq!(
+            Request::get(&url).token(&apis.token).send().status,
+            200,
+            "{url}"
+        );
         assert_eq!(Request::get(&url).send().status, 401, "{url}");
-        assert_eq!(Request::get(&url).token("wrong").send().status, 401, "{url}");
+        assert_eq!(
+            Request::get(&url).token("wrong").send().status,
+            401,
+            "{url}"
+        );
     }
 }
 
 /// A worker registers itself in the database even when it cannot reach the bus, so only the bus can tell.
 fn the_workers_consume_from_the_bus(cloud: &Cloud, _: &Apis) {
     cloud.wait_until(|| {
-        let consumed = cloud.backends.rabbitmqctl(&["list_consumers", "queue_name"]).unwrap();
-        let queues = ["conductor", "scheduler", "cinder-scheduler", "cinder-volume", "q-plugin"];
-        queues.iter().all(|queue| consumed.lines().any(|line| line == *queue))
+        let consumed = cloud
+            .backends
+            .rabbitmqctl(&["list_consumers", "queue_name"])
+            .unwrap();
+        let queues = [
+            "conductor",
+            "scheduler",
+            "cinder-scheduler",
+            "cinder-volume",
+            "q-plugin",
+        ];
+        queues
+            .iter()
+            .all(|queue| consumed.lines().any(|line| line == *queue))
     });
 }
 
 fn an_image_is_stored_and_the_limit_holds(_: &Cloud, apis: &Apis) {
     let images = format!("{}/v2/images", apis.glance);
     let create = || {
-        Request::post(&images, json!({"name": "one", "disk_format": "raw", "container_format": "bare"}))
-            .token(&apis.token)
+        Request::post(
+            &images,
+            json!({"name": "one", "disk_format": "raw", "container_format": "bare"}),
+        )
+        .token(&apis.token)
     };
     let content = "an image ".repeat(10_000);
     // OpenStack's clients upload in chunks.
     for header in ["X-Image-Meta-Store: second", "Transfer-Encoding: chunked"] {
-        let file = format!("{images}/{}/file", create().expect(201)["id"].as_str().unwrap());
+        let file = format!(
+            "{images}/{}/file",
+            create().expect(201)["id"].as_str().unwrap()
+        );
         let upload = Request::new("PUT", &file).body("application/octet-stream", &content);
         upload.header(header).token(&apis.token).expect(204);
-        assert!(Request::get(&file).token(&apis.token).send().body == content, "{header}");
+        assert!(
+            Request::get(&file).token(&apis.token).send().body == content,
+            "{header}"
+        );
     }
     create().expect(413);
 }
 
 fn a_network_is_made_with_the_main_files_range(_: &Cloud, apis: &Apis) {
-    let request =
-        Request::post(&format!("{}/v2.0/networks", apis.neutron), json!({"network": {"name": "one"}}));
+    let request = Request::post(
+        &format!("{}/v2.0/networks", apis.neutron),
+        json!({"network": {"name": "one"}}),
+    );
     let network = &request.token(&apis.token).expect(201)["network"];
     assert_eq!(network["provider:network_type"], "geneve");
     assert_eq!(network["provider:segmentation_id"], 500);
@@ -105,8 +135,14 @@ fn a_network_is_made_with_the_main_files_range(_: &Cloud, apis: &Apis) {
 
 fn nova_runs_as_its_spec_says(cloud: &Cloud, _: &Apis) {
     let log = cloud.log_of("nova-api");
-    assert!(log.contains("spawned uWSGI worker 2 ") && !log.contains("spawned uWSGI worker 3 "), "{log}");
-    assert_eq!(cloud.exec("nova-api", &["cat", "/etc/nova/files/vendor.json"]), "admin");
+    assert!(
+        log.contains("spawned uWSGI worker 2 ") && !log.contains("spawned uWSGI worker 3 "),
+        "{log}"
+    );
+    assert_eq!(
+        cloud.exec("nova-api", &["cat", "/etc/nova/files/vendor.json"]),
+        "admin"
+    );
 
     // Nova calls Cinder with its own credentials where it has no user's token.
     let script = "
@@ -124,9 +160,15 @@ print(cinder.cinderclient(context.get_admin_context()).volumes.list(), conf.CONF
 fn debug_works_in_every_form_of_override(cloud: &Cloud, _: &Apis) {
     for service in ["placement", "keystone", "glance"] {
         let log = cloud.log_of(&format!("{service}-api"));
-        let line = log.lines().find(|line| line.contains(&format!(" DEBUG {service}."))).expect(&log);
-        let timestamp: String =
-            line.chars().take(24).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+        let line = log
+            .lines()
+            .find(|line| line.contains(&format!(" DEBUG {service}.")))
+            .expect(&log);
+        let timestamp: String = line
+            .chars()
+            .take(24)
+            .map(|c| if c.is_ascii_digit() { '0' } else { c })
+            .collect();
         assert_eq!(timestamp, "0000-00-00 00:00:00.000 ", "{line}");
     }
     assert!(!cloud.log_of("nova-api").contains(" DEBUG "));
@@ -141,7 +183,9 @@ fn an_ipv6_cache_is_reached(_: &Cloud, _: &Apis) {
     let manifest = Manifest::parse(&json!({"kind": "List", "items": objects}).to_string()).unwrap();
     let config = manifest.render(&Renderer::new()).unwrap();
     let options = config.rendered().merged("placement.conf").unwrap();
-    let server: String = options.get("/keystone_authtoken/memcached_servers").unwrap();
+    let server: String = options
+        .get("/keystone_authtoken/memcached_servers")
+        .unwrap();
 
     let mut python = Command::new(openstack::installation().unwrap().join("bin/python"));
     python.args([
@@ -155,11 +199,20 @@ fn an_ipv6_cache_is_reached(_: &Cloud, _: &Apis) {
 fn no_pod_has_crashed(cloud: &Cloud, _: &Apis) {
     let pods = cloud.get("pods");
     let pods = pods["items"].as_array().unwrap();
-    assert_eq!(pods.len(), 13 + 6, "there are 13 components and 6 migrations");
+    assert_eq!(
+        pods.len(),
+        13 + 6,
+        "there are 13 components and 6 migrations"
+    );
     for pod in pods {
         let name = pod["metadata"]["name"].as_str().unwrap();
         let restarts = &pod["status"]["containerStatuses"][0]["restartCount"];
-        assert_eq!(restarts, 0, "{name}: {:?}", cloud.kubectl(&["logs", name, "--previous", "--tail=30"]));
+        assert_eq!(
+            restarts,
+            0,
+            "{name}: {:?}",
+            cloud.kubectl(&["logs", name, "--previous", "--tail=30"])
+        );
     }
 }
 
@@ -170,25 +223,40 @@ fn the_cache_is_used_with_and_without_tls(cloud: &Cloud, _: &Apis) {
     let connections = io::read_to_string(memcached).unwrap();
     for api in ["keystone-api", "placement-api", "glance-api"] {
         let address = cloud.exec(api, &["hostname", "-i"]);
-        assert!(connections.contains(&format!(":addr tcp:{}:", address.trim())), "{api}: {connections}");
+        assert!(
+            connections.contains(&format!(":addr tcp:{}:", address.trim())),
+            "{api}: {connections}"
+        );
     }
 }
 
 fn overrides_change_what_a_service_does(cloud: &Cloud, apis: &Apis) {
-    let providers =
-        || Request::get(&format!("{}/resource_providers", apis.placement)).token(&apis.token).send().status;
-    let nobody_may_list = json!({"policyOverrides": {"rules": {"placement:resource_providers:list": "!"}}});
-    cloud.roll("placement-api", || cloud.patch("placement", nobody_may_list));
+    let providers = || {
+        Request::get(&format!("{}/resource_providers", apis.placement))
+            .token(&apis.token)
+            .send()
+            .status
+    };
+    let nobody_may_list =
+        json!({"policyOverrides": {"rules": {"placement:resource_providers:list": "!"}}});
+    cloud.roll("placement-api", || {
+        cloud.patch("placement", nobody_may_list)
+    });
     assert_eq!(providers(), 403);
-    cloud.roll("placement-api", || cloud.patch("placement", json!({"policyOverrides": null})));
+    cloud.roll("placement-api", || {
+        cloud.patch("placement", json!({"policyOverrides": null}))
+    });
     assert_eq!(providers(), 200);
 
     let roles = || {
-        let answer = Request::get(&format!("{}/v3/roles", apis.keystone)).token(&apis.token).expect(200);
+        let answer = Request::get(&format!("{}/v3/roles", apis.keystone))
+            .token(&apis.token)
+            .expect(200);
         answer["roles"].as_array().unwrap().len()
     };
     assert!(roles() > 1);
-    let one_per_list = json!({"configOverrides": {"keystone.conf": {"DEFAULT": {"list_limit": 1}}}});
+    let one_per_list =
+        json!({"configOverrides": {"keystone.conf": {"DEFAULT": {"list_limit": 1}}}});
     cloud.roll("keystone-api", || cloud.patch("keystone", one_per_list));
     assert_eq!(roles(), 1);
     cloud.patch("keystone", json!({"configOverrides": null}));
@@ -211,28 +279,54 @@ fn rotated_database_passwords_keep_working(cloud: &Cloud, apis: &Apis) {
     cloud.await_rollout("keystone-api", 0);
     let token = new_token(&apis.keystone);
 
-    cloud.roll("nova-api", || set_database_password(cloud, "nova", &format!("new {PASSWORD}")));
-    Request::get(&format!("{}/v2.1/servers", apis.nova)).token(&token).expect(200);
+    cloud.roll("nova-api", || {
+        set_database_password(cloud, "nova", &format!("new {PASSWORD}"))
+    });
+    Request::get(&format!("{}/v2.1/servers", apis.nova))
+        .token(&token)
+        .expect(200);
     // Unlike the list of servers, this one has to read the main cell.
-    let services = Request::get(&format!("{}/v2.1/os-services", apis.nova)).token(&token).expect(200);
-    assert!(services.to_string().contains("nova-conductor"), "{services}");
-    let cells = cloud.backends.sql("SELECT name FROM nova_api.cell_mappings ORDER BY name").unwrap();
+    let services = Request::get(&format!("{}/v2.1/os-services", apis.nova))
+        .token(&token)
+        .expect(200);
+    assert!(
+        services.to_string().contains("nova-conductor"),
+        "{services}"
+    );
+    let cells = cloud
+        .backends
+        .sql("SELECT name FROM nova_api.cell_mappings ORDER BY name")
+        .unwrap();
     assert_eq!(cells, "cell0\ncell1\n");
 }
 
 fn a_slash_in_the_bus_password_reaches_no_pod(cloud: &Cloud, _: &Apis) {
     let before = cloud.generation_of("cinder-api");
-    cloud.set_secret("bus", json!({"username": "openstack", "password": PASSWORD}));
+    cloud.set_secret(
+        "bus",
+        json!({"username": "openstack", "password": PASSWORD}),
+    );
     cloud.wait_until(|| cloud.report_of("cinder").starts_with("Invalid"));
-    assert!(cloud.report_of("cinder").contains("the password holds a `/`"));
+    assert!(
+        cloud
+            .report_of("cinder")
+            .contains("the password holds a `/`")
+    );
     assert_eq!(cloud.generation_of("cinder-api"), before);
 }
 
 fn a_database_with_an_unknown_authority_is_refused(cloud: &Cloud, _: &Apis) {
     let before = cloud.generation_of("placement-api");
-    cloud.set_secret("stranger", json!({"ca.crt": Certificates::new().unwrap().text("ca.crt").unwrap()}));
+    cloud.set_secret(
+        "stranger",
+        json!({"ca.crt": Certificates::new().unwrap().text("ca.crt").unwrap()}),
+    );
     let without_retries = json!({"placement.conf": {"placement_database": {"max_retries": 0}}});
     cloud.patch("placement", json!({"configOverrides": without_retries, "database": {"tls": {"ca": {"secretKeyRef": {"name": "stranger"}}}}}));
-    cloud.wait_until(|| cloud.log_of("placement-migrate").contains("CERTIFICATE_VERIFY_FAILED"));
+    cloud.wait_until(|| {
+        cloud
+            .log_of("placement-migrate")
+            .contains("CERTIFICATE_VERIFY_FAILED")
+    });
     assert_eq!(cloud.generation_of("placement-api"), before);
 }
