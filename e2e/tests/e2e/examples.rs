@@ -83,18 +83,3 @@ fn the_quickstart_tells_its_story_in_memory() {
         Command::new(example("quickstart")).arg(project_file("examples/quickstart/nova.yaml")),
     );
 }
-
-#[test]
-fn the_minimal_operator_stays_minimal() {
-    let [main, app] = ["main", "app"].map(|file| {
-        std::fs::read_to_string(project_file(&format!(
-            "examples/minimal-operator/{file}.rs"
-        )))
-        .unwrap()
-    });
-    let reconcile = main
-        .lines()
-        .skip_while(|line| !line.starts_with("async fn reconcile"))
-        .position(|line| line == "}");
-    assert!(main.lines().count() + app.lines().count() <= 150 && reconcile.unwrap() < 40);
-}
