@@ -5,4 +5,5 @@
 #[doc = include_str!("../../CONTRIBUTING.md")]
 #[doc = include_str!("../../docs/guide.md")]
 #[doc = include_str!("../../docs/layers.md")]
+#[doc = include_str!("../../docs/pass.md")]
 struct Manual;

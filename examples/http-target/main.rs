@@ -6,14 +6,12 @@ mod service;
 mod target;
 
 use anyhow::Result;
-use occ_driver_memory::{
-    occ_core::{
-        drift::{Differ, Owners, Rule},
-        format::Formats,
-        management::{Desired, ManagementPolicy, Outcome, Planner, Record},
-        model::{DigestKey, SecretValue},
-    },
-    occ_driver::Reconciler,
+use occ::{
+    drift::{Differ, Owners, Rule},
+    driver::Reconciler,
+    format::Formats,
+    management::{Desired, ManagementPolicy, Outcome, Planner, Record},
+    model::{DigestKey, SecretValue},
 };
 use reqwest::Method;
 use serde_json::json;
@@ -96,9 +94,9 @@ async fn story() -> Result<Vec<(&'static str, Outcome)>> {
 
 #[cfg(test)]
 mod tests {
-    use occ_driver_memory::{
-        occ_core::management::Reason::*,
-        occ_driver::{Target, conformance},
+    use occ::{
+        driver::{Target, conformance},
+        management::Reason::*,
     };
 
     use super::*;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use occ_driver_memory::{
-    occ_core::{
-        management::{Revision, Stamp, Version, Write},
-        model::SecretValue,
-    },
-    occ_driver::{Error, ErrorKind, SecretStore, Switches, Target, async_trait},
+use occ::{
+    ErrorKind,
+    driver::{Error, SecretStore, Switches, Target, async_trait},
+    management::{Revision, Stamp, Version, Write},
+    model::SecretValue,
 };
 use reqwest::{Client, Method, RequestBuilder, Response, Url, header};
 use serde::de::DeserializeOwned;

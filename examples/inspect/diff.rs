@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use occ_render::occ_core::{
+use occ::{
     Findings,
     drift::{Differ, Difference, Rule},
-    format::decode,
+    format::{decode, formats},
 };
 use serde_json::json;
 
@@ -35,8 +35,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
         Some(path) => {
             let rules =
                 decode::<Option<Vec<Rule>>>(&input::document(path)?).map_err(Findings::from);
-            let differ = rules
-                .and_then(|rules| Differ::new(rules.unwrap_or_default(), &occ_render::formats()));
+            let differ = rules.and_then(|rules| Differ::new(rules.unwrap_or_default(), &formats()));
             differ.map_err(|findings| findings.map(|finding| finding.in_file(path.display())))?
         }
     };

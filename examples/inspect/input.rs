@@ -2,12 +2,9 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use occ_render::{
-    Yaml,
-    occ_core::{
-        Finding, Findings, Limits,
-        format::{FormatExt, Json, utf8, without_bom},
-    },
+use occ::{
+    Finding, Findings, Limits,
+    format::{FormatExt, Json, Yaml, utf8, without_bom},
 };
 use serde_json::Value;
 

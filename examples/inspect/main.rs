@@ -12,11 +12,9 @@ use std::{
 };
 
 use clap::Parser;
-use occ_render::{
-    occ_core::{
-        Findings,
-        format::{Format, FormatExt, Json},
-    },
+use occ::{
+    Findings,
+    format::{Format, FormatExt, Json},
     oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
 };
 use serde_json::Value;

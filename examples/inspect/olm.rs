@@ -6,12 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use occ_render::{
-    occ_core::{
-        Finding, Findings,
-        format::{FormatExt, Json},
-        model::NamespaceName,
-    },
+use occ::{
+    Finding, Findings,
+    format::{FormatExt, Json},
+    model::NamespaceName,
     olm::Bundle,
 };
 use serde_json::json;

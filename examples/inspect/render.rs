@@ -6,8 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use occ_render::{
-    occ_core::{Finding, Findings, merge::Origin},
+use occ::{
+    Finding, Findings,
+    merge::Origin,
     openstack::{Manifest, Renderer, ServiceConfig},
     oslo::Catalogue,
 };
@@ -23,6 +24,9 @@ pub(crate) struct Source {
     /// The output of `oslo-config-generator --format json` or `oslopolicy-sample-generator`; may be repeated
     #[arg(long, value_name = "FILE")]
     catalogue: Vec<PathBuf>,
+    /// Warn if the spec leaves out a file that the service needs, as `openstack-operator` does
+    #[arg(long)]
+    self_contained: bool,
 }
 
 impl Source {
@@ -33,7 +37,11 @@ impl Source {
             .try_fold(Catalogue::new(), |all, path| {
                 input::read(path, |text| all.with(text))
             })?;
-        input::read(&self.manifest, Manifest::parse)?.render(&Renderer::new().catalogue(catalogue))
+        let mut renderer = Renderer::new().catalogue(catalogue);
+        if self.self_contained {
+            renderer = renderer.self_contained();
+        }
+        input::read(&self.manifest, Manifest::parse)?.render(&renderer)
     }
 }
 

@@ -1,22 +1,30 @@
 //! The resource, and what follows from it. All of this is pure.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::{CustomResource, Resource, ResourceExt};
-use occ_driver_k8s::status::ConfigStatus;
-use occ_render::Yaml;
-use occ_render::occ_core::files::{ConfigOverrides, File, Files, Inputs, Rendered, SecretKeyRef};
-use occ_render::occ_core::{Finding, Findings, format::decode, management::ManagementPolicy};
+use kube::{CustomResource, ResourceExt};
+use occ::{model::ObjectName, prelude::*};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-#[derive(
-    CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
-)]
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "example.occ.dev",
     version = "v1",
     kind = "AppConfig",
     namespaced,
-    status = "ConfigStatus"
+    status = "ReadyStatus"
+)]
+#[kube(
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Config", "type": "string", "jsonPath": ".status.conditions[?(@.type=='ConfigApplied')].reason"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AppSpec {
@@ -44,11 +52,19 @@ impl AppSpec {
 }
 
 impl AppConfig {
-    pub(crate) fn deployment(&self) -> Result<Deployment, Finding> {
-        let labels = json!({"example.occ.dev/app": self.uid()});
+    /// A selector cannot change, so a Deployment that exists keeps the one that it was made with.
+    pub(crate) fn deployment(&self, existing: Option<&Deployment>) -> Result<Deployment, Finding> {
+        let labels: BTreeMap<String, String> = match existing {
+            Some(existing) => decode(&json!(existing)["spec"]["selector"]["matchLabels"])?,
+            None => [(
+                "example.occ.dev/app".to_owned(),
+                ObjectName::new(self.name_any())?.to_label(),
+            )]
+            .into(),
+        };
         let pod = json!({"containers": [{"name": "app", "image": "nginx:1.29"}]});
         decode(&json!({
-            "metadata": {"name": self.name_any(), "ownerReferences": [self.controller_owner_ref(&())]},
+            "metadata": {"name": self.name_any()},
             "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
         }))
     }

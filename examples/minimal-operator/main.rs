@@ -3,45 +3,48 @@
 
 mod app;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use app::AppConfig;
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{Patch, PatchParams};
-use kube::{Api, Client, CustomResourceExt, ResourceExt, runtime::controller::Action};
-use occ_driver_k8s::{Error, Occ, Settings, kube_error, rbac, runtime::Manager};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Secret},
+};
+use kube::{Client, CustomResourceExt, ResourceExt};
+use occ::prelude::*;
+use serde_json::json;
 
 const NAME: &str = "minimal-operator";
 
 async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> {
-    let mut pass = occ.begin(&*app, app.spec.management_policy).await?;
-    let inputs = pass.resolve(&app.spec.token).await?;
-
-    if let Some(active) = pass.sync("config", app.spec.files(&inputs)).await? {
-        let mut deployment = app.deployment()?;
-        active
+    occ.reconcile(&*app, app.spec.management_policy, async |pass| {
+        let inputs = pass.resolve(&app.spec.token).await?;
+        let Some(config) = pass.sync("config", app.spec.files(&inputs)).await? else {
+            return Ok(());
+        };
+        let existing = pass.get::<Deployment>(&app.name_any()).await?;
+        let mut deployment = app.deployment(existing.as_ref())?;
+        config
             .mount_at("/etc/app")
             .path_variable("APP_CONFIG", "app.yaml")
             .apply_to(&mut deployment)?;
-        let api = Api::<Deployment>::namespaced(
-            occ.client().clone(),
-            &app.namespace().unwrap_or_default(),
-        );
-        let (params, patch) = (PatchParams::apply(NAME).force(), Patch::Apply(deployment));
-        api.patch(&app.name_any(), &params, &patch)
-            .await
-            .map_err(kube_error)?;
-    }
-    pass.finish().await
+        pass.apply(deployment).await?;
+        Ok(())
+    })
+    .await
+}
+
+fn settings() -> Result<Settings, Finding> {
+    Ok(Settings::new(NAME)?.prune_snapshots(1))
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let settings = Settings::new(NAME)?.prune_snapshots(1);
+    let settings = settings()?;
     let rules = rbac::merge([
         settings.rules::<AppConfig>(),
-        rbac::allow::<Deployment>(&["create", "patch"]),
+        rbac::apply::<Deployment>(),
+        rbac::watch::<Deployment>(),
     ]);
     if std::env::args().any(|argument| argument == "--print-manifests") {
         let discovery =
@@ -49,7 +52,7 @@ async fn main() -> anyhow::Result<()> {
         let items = (AppConfig::crd(), rbac::cluster_role(NAME, rules), discovery);
         println!(
             "{:#}",
-            serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+            json!({"apiVersion": "v1", "kind": "List", "items": items})
         );
         return Ok(());
     }
@@ -57,12 +60,12 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt().init();
     let client = Client::try_default().await?;
     let mut manager = Manager::from_env(client.clone())?.require(rules);
-    let retry = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
     manager
         .controller::<AppConfig>()
         .owns::<ConfigMap>()
+        .owns::<Deployment>()
         .refers_to::<Secret>(|app| (&app.spec.token).into())
-        .run(reconcile, retry, Arc::new(Occ::new(client, settings)));
+        .run(reconcile, occ::retry, Arc::new(Occ::new(client, settings)));
     Ok(manager.run_until_signal().await?)
 }
 

@@ -2,7 +2,6 @@
 //! databases. `docs/openstack-operator.md` walks from an empty cluster to a token.
 
 mod manifests;
-mod migration;
 mod probes;
 mod reconcile;
 mod resources;
@@ -18,12 +17,13 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret, Service},
 };
 use kube::Client;
-use occ_driver_k8s::{
-    Occ, Settings,
-    occ_core::{Finding, scope::Variables},
+use occ::{
+    Finding, Occ, Settings,
+    openstack::Renderer,
     runtime::{Discovery, LeaseTiming, Manager, scope_from_env},
+    scope::Variables,
 };
-use occ_render::openstack::Renderer;
+
 use probes::Metrics;
 use reconcile::Context;
 use resources::ServiceResource;
@@ -57,7 +57,10 @@ struct Arguments {
 }
 
 fn settings() -> Result<Settings, Finding> {
-    Ok(Settings::new(NAME)?.prune_snapshots(3))
+    Ok(Settings::new(NAME)?
+        .prune_snapshots(3)
+        .retire::<Deployment>()
+        .retire::<Service>())
 }
 
 #[tokio::main(flavor = "current_thread")]

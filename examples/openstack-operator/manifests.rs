@@ -3,7 +3,7 @@
 use k8s_openapi::api::{
     apps::v1::Deployment, batch::v1::Job, core::v1::Service, rbac::v1::PolicyRule,
 };
-use occ_driver_k8s::{Settings, occ_core::Finding, rbac};
+use occ::{Finding, Settings, rbac};
 use serde_json::{Value, json};
 
 use crate::resources::{ServiceResource, for_each_kind};
@@ -28,7 +28,6 @@ pub(crate) fn namespace_rules(settings: &Settings) -> Vec<PolicyRule> {
         rbac::watch::<Service>(),
         rbac::apply::<Job>(),
         rbac::watch::<Job>(),
-        rbac::allow::<Job>(&["delete"]),
     ];
     rbac::merge(for_each_kind!(rules(settings)).into_iter().chain(workloads))
 }

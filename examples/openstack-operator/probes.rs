@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use axum::{Router, http::StatusCode, routing::get};
-use occ_driver_k8s::{
-    occ_core::management::{Outcome, Reason},
+use occ::{
+    management::{Outcome, Reason},
     runtime::{Monitor, NamespaceState},
 };
 use prometheus_client::{

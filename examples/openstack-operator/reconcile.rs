@@ -1,12 +1,17 @@
 //! One reconciler for all kinds.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use kube::{ResourceExt, runtime::controller::Action};
-use occ_driver_k8s::{Error, ErrorKind, Occ, Pass, occ_core::model::ObjectName};
-use occ_render::openstack::{Renderer, ServiceConfig};
+use kube::ResourceExt;
+use occ::{
+    ErrorKind,
+    model::ObjectName,
+    openstack::{Renderer, ServiceConfig},
+    prelude::*,
+};
+use serde_json::json;
 
-use crate::{migration, probes::Metrics, resources::ServiceResource, workloads::Workloads};
+use crate::{probes::Metrics, resources::ServiceResource, workloads::Workloads};
 
 pub(crate) struct Context {
     pub(crate) occ: Occ,
@@ -19,47 +24,67 @@ pub(crate) async fn reconcile<K: ServiceResource>(
     object: Arc<K>,
     context: Arc<Context>,
 ) -> Result<Action, Error> {
-    let (service, renderer) = (object.service(), &context.renderer);
-    let mut pass = context
+    let policy = object.service().management_policy();
+    context
         .occ
-        .begin(&*object, service.management_policy())
-        .await?;
-    let inputs = pass.resolve(renderer.references(service)).await?;
-    let config = renderer.render(service, pass.namespace(), &inputs);
-
-    let active = pass
-        .sync("config", config.clone().map(ServiceConfig::into_rendered))
-        .await?;
-    // An invalid spec leaves the Deployments as they are.
-    if let (Some(active), Ok(config)) = (active, config) {
-        let name = ObjectName::new(object.name_any())?;
-        let workloads = Workloads {
-            name,
-            service,
-            config: &config,
-            active: &active,
-        };
-        let uid = object.uid().unwrap_or_default();
-        if !context.runs_migrations
-            || migration::is_done(&context.occ, &pass, &uid, &workloads).await?
-        {
-            apply_components(&pass, &workloads).await?;
-        }
-    }
-    pass.outcome("config")
-        .inspect(|outcome| context.metrics.count_pass(&K::kind(&()), outcome));
-    pass.finish().await
+        .reconcile(&*object, policy, async |pass| {
+            run_service(pass, &*object, &context).await
+        })
+        .await
 }
 
 pub(crate) fn retry<K: ServiceResource>(_: Arc<K>, error: &Error, context: Arc<Context>) -> Action {
     context.metrics.count_failure(&K::kind(&()));
-    Action::requeue(Duration::from_secs(
-        if error.is_retryable() || error.is_conflict() {
-            2
-        } else {
-            30
-        },
-    ))
+    Action::requeue(error.pause())
+}
+
+async fn run_service<K: ServiceResource>(
+    pass: &mut Pass,
+    object: &K,
+    context: &Context,
+) -> Result<(), Error> {
+    let service = object.service();
+    let inputs = pass.resolve(context.renderer.references(service)).await?;
+    let config = context.renderer.render(service, pass.namespace(), &inputs);
+    let active = pass
+        .sync("config", config.clone().map(ServiceConfig::into_rendered))
+        .await?;
+    if let Some(outcome) = pass.outcome("config") {
+        context.metrics.count_pass(&K::kind(&()), outcome);
+    }
+
+    // An invalid spec leaves the Deployments as they are.
+    let (Some(active), Ok(config)) = (active, config) else {
+        return Ok(());
+    };
+    let workloads = Workloads {
+        name: ObjectName::new(object.name_any())?,
+        service,
+        config: &config,
+        active: &active,
+    };
+    if context.runs_migrations && !migrate(pass, &workloads).await? {
+        return Ok(());
+    }
+    apply_components(pass, &workloads).await
+}
+
+/// Starts the database migration if it is due, and says whether it is done.
+async fn migrate(pass: &mut Pass, workloads: &Workloads<'_>) -> Result<bool, Error> {
+    let Some(command) = workloads.service.migration() else {
+        return Ok(true);
+    };
+    // The secret files name the databases. A change of the other files calls for no migration.
+    let secret_files = workloads
+        .active
+        .snapshot()
+        .secret
+        .as_ref()
+        .map(|part| &part.name);
+    let work = json!([workloads.service.image(), command, secret_files]);
+    Ok(pass
+        .run_job_for(workloads.migration_job(&command)?, &work)
+        .await?)
 }
 
 async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), Error> {
@@ -67,9 +92,10 @@ async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), 
         pass.apply(workloads.deployment(&component)?).await?;
         if let Some(api) = &component.api {
             match pass.apply(workloads.api_service(&component, api)?).await {
+                Ok(_) => {}
                 // Whoever made a Service of this name exposes the API their own way.
                 Err(error) if error.kind() == ErrorKind::Foreign => tracing::debug!(%error),
-                applied => _ = applied?,
+                Err(error) => return Err(error.into()),
             }
         }
     }

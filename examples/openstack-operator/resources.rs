@@ -1,10 +1,14 @@
 //! The six kinds.
 
 use kube::{CustomResource, Resource, core::NamespaceResourceScope};
-use occ_driver_k8s::{runtime::Reconciled, status::ConfigStatus};
-use occ_render::openstack::{
-    CinderSpec, Deployable, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec,
+use occ::{
+    openstack::{
+        CinderSpec, Deployable, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec,
+    },
+    runtime::Reconciled,
+    status::ReadyStatus,
 };
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +21,8 @@ pub(crate) trait ServiceResource:
 macro_rules! resource {
     ($resource:ident, $wrapper:ident($spec:ident), $kind:literal, $plural:literal, $group:literal) => {
         #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
-        #[kube(group = $group, version = "v1alpha1", kind = $kind, plural = $plural, namespaced, status = "ConfigStatus")]
+        #[kube(group = $group, version = "v1alpha1", kind = $kind, plural = $plural, namespaced, status = "ReadyStatus")]
+        #[kube(printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#)]
         #[kube(printcolumn = r#"{"name": "Policy", "type": "string", "jsonPath": ".spec.managementPolicy"}"#)]
         #[kube(printcolumn = r#"{"name": "Applied", "type": "string", "jsonPath": ".status.conditions[?(@.type=='ConfigApplied')].status"}"#)]
         #[kube(printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type=='ConfigApplied')].reason"}"#)]

@@ -1,11 +1,13 @@
 //! The Deployments, Services and Jobs of one service object.
 
 use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::Service};
-use occ_driver_k8s::{
-    Active, Workload,
-    occ_core::{Finding, format::decode, model::ObjectName},
+use occ::{
+    Active, Finding, Workload,
+    format::decode,
+    model::ObjectName,
+    openstack::{Component, Deployable, HttpApi, ServiceConfig},
 };
-use occ_render::openstack::{Component, Deployable, HttpApi, ServiceConfig};
+
 use serde_json::{Value, json};
 
 /// A service object, and the files that its pods get.

@@ -8,16 +8,12 @@
 use std::{io::Write as _, process::ExitCode};
 
 use anyhow::{Context, Result, bail};
-use occ_driver_memory::{
-    MemoryTarget,
-    occ_core::{
-        format::{Format, FormatExt, utf8},
-        management::{Desired, ManagementPolicy, Record, Stamp, Write},
-        model::{Digest, WriterId},
-    },
-    occ_driver::{Reconciler, Target},
-};
-use occ_render::{
+use occ::{
+    driver::{Reconciler, Target},
+    format::{Format, FormatExt, utf8},
+    management::{Desired, ManagementPolicy, Record, Stamp, Write},
+    memory::driver::MemoryTarget,
+    model::{Digest, WriterId},
     openstack::{Manifest, Renderer, ServiceConfig},
     oslo::OsloConfig,
 };
@@ -79,11 +75,9 @@ fn show_files(config: &ServiceConfig) {
             config.path_of(name.as_str())
         );
     }
-    config
-        .rendered()
-        .warnings()
-        .iter()
-        .for_each(|warning| say!("   {warning}"));
+    for warning in config.rendered().warnings().surprises() {
+        say!("   {warning}");
+    }
 }
 
 async fn tell_story(target: &dyn Target, config: &ServiceConfig, main_file: &str) -> Result<()> {
@@ -156,7 +150,7 @@ async fn on_cluster(_: impl AsyncFn(&dyn Target) -> Result<()>) -> Result<()> {
 async fn on_cluster(story: impl AsyncFn(&dyn Target) -> Result<()>) -> Result<()> {
     use k8s_openapi::api::core::v1::Namespace;
     use kube::{Api, Client, ResourceExt};
-    use occ_driver_k8s::{Occ, Settings};
+    use occ::{Occ, Settings};
 
     let client = Client::try_default()
         .await

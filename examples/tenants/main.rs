@@ -9,13 +9,11 @@ use std::io::{Write, stdout};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use occ_driver_memory::{
-    MemoryConfigurations, MemoryMetadata, MemorySnapshots,
-    occ_core::model::NamespaceName,
-    occ_driver::{
-        configuration::{Admission, Configurations, Layout, openclaw},
-        snapshot::SnapshotDriver,
-    },
+use occ::{
+    driver::snapshot::SnapshotDriver,
+    memory::driver::{MemoryConfigurations, MemoryMetadata, MemorySnapshots},
+    model::NamespaceName,
+    storage::{Admission, Configurations, Layout, openclaw},
 };
 use serde_json::json;
 
@@ -106,11 +104,10 @@ async fn on_cluster(_: Layout, _: NamespaceName, _: &str) -> Result<()> {
 
 #[cfg(all(feature = "kube", feature = "postgres"))]
 async fn on_cluster(layout: Layout, namespace: NamespaceName, url: &str) -> Result<()> {
-    use occ_driver_k8s::{
-        KubeSnapshots,
-        configuration::{KubeConfigurations, Placement},
+    use occ::{
+        driver::KubeSnapshots,
+        storage::{KubeConfigurations, Placement, PostgresMetadata, sqlx::PgPool},
     };
-    use occ_driver_postgres::{PostgresMetadata, sqlx::PgPool};
 
     let (client, store) = (
         kube::Client::try_default().await?,

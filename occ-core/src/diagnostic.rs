@@ -36,6 +36,8 @@ struct Details {
     file: Option<String>,
     place: Option<String>,
     line: Option<usize>,
+    #[serde(skip)]
+    is_routine: bool,
 }
 
 impl Finding {
@@ -54,6 +56,7 @@ impl Finding {
             file: None,
             place: None,
             line: None,
+            is_routine: false,
         }))
     }
 
@@ -107,6 +110,14 @@ impl Finding {
     #[must_use]
     pub fn into_warning(mut self) -> Self {
         self.0.severity = Severity::Warning;
+        self
+    }
+
+    /// Marks a warning about what users do on purpose every day, such as overriding a default.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn routine_if(mut self, is_routine: bool) -> Self {
+        self.0.is_routine = is_routine;
         self
     }
 
@@ -228,6 +239,15 @@ impl Findings {
         }
     }
 
+    /// The findings that deserve an event. That an override replaces a default is no surprise, and is left out.
+    #[must_use]
+    pub fn surprises(&self) -> Self {
+        self.iter()
+            .filter(|finding| !finding.0.is_routine)
+            .cloned()
+            .collect()
+    }
+
     /// Whether any finding refuses the input.
     pub fn has_errors(&self) -> bool {
         self.iter()
@@ -279,11 +299,18 @@ impl<'a> IntoIterator for &'a Findings {
     }
 }
 
+/// One finding on each line. Errors come first, since a long text is cut at its end.
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(index, finding)| {
-            write!(f, "{}{finding}", if index == 0 { "" } else { "\n" })
-        })
+        let mut findings: Vec<&Finding> = self.iter().collect();
+        findings.sort_by_key(|finding| finding.severity() != Severity::Error);
+        for (index, finding) in findings.into_iter().enumerate() {
+            if index > 0 {
+                f.write_str("\n")?;
+            }
+            write!(f, "{finding}")?;
+        }
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) fn random() -> Result<Vec<u8>, Error> {
     let mut bytes = vec![0; 32];
     getrandom::fill(&mut bytes)
         .map(|()| bytes)
-        .map_err(|error| Error::other(format!("cannot make a digest key: {error}")))
+        .map_err(|error| Error::other(format!("cannot get random bytes: {error}")))
 }
 
 /// Of replicas that start together, one creates the Secret and all use that.
@@ -39,16 +39,36 @@ pub(crate) async fn load(
         immutable: Some(true),
         ..Secret::default()
     };
-    let stored = secrets
-        .get_or_create(&fresh)
-        .await?
-        .data
-        .and_then(|mut data| data.remove(ENTRY));
+    key_in(
+        secrets.get_or_create(&fresh).await?,
+        &secrets.describe(&name),
+    )
+}
+
+/// The key, if it has been made.
+pub(crate) async fn read(
+    server: &Server,
+    namespace: &str,
+    manager: &OperatorName,
+) -> Result<Option<DigestKey>, Error> {
+    let secrets = server.objects::<Secret>(namespace);
+    let name = secret_name(manager);
+    match secrets.get(&name).await? {
+        Some(secret) => key_in(secret, &secrets.describe(&name)).map(Some),
+        None => Ok(None),
+    }
+}
+
+/// Tells keys apart, and reveals nothing of them.
+pub(crate) fn id_of(key: &DigestKey) -> String {
+    key.digest(&"occ.dev/key-id".into()).short(8)
+}
+
+fn key_in(secret: Secret, description: &str) -> Result<DigestKey, Error> {
+    let stored = secret.data.and_then(|mut data| data.remove(ENTRY));
     DigestKey::new(stored.unwrap_or_default().0).map_err(|_| {
-        let message = format!(
-            "{} has no `{ENTRY}` of 32 bytes; delete it, which rolls pods once",
-            secrets.describe(&name)
-        );
+        let message =
+            format!("{description} has no `{ENTRY}` of 32 bytes; delete it, which rolls pods once");
         Error::new(ErrorKind::Corrupt, message)
     })
 }

@@ -7,6 +7,8 @@ use occ_driver::{Marks, Owner};
 
 /// Names the operator that wrote an object.
 pub(crate) const MANAGER_LABEL: &str = "occ.dev/manager";
+/// Holds the uid of the object that an applied one was made for, so that a list can find those to retire.
+pub(crate) const OWNER_LABEL: &str = "occ.dev/owner-uid";
 pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
 
 /// An object from the API server as an [`Owner`].
@@ -89,4 +91,28 @@ pub(crate) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a 
 
 pub(crate) fn label<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     metadata.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+/// Our marks, with the author's labels and annotations beside them. Only ours show whose an object is.
+pub(crate) fn with_extras(ours: &Marks, extras: &Marks) -> Marks {
+    let mut all = extras.clone().owned_by(ours.owner.clone());
+    all.labels.extend(ours.labels.clone());
+    all.annotations.extend(ours.annotations.clone());
+    all
+}
+
+/// Selects the objects that have all of these labels.
+pub(crate) fn selector_of(marks: &Marks) -> String {
+    let terms: Vec<String> = marks
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    terms.join(",")
+}
+
+/// Whether an object has ever been written under this field manager's name.
+pub(crate) fn was_written_by(metadata: &ObjectMeta, manager: &str) -> bool {
+    let mut entries = metadata.managed_fields.iter().flatten();
+    entries.any(|entry| entry.manager.as_deref() == Some(manager))
 }

@@ -1,35 +1,46 @@
 use std::sync::Arc;
 
-use kube::{Client, Resource, core::NamespaceResourceScope};
+use kube::{
+    Client, Resource,
+    core::{ClusterResourceScope, NamespaceResourceScope},
+    runtime::controller::Action,
+};
 use occ_core::{
     management::ManagementPolicy,
     model::{DigestKey, NamespaceName, ObjectName},
 };
-use occ_driver::Error;
-use tokio::sync::OnceCell;
+use occ_driver::{Error, Marks};
+use tokio::sync::Mutex;
 
-use crate::{ConfigMapTarget, KubeSnapshots, Pass, Settings, api::Server, digest_key};
+use crate::{
+    ConfigMapTarget, KubeSnapshots, Pass, ReconcileError, Settings,
+    api::Server,
+    digest_key, owner_of,
+    pass::{LateReports, retire},
+};
 
-/// An operator's handle on occ. Make one at start-up, and [`begin`](Self::begin) a pass in each reconcile.
-/// Cloning is cheap.
+/// An operator's handle on occ. Make one at start-up, and call [`reconcile`](Self::reconcile) in your reconcile
+/// function. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Occ {
     pub(crate) server: Server,
     pub(crate) settings: Arc<Settings>,
-    key: Arc<OnceCell<DigestKey>>,
+    pub(crate) late_reports: LateReports,
+    /// It is locked while the key is loaded, so that passes which start together send one request.
+    key: Arc<Mutex<Option<DigestKey>>>,
 }
 
 impl Occ {
     /// Sends no request. The client's default namespace is taken for the operator's own.
     pub fn new(client: Client, settings: Settings) -> Self {
-        let key = Arc::new(OnceCell::new_with(settings.key.clone()));
         Self {
             server: Server {
                 client,
                 deadline: settings.deadline,
             },
+            key: Arc::new(Mutex::new(settings.key.clone())),
             settings: Arc::new(settings),
-            key,
+            late_reports: LateReports::default(),
         }
     }
 
@@ -38,7 +49,66 @@ impl Occ {
         &self.server.client
     }
 
-    /// Begins a pass over an object, whose targets and snapshots are in its namespace.
+    /// Makes one pass over an object, and stores its status however `work` ends: with success, an error or a panic.
+    ///
+    /// The targets, snapshots and applied objects are in the object's namespace. `work` is not called if the object
+    /// is being deleted, or if its spec has changed since it was cached.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use occ_driver_k8s::{Occ, ReconcileError, k8s_openapi::api::apps::v1::Deployment, kube::runtime::controller::Action};
+    /// # use occ_driver_k8s::occ_core::{files::{File, Files}, format::Json, management::ManagementPolicy};
+    /// # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
+    /// # fn deployment(_: &App) -> Deployment { Deployment::default() }
+    /// async fn reconcile(app: Arc<App>, occ: Arc<Occ>) -> Result<Action, ReconcileError> {
+    ///     occ.reconcile(&*app, ManagementPolicy::Enforce, async |pass| {
+    ///         let files = Files::new().file(File::new("app.json", Json).layer("spec", &app.spec));
+    ///         let Some(config) = pass.sync("config", files.render()).await? else {
+    ///             return Ok(());
+    ///         };
+    ///         let mut deployment = deployment(&app);
+    ///         config.mount_at("/etc/app").apply_to(&mut deployment)?;
+    ///         pass.apply(deployment).await?;
+    ///         Ok(())
+    ///     })
+    ///     .await
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It gives the error of `work`, or else the failure to read the object or to store its status.
+    pub async fn reconcile<K>(
+        &self,
+        owner: &K,
+        policy: ManagementPolicy,
+        work: impl AsyncFnOnce(&mut Pass) -> Result<(), ReconcileError>,
+    ) -> Result<Action, ReconcileError>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    {
+        self.begin(owner, policy).await?.run(work).await
+    }
+
+    /// As [`reconcile`](Self::reconcile), for a cluster-scoped object whose targets and snapshots are in `namespace`.
+    pub async fn reconcile_in<K>(
+        &self,
+        namespace: NamespaceName,
+        owner: &K,
+        policy: ManagementPolicy,
+        work: impl AsyncFnOnce(&mut Pass) -> Result<(), ReconcileError>,
+    ) -> Result<Action, ReconcileError>
+    where
+        K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
+    {
+        self.begin_in(namespace, owner, policy)
+            .await?
+            .run(work)
+            .await
+    }
+
+    /// Begins a pass that you end with [`Pass::finish`]. Prefer [`reconcile`](Self::reconcile), which also learns of
+    /// your own code's errors.
     pub async fn begin<K>(&self, owner: &K, policy: ManagementPolicy) -> Result<Pass, Error>
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
@@ -47,7 +117,7 @@ impl Occ {
         Pass::begin(self, owner, namespace, policy).await
     }
 
-    /// Begins a pass over a cluster-scoped object, whose targets and snapshots are in `namespace`.
+    /// As [`begin`](Self::begin), for a cluster-scoped object whose targets and snapshots are in `namespace`.
     pub async fn begin_in<K>(
         &self,
         namespace: NamespaceName,
@@ -55,9 +125,15 @@ impl Occ {
         policy: ManagementPolicy,
     ) -> Result<Pass, Error>
     where
-        K: Resource<DynamicType = (), Scope = kube::core::ClusterResourceScope>,
+        K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
     {
         Pass::begin(self, owner, namespace, policy).await
+    }
+
+    /// Deletes the cluster-scoped objects that were applied for `owner`, of the kinds that [`Settings::retire`] names.
+    /// Call it from a finalizer: Kubernetes lets no namespaced object own them, so it never deletes them itself.
+    pub async fn clean_up<K: Resource<DynamicType = ()>>(&self, owner: &K) -> Result<(), Error> {
+        retire::delete_cluster_scoped(self, &owner_of(owner)?).await
     }
 
     /// A ConfigMap as a target, for use without a pass.
@@ -70,23 +146,47 @@ impl Occ {
         KubeSnapshots {
             server: self.server.clone(),
             prunes_secrets: self.settings.uses_secrets,
+            extra_marks: Marks::new(),
         }
-    }
-
-    pub(crate) fn loaded_key(&self) -> Option<DigestKey> {
-        self.key.get().cloned()
     }
 
     /// The key for digests of secrets. On first use it is read from, or created as, an immutable Secret in
     /// the operator's namespace, which replicas and shards share. Losing that Secret rolls pods once.
     pub async fn digest_key(&self) -> Result<DigestKey, Error> {
-        let load = || {
-            digest_key::load(
+        self.digest_key_expecting(None).await
+    }
+
+    /// If an object was last handled with another key than ours, some replica may have made a new one. Reading it
+    /// again keeps the two from rolling the pods back and forth.
+    pub(crate) async fn digest_key_expecting(&self, id: Option<&str>) -> Result<DigestKey, Error> {
+        let mut loaded = self.key.lock().await;
+        if let Some(key) = &*loaded {
+            let is_expected = id.is_none_or(|id| id == digest_key::id_of(key));
+            if is_expected || self.settings.key.is_some() {
+                return Ok(key.clone());
+            }
+        }
+        let key = digest_key::load(
+            &self.server,
+            self.client().default_namespace(),
+            &self.settings.operator,
+        )
+        .await?;
+        *loaded = Some(key.clone());
+        Ok(key)
+    }
+
+    /// The key, if there is one that can be read. It creates none.
+    pub(crate) async fn existing_digest_key(&self) -> Option<DigestKey> {
+        let mut loaded = self.key.lock().await;
+        if loaded.is_none() && self.settings.uses_secrets {
+            let read = digest_key::read(
                 &self.server,
                 self.client().default_namespace(),
                 &self.settings.operator,
-            )
-        };
-        self.key.get_or_try_init(load).await.cloned()
+            );
+            *loaded = read.await.unwrap_or_default();
+        }
+        loaded.clone()
     }
 }

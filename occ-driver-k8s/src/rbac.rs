@@ -15,7 +15,10 @@ use k8s_openapi::api::{
     events::v1::Event,
     rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject},
 };
-use kube::{Resource, api::ObjectMeta};
+use kube::{
+    Resource,
+    api::{ApiResource, ObjectMeta},
+};
 use occ_core::model::ObjectName;
 
 use crate::snapshots::mounting_kinds;
@@ -57,9 +60,25 @@ pub fn watch<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
     allow::<K>(&["list", "watch"])
 }
 
-/// For [`Pass::apply`](crate::Pass::apply) with objects of one kind.
+/// For [`Pass::apply`](crate::Pass::apply) with objects of one kind. `delete` is for replacing a Job, and for
+/// [adopting](adopt) an orphan.
 pub fn apply<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
-    allow::<K>(&["create", "get", "patch"])
+    apply_dynamic(&ApiResource::erase::<K>(&()))
+}
+
+/// As [`apply`], for a kind that has no Rust type.
+pub fn apply_dynamic(resource: &ApiResource) -> Vec<PolicyRule> {
+    vec![rule(
+        &resource.group,
+        &resource.plural,
+        &["create", "delete", "get", "patch"],
+    )]
+}
+
+/// For giving an owner to objects that have lost theirs. A server with the admission plugin
+/// `OwnerReferencesPermissionEnforcement`, as OpenShift's has, allows that only to those who may delete the object.
+pub fn adopt<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
+    allow::<K>(&["delete", "get", "list", "update"])
 }
 
 /// For a ConfigMap target under Observe. Without `update`, the dry run is left out.
@@ -67,7 +86,8 @@ pub fn read_target() -> Vec<PolicyRule> {
     allow::<ConfigMap>(&["get"])
 }
 
-/// For a ConfigMap target under any policy, with its history and its lock.
+/// For a ConfigMap target under any policy, with its history and its lock. One that has an owner also needs
+/// [`adopt`].
 pub fn keep_target() -> Vec<PolicyRule> {
     allow::<ConfigMap>(&["create", "get", "update"])
 }

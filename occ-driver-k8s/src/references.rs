@@ -102,7 +102,7 @@ pub(crate) fn concerns<Changed: Resource<DynamicType = ()>>(
 }
 
 /// A mapper for `Controller::watches` on Secrets or ConfigMaps, or on their metadata alone: it names the
-/// objects in `store` that refer to the changed one.
+/// objects in `store` that refer to the changed one, or that own it, as they do their snapshots.
 pub fn referrers<K, Changed>(
     store: Store<K>,
     references: impl Fn(&K) -> References + Send + Sync + 'static,
@@ -119,8 +119,15 @@ where
         let neighbours = store.state_filter(|object| is_near(&object.meta().namespace));
         neighbours
             .into_iter()
-            .filter(|object| concerns(&references(object), &changed))
+            .filter(|object| owns(&**object, &changed) || concerns(&references(object), &changed))
             .map(|object| ObjectRef::from_obj(&*object))
             .collect()
     }
+}
+
+fn owns(owner: &impl Resource, object: &impl Resource) -> bool {
+    object
+        .owner_references()
+        .iter()
+        .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
 }

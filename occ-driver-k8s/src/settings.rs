@@ -5,7 +5,7 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
     rbac::v1::PolicyRule,
 };
-use kube::Resource;
+use kube::{Resource, api::ApiResource, core::discovery::Scope};
 use occ_core::{
     Finding,
     management::Planner,
@@ -13,7 +13,7 @@ use occ_core::{
 };
 use occ_driver::Deadline;
 
-use crate::{digest_key, rbac, target::lock};
+use crate::{api::Kind, digest_key, rbac, target::lock};
 
 /// How an operator uses occ, and the rights that follow from that. It needs no cluster, so a build step
 /// can print the RBAC from the same value that the operator runs on.
@@ -29,26 +29,68 @@ pub struct Settings {
     pub(crate) key: Option<DigestKey>,
     pub(crate) deadline: Deadline,
     pub(crate) interval: Duration,
+    pub(crate) reports_ready: bool,
+    pub(crate) retires_targets: bool,
+    pub(crate) retired_kinds: Vec<Kind>,
+    pub(crate) former_field_managers: Vec<String>,
     reseeds: bool,
 }
 
 impl Settings {
     /// The defaults for an operator. Its name marks what it stores, so it must never change.
     pub fn new(operator: &str) -> Result<Self, Finding> {
-        let (adopts, locks, kept_snapshots, key, deadline, reseeds) = Default::default();
-        let (operator, interval) = (operator.parse()?, Duration::from_secs(300));
         Ok(Self {
-            operator,
+            operator: operator.parse()?,
+            adopts: false,
+            locks: false,
             kept_edits: 5,
+            kept_snapshots: None,
             uses_secrets: true,
-            interval,
-            adopts,
-            locks,
-            kept_snapshots,
-            key,
-            deadline,
-            reseeds,
+            key: None,
+            deadline: Deadline::default(),
+            interval: Duration::from_secs(300),
+            reports_ready: true,
+            retires_targets: false,
+            retired_kinds: Vec::new(),
+            former_field_managers: Vec::new(),
+            reseeds: false,
         })
+    }
+
+    /// Deletes each target that a successful pass no longer names, with its history, its entry in the status, and
+    /// its snapshots once nothing mounts them.
+    pub fn retire_targets(self) -> Self {
+        Self {
+            retires_targets: true,
+            ..self
+        }
+    }
+
+    /// Deletes each object of this kind that an earlier pass has applied and that a successful pass no longer applies.
+    pub fn retire<K: Resource<DynamicType = (), Scope: 'static>>(mut self) -> Self {
+        self.retired_kinds.push(Kind::of::<K>());
+        self
+    }
+
+    /// As [`retire`](Self::retire), for a kind that has no Rust type.
+    pub fn retire_dynamic(mut self, resource: &ApiResource, scope: Scope) -> Self {
+        self.retired_kinds.push(Kind::dynamic(resource, scope));
+        self
+    }
+
+    /// Names a field manager under which the operator wrote its objects before it used [`Pass::apply`](crate::Pass::apply).
+    /// Such objects count as ours, and their fields are taken over, so that one which you stop setting is removed.
+    pub fn former_field_manager(mut self, name: impl Into<String>) -> Self {
+        self.former_field_managers.push(name.into());
+        self
+    }
+
+    /// Keeps [`Occ::reconcile`](crate::Occ::reconcile) from reporting `Ready` and `observedGeneration`.
+    pub fn without_ready(self) -> Self {
+        Self {
+            reports_ready: false,
+            ..self
+        }
     }
 
     /// Takes over a ConfigMap that has a target's name but that no operator wrote or owns.
@@ -125,21 +167,47 @@ impl Settings {
 
     /// What a pass over objects of kind `K` needs in their namespace, with watches of `K` and its references.
     pub fn rules<K: Resource<DynamicType = ()>>(&self) -> Vec<PolicyRule> {
-        let prunes = self.kept_snapshots.is_some();
-        let always = [
+        let mut rules = vec![
             rbac::watch::<K>(),
             rbac::report::<K>(),
             rbac::keep_target(),
             rbac::publish_public_files(),
             rbac::watch::<ConfigMap>(),
+            rbac::adopt::<ConfigMap>(),
         ];
-        let optional = [
-            prunes.then(rbac::prune_public_files),
-            self.uses_secrets.then(rbac::publish_secret_files),
-            self.uses_secrets.then(rbac::watch::<Secret>),
-            (prunes && self.uses_secrets).then(rbac::prune_secret_files),
-        ];
-        rbac::merge(always.into_iter().chain(optional.into_iter().flatten()))
+        if self.uses_secrets {
+            rules.extend([
+                rbac::publish_secret_files(),
+                rbac::watch::<Secret>(),
+                rbac::adopt::<Secret>(),
+            ]);
+        }
+        if self.kept_snapshots.is_some() || self.retires_targets {
+            rules.push(rbac::prune_public_files());
+        }
+        rules.push(self.rules_to_retire(false));
+        rbac::merge(rules)
+    }
+
+    /// What is needed in a ClusterRole, to [retire](Self::retire) cluster-scoped kinds.
+    pub fn cluster_rules(&self) -> Vec<PolicyRule> {
+        self.rules_to_retire(true)
+    }
+
+    fn rules_to_retire(&self, is_cluster_scoped: bool) -> Vec<PolicyRule> {
+        let kinds = self
+            .retired_kinds
+            .iter()
+            .filter(|kind| kind.is_cluster_scoped == is_cluster_scoped);
+        kinds
+            .map(|kind| {
+                rbac::rule(
+                    &kind.resource.group,
+                    &kind.resource.plural,
+                    &["delete", "list"],
+                )
+            })
+            .collect()
     }
 
     /// What is needed in the operator's own namespace, for the Secret `OPERATOR-digest-key`.
@@ -168,14 +236,13 @@ impl Settings {
     }
 
     pub(crate) fn planner(&self, writer: WriterId, key: Option<DigestKey>) -> Planner {
-        let planner = key.into_iter().fold(
-            Planner::new(writer).interval(self.interval),
-            Planner::digest_key,
-        );
-        if self.reseeds {
-            planner.reseed_when_wiped()
-        } else {
-            planner
+        let mut planner = Planner::new(writer).interval(self.interval);
+        if let Some(key) = key {
+            planner = planner.digest_key(key);
         }
+        if self.reseeds {
+            planner = planner.reseed_when_wiped();
+        }
+        planner
     }
 }

@@ -11,17 +11,17 @@ use k8s_openapi::{
         core::v1::{ConfigMap, Pod, ReplicationController, Secret},
     },
 };
-use kube::{Client, ResourceExt, api::ApiResource, core::PartialObjectMeta};
+use kube::{Client, Resource, ResourceExt, api::ApiResource, core::PartialObjectMeta};
 use occ_core::model::ObjectName;
 use occ_driver::{
-    Deadline, Error, ErrorKind,
+    Deadline, Error, ErrorKind, Marks,
     snapshot::{Series, Snapshot, SnapshotDriver, SnapshotPart},
 };
 use serde_json::Value;
 
 use crate::{
     api::{Server, absent_as_none},
-    marks::{marks_of, new_metadata},
+    marks::{mark, marks_of, new_metadata, selector_of, with_extras},
 };
 
 /// A snapshot as plain objects, for authors who apply everything themselves.
@@ -89,6 +89,8 @@ impl std::fmt::Debug for SnapshotObjects {
 pub struct KubeSnapshots {
     pub(crate) server: Server,
     pub(crate) prunes_secrets: bool,
+    /// The author's labels and annotations for new snapshots.
+    pub(crate) extra_marks: Marks,
 }
 
 impl KubeSnapshots {
@@ -97,6 +99,7 @@ impl KubeSnapshots {
         Self {
             server: Server::new(client),
             prunes_secrets: true,
+            extra_marks: Marks::new(),
         }
     }
 
@@ -123,18 +126,27 @@ impl KubeSnapshots {
         let mut used = BTreeSet::new();
         for kind in mounting_kinds() {
             for object in self.server.dynamic(&kind, Some(namespace)).list("").await? {
-                let mut pending = vec![&object.data];
-                while let Some(value) = pending.pop() {
-                    match value {
-                        Value::Object(map) => pending.extend(map.values()),
-                        Value::Array(items) => pending.extend(items),
-                        scalar => used.extend(scalar.as_str().and_then(|text| names.get(text))),
-                    }
-                }
+                used.extend(texts_in(&object.data).filter_map(|text| names.get(text)));
             }
         }
         Ok(used)
     }
+}
+
+/// Every text in a document. A pod can name a snapshot in many places, and all of them count.
+pub(crate) fn texts_in(document: &Value) -> impl Iterator<Item = &str> {
+    let mut pending = vec![document];
+    std::iter::from_fn(move || {
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Object(map) => pending.extend(map.values()),
+                Value::Array(items) => pending.extend(items),
+                Value::String(text) => return Some(text.as_str()),
+                _ => {}
+            }
+        }
+        None
+    })
 }
 
 /// Owners come before what they make, so a template that is handed down meanwhile is seen in one of them.
@@ -181,7 +193,9 @@ impl SnapshotDriver for KubeSnapshots {
             snapshot.reference(),
             snapshot.namespace().as_str(),
         );
-        if let Some((wanted, part)) = objects.config_map.zip(reference.public.as_ref()) {
+        let marks = with_extras(snapshot.marks(), &self.extra_marks);
+        if let Some((mut wanted, part)) = objects.config_map.zip(reference.public.as_ref()) {
+            mark(&mut wanted.metadata, &marks);
             let found = self
                 .server
                 .objects(namespace)
@@ -199,7 +213,8 @@ impl SnapshotDriver for KubeSnapshots {
                 &texts.chain(bytes(found.binary_data)).collect(),
             )?;
         }
-        if let Some((wanted, part)) = objects.secret.zip(reference.secret.as_ref()) {
+        if let Some((mut wanted, part)) = objects.secret.zip(reference.secret.as_ref()) {
+            mark(&mut wanted.metadata, &marks);
             let found = self
                 .server
                 .objects(namespace)
@@ -216,61 +231,81 @@ impl SnapshotDriver for KubeSnapshots {
     }
 
     async fn prune(&self, series: &Series, keep: &[ObjectName]) -> Result<Vec<ObjectName>, Error> {
-        let namespace = series.namespace().as_str();
-        let selector: Vec<_> = series
-            .marks()
-            .labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        let selector = selector.join(",");
-        let (config_maps, secrets) = (
-            self.server
-                .objects::<PartialObjectMeta<ConfigMap>>(namespace),
-            self.server.objects::<PartialObjectMeta<Secret>>(namespace),
-        );
-        let is_old = |metadata: &kube::api::ObjectMeta| {
-            series.includes(&marks_of(metadata))
-                && !keep
-                    .iter()
-                    .any(|name| Some(name.as_str()) == metadata.name.as_deref())
-        };
-        let mut old_public = config_maps.list(&selector).await?;
-        let mut old_secret = if self.prunes_secrets {
-            secrets.list(&selector).await?
-        } else {
-            Vec::new()
-        };
-        old_public.retain(|object| is_old(&object.metadata));
-        old_secret.retain(|object| is_old(&object.metadata));
+        Ok(self.delete_unused(series, keep).await?.deleted)
+    }
+}
 
-        let names: Vec<String> = old_public
-            .iter()
-            .map(ResourceExt::name_any)
+/// What became of the snapshots that were not to be kept.
+#[derive(Debug, Default)]
+pub(crate) struct Pruned {
+    pub(crate) deleted: Vec<ObjectName>,
+    pub(crate) in_use: Vec<ObjectName>,
+}
+
+impl KubeSnapshots {
+    pub(crate) async fn delete_unused(
+        &self,
+        series: &Series,
+        keep: &[ObjectName],
+    ) -> Result<Pruned, Error> {
+        let namespace = series.namespace().as_str();
+        let old_public = self.old_objects::<ConfigMap>(series, keep).await?;
+        let mut old_secret = Vec::new();
+        if self.prunes_secrets {
+            old_secret = self.old_objects::<Secret>(series, keep).await?;
+        }
+        let public_names = old_public.iter().map(ResourceExt::name_any);
+        let names: Vec<String> = public_names
             .chain(old_secret.iter().map(ResourceExt::name_any))
             .collect();
+        let mut pruned = Pruned::default();
         if names.is_empty() {
-            return Ok(Vec::new());
+            return Ok(pruned);
         }
+
         let used = self
             .in_use(namespace, &names.iter().map(String::as_str).collect())
             .await?;
-        for object in old_public
-            .iter()
-            .filter(|object| !used.contains(object.name_any().as_str()))
-        {
-            absent_as_none(config_maps.delete(object).await)?;
+        self.delete_unless_used(namespace, &old_public, &used, &mut pruned)
+            .await?;
+        self.delete_unless_used(namespace, &old_secret, &used, &mut pruned)
+            .await?;
+        Ok(pruned)
+    }
+
+    async fn old_objects<K: Resource<DynamicType = ()> + Clone>(
+        &self,
+        series: &Series,
+        keep: &[ObjectName],
+    ) -> Result<Vec<PartialObjectMeta<K>>, Error> {
+        let objects = self
+            .server
+            .objects::<PartialObjectMeta<K>>(series.namespace().as_str());
+        let mut listed = objects.list(&selector_of(series.marks())).await?;
+        listed.retain(|object| {
+            let is_kept = keep.iter().any(|name| name.as_str() == object.name_any());
+            !is_kept && series.includes(&marks_of(&object.metadata))
+        });
+        Ok(listed)
+    }
+
+    async fn delete_unless_used<K: Resource<DynamicType = ()>>(
+        &self,
+        namespace: &str,
+        old: &[PartialObjectMeta<K>],
+        used: &BTreeSet<&str>,
+        pruned: &mut Pruned,
+    ) -> Result<(), Error> {
+        let objects = self.server.objects::<PartialObjectMeta<K>>(namespace);
+        for object in old {
+            let name = ObjectName::new(object.name_any())?;
+            if used.contains(name.as_str()) {
+                pruned.in_use.push(name);
+            } else {
+                absent_as_none(objects.delete(object).await)?;
+                pruned.deleted.push(name);
+            }
         }
-        for object in old_secret
-            .iter()
-            .filter(|object| !used.contains(object.name_any().as_str()))
-        {
-            absent_as_none(secrets.delete(object).await)?;
-        }
-        Ok(names
-            .iter()
-            .filter(|name| !used.contains(name.as_str()))
-            .map(ObjectName::new)
-            .collect::<Result<_, _>>()?)
+        Ok(())
     }
 }

@@ -1,7 +1,5 @@
 //! Outcomes as standard Conditions and Events, and what a pass keeps in a resource's status.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event as KubeEvent},
     apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, MicroTime, Time},
@@ -9,15 +7,16 @@ use k8s_openapi::{
 use kube::api::ObjectMeta;
 use occ_core::{
     jiff::Timestamp,
-    management::{Condition, Event, Record},
+    management::{Condition, Event},
 };
-use occ_driver::snapshot::SnapshotLog;
 use serde::{Deserialize, Serialize};
+
+pub use crate::records::Records;
 
 const MESSAGE_BYTES: usize = 32_768;
 const NOTE_BYTES: usize = 1024;
 
-/// A whole status for a resource that has no other. With a status of your own, give it these two fields.
+/// The least status that a pass needs. Prefer [`ReadyStatus`], which Helm and Flux can wait for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -31,41 +30,26 @@ pub struct ConfigStatus {
     pub occ: Records,
 }
 
-/// What one pass leaves for the next, by target. It belongs at `status.occ`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Records(pub(crate) BTreeMap<String, TargetRecord>);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct TargetRecord {
-    #[serde(default)]
-    pub(crate) target: Record,
-    #[serde(default, skip_serializing_if = "SnapshotLog::is_empty")]
-    pub(crate) snapshots: SnapshotLog,
-}
-
-/// Open, so that a later release can add to it without a change of the CRD.
-#[cfg(feature = "schemars")]
-impl schemars::JsonSchema for Records {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Records".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-    }
-}
-
-impl Records {
-    /// Whether there is nothing to keep.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The snapshots of one target.
-    pub fn snapshots(&self, target: &str) -> Option<&SnapshotLog> {
-        self.0.get(target).map(|record| &record.snapshots)
-    }
+/// A whole status, with the `observedGeneration` that kstatus, Helm and Flux read beside `Ready`. To add fields of your
+/// own, flatten it into your status.
+///
+/// Its schema makes a new object start at the generation -1. With no status at all, those tools would take it for ready.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(description = "What the operator has found and done.", extend("default" = {"observedGeneration": -1})))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ReadyStatus {
+    /// The generation of the spec that the conditions are about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The resource's conditions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schemars", schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"])))]
+    pub conditions: Vec<KubeCondition>,
+    /// What one pass leaves for the next.
+    #[serde(default, skip_serializing_if = "Records::is_empty")]
+    pub occ: Records,
 }
 
 /// Sets one condition in a list, and says whether that changed it. Conditions of other types stay, and
@@ -76,14 +60,26 @@ pub fn set_condition(
     generation: Option<i64>,
     now: Timestamp,
 ) -> bool {
-    let mut wanted = KubeCondition {
+    put_condition(list, to_kube(condition, generation, now))
+}
+
+pub(crate) fn to_kube(
+    condition: &Condition,
+    generation: Option<i64>,
+    now: Timestamp,
+) -> KubeCondition {
+    KubeCondition {
         type_: condition.kind.to_string(),
         status: condition.status_text().into(),
         reason: condition.reason.to_string(),
-        message: cut(&condition.message, MESSAGE_BYTES),
+        message: condition.message.clone(),
         observed_generation: generation,
         last_transition_time: Time(now),
-    };
+    }
+}
+
+pub(crate) fn put_condition(list: &mut Vec<KubeCondition>, mut wanted: KubeCondition) -> bool {
+    wanted.message = cut(&wanted.message, MESSAGE_BYTES);
     let Some(present) = list
         .iter_mut()
         .find(|present| present.type_ == wanted.type_)

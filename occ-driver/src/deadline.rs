@@ -26,6 +26,11 @@ impl Deadline {
         Self(self.0.saturating_sub(spent))
     }
 
+    /// How long a call may take.
+    pub fn limit(self) -> Duration {
+        self.0
+    }
+
     /// Runs a call that changes nothing. Past the deadline it is [`Unavailable`](ErrorKind::Unavailable).
     pub async fn read<T>(
         self,

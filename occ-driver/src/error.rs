@@ -1,4 +1,9 @@
-use occ_core::{Finding, Findings, management::Failure};
+use std::time::Duration;
+
+use occ_core::{
+    Finding, Findings,
+    management::{Failure, Reason},
+};
 
 /// What callers must tell apart, whatever the backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,7 +32,15 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     findings: Findings,
+    denial: Option<Denial>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+/// Why a server that answers is unavailable all the same.
+#[derive(Clone, Copy, Debug)]
+enum Denial {
+    Refused,
+    Throttled(Duration),
 }
 
 impl Error {
@@ -37,7 +50,25 @@ impl Error {
             kind,
             message: message.into(),
             findings: Findings::new(),
+            denial: None,
             source: None,
+        }
+    }
+
+    /// A write that a rule of the server's forbids, such as an admission policy or a quota. Its kind is
+    /// [`Unavailable`](ErrorKind::Unavailable), since the rule may be lifted.
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self {
+            denial: Some(Denial::Refused),
+            ..Self::new(ErrorKind::Unavailable, message)
+        }
+    }
+
+    /// A call that the server turned away since it has too many. Its kind is [`Unavailable`](ErrorKind::Unavailable).
+    pub fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
+        Self {
+            denial: Some(Denial::Throttled(retry_after)),
+            ..Self::new(ErrorKind::Unavailable, message)
         }
     }
 
@@ -63,6 +94,25 @@ impl Error {
     /// What is wrong with the input, if it was refused by validation.
     pub fn findings(&self) -> &Findings {
         &self.findings
+    }
+
+    /// The reason that a condition gives for this error.
+    pub fn reason(&self) -> Reason {
+        match (self.denial, self.kind) {
+            (Some(Denial::Refused), _) => Reason::Refused,
+            (Some(Denial::Throttled(_)), _) => Reason::Throttled,
+            (None, ErrorKind::Invalid) => Reason::Invalid,
+            (None, ErrorKind::Foreign) => Reason::NotOwned,
+            (None, _) => Reason::Unavailable,
+        }
+    }
+
+    /// The pause that the server has asked for, if it has.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self.denial {
+            Some(Denial::Throttled(pause)) => Some(pause),
+            _ => None,
+        }
     }
 
     /// The status with which an HTTP API should pass this error on.
@@ -109,7 +159,14 @@ impl Error {
             ),
             ErrorKind::Invalid => Failure::Rejected(self.findings.clone()),
             ErrorKind::Foreign => Failure::NotOwned(self.message.clone()),
-            _ => Failure::Unavailable(self.message.clone()),
+            _ => match self.denial {
+                None => Failure::Unavailable(self.message.clone()),
+                Some(Denial::Refused) => Failure::Refused(self.message.clone()),
+                Some(Denial::Throttled(retry_after)) => Failure::Throttled {
+                    message: self.message.clone(),
+                    retry_after,
+                },
+            },
         }
     }
 }
@@ -120,6 +177,7 @@ impl From<Findings> for Error {
             message: findings.to_string(),
             kind: ErrorKind::Invalid,
             findings,
+            denial: None,
             source: None,
         }
     }

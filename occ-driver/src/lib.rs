@@ -30,7 +30,7 @@ mod target;
 pub use async_trait::async_trait;
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind};
-pub use marks::{Marks, Owner};
+pub use marks::{Marks, Owner, Ownership};
 pub use occ_core;
 pub use reconciler::Reconciler;
 pub use target::{History, SecretStore, Switches, Target, WriterLock};

@@ -44,6 +44,39 @@ pub struct Marks {
     pub owner: Option<Owner>,
 }
 
+/// Whose a stored object is. Each text says why it is not ours.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ownership {
+    /// It is ours.
+    Ours,
+    /// It has our marks and has lost its owner, as after an orphaning delete or a restore. It may be adopted.
+    Orphaned,
+    /// It has no owner, and lacks a mark. It may be adopted only on other evidence that it is ours.
+    Unmarked(String),
+    /// Another owner or another's mark is on it.
+    Foreign(String),
+}
+
+impl Ownership {
+    /// Why the object must be left alone, if it must.
+    pub fn objection(&self) -> Option<&str> {
+        match self {
+            Self::Ours | Self::Orphaned => None,
+            Self::Unmarked(why) | Self::Foreign(why) => Some(why),
+        }
+    }
+
+    /// Counts an unmarked object as orphaned, if something else shows that it is ours.
+    #[must_use]
+    pub fn vouched_for_if(self, has_evidence: bool) -> Self {
+        match self {
+            Self::Unmarked(_) if has_evidence => Self::Orphaned,
+            other => other,
+        }
+    }
+}
+
 impl Marks {
     /// No marks.
     pub fn new() -> Self {
@@ -70,25 +103,70 @@ impl Marks {
         }
     }
 
+    /// Whose an object with the marks `found` is, if these are ours. Every part of occ decides that here.
+    ///
+    /// The owner counts most: an object that has ours is ours whatever an edit did to its labels, and one that has
+    /// another is not. Without an owner, it must have all of our labels and annotations, and may have more.
+    pub fn ownership_of(&self, found: &Self) -> Ownership {
+        if let Some(rival) = &found.owner {
+            return match &self.owner {
+                Some(owner) if owner.uid == rival.uid => Ownership::Ours,
+                _ => Ownership::Foreign(self.describe_rival(rival)),
+            };
+        }
+        match self.missing_from(found) {
+            Some(missing) => missing,
+            None if self.owner.is_some() => Ownership::Orphaned,
+            None => Ownership::Ours,
+        }
+    }
+
     /// Why an object with the marks `found` is not ours, if it is not. It may have more labels and
     /// annotations, and may have outlived its owner.
     pub fn mismatch(&self, found: &Self) -> Option<String> {
-        let lacking =
-            |what: &str, wanted: &BTreeMap<String, String>, found: &BTreeMap<String, String>| {
-                let (key, value) = wanted
-                    .iter()
-                    .find(|(key, value)| found.get(*key) != Some(value))?;
-                Some(format!("it lacks the {what} {key}={value}"))
-            };
-        let rival = found.owner.as_ref().filter(|_| !self.has_same_owner(found));
-        (rival.map(|rival| {
-            format!(
-                "it belongs to the {} {} with the uid {}",
-                rival.kind, rival.name, rival.uid
-            )
-        }))
-        .or_else(|| lacking("label", &self.labels, &found.labels))
-        .or_else(|| lacking("annotation", &self.annotations, &found.annotations))
+        self.ownership_of(found).objection().map(str::to_owned)
+    }
+
+    /// Whether an object with the marks `found` has all of these.
+    pub fn are_all_in(&self, found: &Self) -> bool {
+        self.missing_from(found).is_none() && (self.owner.is_none() || self.has_same_owner(found))
+    }
+
+    fn missing_from(&self, found: &Self) -> Option<Ownership> {
+        let mut unmarked = None;
+        let kinds = [
+            ("label", &self.labels, &found.labels),
+            ("annotation", &self.annotations, &found.annotations),
+        ];
+        for (what, wanted, present) in kinds {
+            for (key, value) in wanted {
+                let problem = || format!("it lacks the {what} {key}={value}");
+                match present.get(key) {
+                    Some(present) if present == value => {}
+                    Some(_) => return Some(Ownership::Foreign(problem())),
+                    None => _ = unmarked.get_or_insert_with(problem),
+                }
+            }
+        }
+        unmarked.map(Ownership::Unmarked)
+    }
+
+    fn describe_rival(&self, rival: &Owner) -> String {
+        let whose = format!(
+            "it belongs to the {} {} with the uid {}",
+            rival.kind, rival.name, rival.uid
+        );
+        match &self.owner {
+            Some(owner) if owner.name == rival.name && owner.kind != rival.kind => format!(
+                "{whose}, whose name clashes with this {}'s; rename one of the two, or have the operator name \
+                 what it makes after the kind too",
+                owner.kind
+            ),
+            Some(owner) if owner.name == rival.name => {
+                format!("{whose}, an earlier one of this name; wait until it is deleted")
+            }
+            _ => whose,
+        }
     }
 
     /// Whether both have the same owner, or neither has one.

@@ -70,8 +70,12 @@ impl Reconciler {
             desired,
             record,
             secrets: None,
+            history_problem: None,
         };
         let mut outcome = pass.keep_document().await;
+        if let Some(problem) = &pass.history_problem {
+            outcome.report_history(&problem.to_string());
+        }
         if let Some(secrets) = pass.prune_secrets(&outcome).await {
             outcome.report_secrets(secrets);
         }
@@ -99,6 +103,8 @@ struct Pass<'a> {
     record: &'a Record,
     /// Present once the secrets were pushed.
     secrets: Option<SecretPlan<'a>>,
+    /// The latest failure of the history.
+    history_problem: Option<Error>,
 }
 
 impl<'a> Pass<'a> {
@@ -117,34 +123,29 @@ impl<'a> Pass<'a> {
             clock,
             deadline,
         } = self.reconciler;
-        let situation = Situation::new(self.policy, self.desired, self.record, clock());
-        let (live, base) = match self.read().await {
-            Ok(state) => state,
+        let description = self.target.description();
+        let situation = Situation::new(self.policy, self.desired, self.record, clock())
+            .target_named(description.as_deref());
+        let live = match deadline.read("read the target", self.target.read()).await {
+            Ok(live) => live,
             Err(error) => return Ok(planner.unreadable(situation, &error.to_failure())),
         };
-        let plan = planner.plan(
-            situation.live(live.as_ref()).base(base.as_ref()),
-            &uuid::Uuid::new_v4().to_string(),
-        );
-        let may_write = live
-            .as_ref()
-            .is_none_or(|live| live.why_not_ours().is_none());
-        if matches!(plan, Plan::Write(_)) || (self.policy == ManagementPolicy::Enforce && may_write)
-        {
+        let base = self.read_base().await;
+        let situation = situation.live(live.as_ref()).base(base.as_ref());
+        let plan = planner.plan(situation, &uuid::Uuid::new_v4().to_string());
+        if situation.stores_secrets_before(&plan) {
             self.push_secrets().await;
         }
         let outcome = match plan {
             Plan::Done(outcome) => outcome,
             Plan::DryRun(pending) => {
-                let tried = deadline
+                match deadline
                     .read("try the document", self.target.dry_run(pending.write()))
-                    .await;
-                let rejection = tried.err().map(|error| error.to_failure());
-                pending.tried(if let Some(Failure::Rejected(findings)) = rejection {
-                    Some(findings)
-                } else {
-                    None
-                })
+                    .await
+                {
+                    Ok(()) => pending.tried(None),
+                    Err(error) => pending.tried_in_vain(&error.to_failure()),
+                }
             }
             Plan::Write(pending) => self.carry_out(pending).await?,
             _ => planner.unreadable(
@@ -152,28 +153,27 @@ impl<'a> Pass<'a> {
                 &Failure::Unavailable("the plan is of an unknown kind".into()),
             ),
         };
-        self.keep_base(&outcome, base).await;
+        self.keep_base(&outcome, base.as_ref()).await;
         Ok(outcome)
     }
 
-    async fn read(&self) -> Result<(Option<Revision>, Option<Value>), Error> {
-        let deadline = self.reconciler.deadline;
-        let live = deadline.read("read the target", self.target.read()).await?;
-        let Some(history) = self.target.history() else {
-            return Ok((live, None));
-        };
-        match deadline
+    async fn read_base(&mut self) -> Option<Value> {
+        let history = self.target.history()?;
+        match self
+            .reconciler
+            .deadline
             .read("read the target's history", history.applied())
             .await
         {
-            Ok(base) => Ok((live, base)),
-            // Observe can do without, and its account may not be allowed to read the history.
-            Err(_) if self.policy == ManagementPolicy::Observe => Ok((live, None)),
-            Err(error) => Err(error),
+            Ok(base) => base,
+            Err(error) => {
+                self.history_problem = Some(error);
+                None
+            }
         }
     }
 
-    async fn carry_out(&self, pending: Pending<'_>) -> Result<Outcome, Box<Outcome>> {
+    async fn carry_out(&mut self, pending: Pending<'_>) -> Result<Outcome, Box<Outcome>> {
         if let Some(problem) = self.secrets.as_ref().and_then(SecretPlan::problem) {
             return Ok(pending.failed(&Failure::Unavailable(format!(
                 "the document waits for its secrets: {problem}"
@@ -185,7 +185,7 @@ impl<'a> Pass<'a> {
                 history.keep_overwritten(edit),
             );
             if let Err(error) = kept.await {
-                return Ok(pending.failed(&Failure::Unavailable(error.to_string())));
+                self.history_problem = Some(error);
             }
         }
         match self.write(pending.write()).await {
@@ -222,31 +222,16 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Also repairs a base that an earlier pass failed to keep.
-    async fn keep_base(&self, outcome: &Outcome, base: Option<Value>) {
-        let (Some(history), Ok(document), Some(_)) = (
-            self.target.history(),
-            self.desired.document(),
-            outcome.settled(),
-        ) else {
-            return;
-        };
-        let is_applied = self.policy == ManagementPolicy::Enforce
-            || outcome
-                .settled()
-                .is_some_and(|live| live.document() == document);
-        if outcome.wrote()
-            || (is_applied
-                && outcome.record().has_written()
-                && base.as_ref() != Some(document)
-                && outcome.last_applied().is_none())
+    async fn keep_base(&mut self, outcome: &Outcome, base: Option<&Value>) {
+        if let Some(history) = self.target.history()
+            && let Some(document) = outcome.document_to_keep(self.desired, base)
         {
             let kept = self
                 .reconciler
                 .deadline
                 .write("keep the applied document", history.keep_applied(document));
             if let Err(error) = kept.await {
-                tracing::warn!(%error, "until the applied document is kept, differences have an unknown origin");
+                self.history_problem = Some(error);
             }
         }
     }
@@ -284,9 +269,11 @@ impl<'a> Pass<'a> {
 
     async fn prune_secrets(&mut self, outcome: &Outcome) -> Option<SecretPlan<'a>> {
         let mut plan = self.secrets.take()?;
-        let is_current =
-            self.policy == ManagementPolicy::Enforce && outcome.applied().status == Some(true);
-        let Some(store) = self.target.secret_store().filter(|_| is_current) else {
+        let Some(store) = self
+            .target
+            .secret_store()
+            .filter(|_| outcome.may_delete_secrets())
+        else {
             return Some(plan);
         };
         for name in plan.leftovers() {
@@ -303,18 +290,14 @@ impl<'a> Pass<'a> {
         Some(plan)
     }
 
-    /// Enforce locks only a target that it has taken over. The others release a lock that Enforce left.
     async fn keep_lock(&self, outcome: &mut Outcome) {
-        let enforcing = self.policy == ManagementPolicy::Enforce;
-        if let Some(lock) = self
-            .target
-            .writer_lock()
-            .filter(|_| !enforcing || outcome.record().is_enforcing())
+        if let Some(lock) = self.target.writer_lock()
+            && let Some(locked) = outcome.wanted_lock()
         {
             let state = self
                 .reconciler
                 .deadline
-                .write("set the writer lock", lock.set_locked(enforcing))
+                .write("set the writer lock", lock.set_locked(locked))
                 .await;
             outcome.report_lock(state.map_err(|error| error.to_string()));
         }

@@ -30,6 +30,11 @@ pub trait Target: Send + Sync {
         Ok(())
     }
 
+    /// What messages call the target, such as `the ConfigMap shop/app-config`.
+    fn description(&self) -> Option<String> {
+        None
+    }
+
     /// The target's history, if it keeps one.
     fn history(&self) -> Option<&dyn History> {
         None
@@ -52,6 +57,7 @@ pub trait Target: Send + Sync {
 }
 
 /// Keeps what a write would otherwise lose. With it, each difference is known to be ours or theirs.
+/// Its failures are reported, and never hold a write back.
 #[async_trait]
 pub trait History: Send + Sync {
     /// The document that was last given to [`keep_applied`](Self::keep_applied).

@@ -123,6 +123,8 @@ impl Cluster {
             "--service-cluster-ip-range=192.0.2.0/24",
             "--kubelet-preferred-address-types=InternalIP",
             "--disable-admission-plugins=ServiceAccount",
+            // OpenShift has it on, and it asks for more rights than the default server does.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             // With etcd 3.4, the cache fails watches that have no resourceVersion.
             "--watch-cache=false",
         ];

@@ -97,7 +97,13 @@ fn render_writes_every_file_or_none() {
     for file in printed["files"].as_array().unwrap() {
         let text =
             std::fs::read_to_string(folder.file("out") + file["path"].as_str().unwrap()).unwrap();
-        assert_eq!(text.contains("example-"), file["secret"] == true, "{file}");
+        assert!(
+            file["secret"] == true || !text.contains("example-"),
+            "{file}"
+        );
+        if file["path"] == "/etc/nova/nova-secrets.conf" {
+            assert!(text.contains("example-"));
+        }
     }
 }
 

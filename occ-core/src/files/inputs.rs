@@ -200,6 +200,18 @@ impl Inputs {
             .collect())
     }
 
+    /// Every value of every Secret, each named `SECRET/KEY`.
+    #[doc(hidden)]
+    pub fn secret_values(&self) -> BTreeMap<String, SecretValue> {
+        let mut values = BTreeMap::new();
+        for (secret, data) in &self.secrets {
+            for (key, value) in data {
+                values.insert(format!("{secret}/{key}"), value.clone());
+            }
+        }
+        values
+    }
+
     /// Each key of a ConfigMap.
     pub fn config_map_keys(&self, name: &str) -> Result<Vec<ConfigMapKeyRef>, Finding> {
         Ok(data_of("ConfigMap", &self.config_maps, name)?

@@ -1,6 +1,9 @@
 //! Taking files from a target that people may have edited.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -9,7 +12,7 @@ use crate::{
     Finding, Findings, Limits,
     format::{FormatExt, without_bom},
     merge::protection::violation,
-    model::{FileName, FileSet, value::same},
+    model::{FileName, FileSet, SecretValue, value::same},
 };
 
 /// The layer that values edited in the target are said to come from.
@@ -66,6 +69,25 @@ impl Rendered {
         Ok(Self {
             files,
             structured,
+            ..self.clone()
+        })
+    }
+
+    /// The same public files with other secret files, as when Seed keeps the earlier ones.
+    #[doc(hidden)]
+    pub fn with_secret_files(
+        &self,
+        secret_files: BTreeMap<FileName, SecretValue>,
+    ) -> Result<Self, Finding> {
+        let mut files = FileSet::new();
+        for (name, text) in self.files.public() {
+            files.add_public(name.clone(), text)?;
+        }
+        for (name, content) in secret_files {
+            files.add_secret(name, content)?;
+        }
+        Ok(Self {
+            files,
             ..self.clone()
         })
     }
@@ -139,27 +161,44 @@ impl Structured {
         if same(&edited, self.merged.document()) {
             return Ok(None);
         }
-        let protected = |document| self.defences.protection.values(document);
-        let changes = protected(self.merged.document()).changes(&protected(&edited));
-        let written = written.and_then(|text| self.format.parse_within(text, limits).ok());
-        let was_written_so = |finding: &Finding| {
-            let place = finding.place().unwrap_or_default();
-            // A finding without a place is about the whole file.
-            written
-                .as_ref()
-                .is_some_and(|written| written.pointer(place) == edited.pointer(place))
-        };
-        let findings: Findings = changes
-            .iter()
-            .map(violation)
-            .chain(self.defences.check(&edited, &[], true))
-            .filter(|finding| !was_written_so(finding))
-            .collect();
+        let mut findings = self.objections_to(&edited);
+        if let Some(written) = written.and_then(|text| self.format.parse_within(text, limits).ok())
+        {
+            findings = self.new_since(&written, &edited, findings);
+        }
         if findings.has_errors() {
             return Err(findings.on_lines(&self.format.lines(without_bom(text))));
         }
         let text = self.format.write(&edited)?;
         self.merged.replace_all(LIVE, edited);
         Ok(Some(text))
+    }
+
+    fn objections_to(&self, document: &Value) -> Findings {
+        let protected = |document| self.defences.protection.values(document);
+        let changes = protected(self.merged.document()).changes(&protected(document));
+        changes
+            .iter()
+            .map(violation)
+            .chain(self.defences.check(document, &[], true))
+            .collect()
+    }
+
+    /// Leaves out the findings that the file had already as we wrote it, unless the value at their place has changed.
+    fn new_since(&self, written: &Value, edited: &Value, findings: Findings) -> Findings {
+        if !findings.has_errors() {
+            return findings;
+        }
+        let known: BTreeSet<String> = self
+            .objections_to(written)
+            .iter()
+            .map(Finding::to_string)
+            .collect();
+        let is_new = |finding: &Finding| {
+            // A finding without a place is about the whole file.
+            let place = finding.place().unwrap_or_default();
+            !known.contains(&finding.to_string()) || written.pointer(place) != edited.pointer(place)
+        };
+        findings.into_iter().filter(is_new).collect()
     }
 }

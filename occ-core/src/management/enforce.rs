@@ -121,17 +121,12 @@ impl<'a> View<'a> {
             .drift()
             .filter(|difference| difference.changed_by() != ChangedBy::Ours)
             .collect();
-        let edit = match self.at.live {
-            None if self.last.is_some() => "emptied the target".to_owned(),
-            Some(_) if !self.live_is_ours && !theirs.is_empty() => {
-                format!("changed {}", places(theirs))
-            }
+        let message = match self.at.live {
+            None if self.last.is_some() => format!("someone else emptied {}", self.target()),
+            Some(_) if !self.live_is_ours && !theirs.is_empty() => self.edit_at(&places(theirs)),
             _ => return None,
         };
-        Some(Event::warning(
-            Reason::Drifted,
-            format!("someone else {edit}"),
-        ))
+        Some(Event::warning(Reason::Drifted, message))
     }
 
     /// `None` if the clock puts the write in the future.
@@ -162,11 +157,17 @@ impl<'a> View<'a> {
         let (reason, message) = match altered {
             Some(_) => (
                 Reason::NotConverging,
-                format!("the target alters what we write at {at}; add a drift rule for it"),
+                format!(
+                    "{} alters what we write at {at}; add a drift rule for it",
+                    self.target()
+                ),
             ),
             None => (
                 Reason::Contested,
-                format!("another writer keeps changing {at}; stop it, or ignore these places"),
+                format!(
+                    "another writer keeps changing {} at {at}; stop it, or ignore these places",
+                    self.target()
+                ),
             ),
         };
         let mut outcome = self.problem(reason, message);
@@ -187,12 +188,15 @@ impl<'a> View<'a> {
             Cause::Change => self.outcome(
                 true,
                 Reason::Applied,
-                format!("revision {revision} is in the target"),
+                format!("revision {revision} is in {}", self.target()),
             ),
             Cause::Drift => self.outcome(
                 true,
                 Reason::DriftCorrected,
-                format!("revision {revision} replaced someone else's edit"),
+                format!(
+                    "revision {revision} replaced someone else's edit of {}",
+                    self.target()
+                ),
             ),
         };
         self.set_parts(

@@ -5,15 +5,18 @@
 
 mod desired;
 mod enforce;
-mod hands_off;
+mod observe_seed;
 mod outcome;
 mod plan;
 mod planner;
 mod policy;
 mod record;
 mod revision;
+mod secret_files;
 mod secrets;
+mod steps;
 mod switches;
+mod verdict;
 
 pub use desired::Desired;
 pub use outcome::{Condition, ConditionKind, Event, LockState, Outcome, Reason};
@@ -22,5 +25,7 @@ pub use planner::{Planner, Situation};
 pub use policy::ManagementPolicy;
 pub use record::Record;
 pub use revision::{Revision, Stamp, Version, Write};
+pub use secret_files::{SecretChange, SecretSources};
 pub use secrets::SecretPlan;
 pub use switches::SwitchPlan;
+pub use verdict::{Rollout, Verdict};

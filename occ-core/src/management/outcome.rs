@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use super::{Record, Revision};
+use super::{ManagementPolicy, Record, Revision};
 use crate::{drift::Report, model::Digest};
 
 /// What a [`Condition`] is about. It displays as the condition's `type`.
@@ -17,6 +17,8 @@ pub enum ConditionKind {
     Applied,
     /// One switch is on.
     SwitchedOn,
+    /// The files are applied, and the workloads have rolled out.
+    Ready,
 }
 
 /// Why a condition or event is what it is. It displays as its name.
@@ -63,6 +65,26 @@ pub enum Reason {
     Locked,
     /// The writer lock is wanted, but the target does not enforce it.
     LockInactive,
+    /// An admission policy, a webhook or a quota refuses a write.
+    Refused,
+    /// The server has too many requests, and asks us to wait.
+    Throttled,
+    /// The snapshot that pods mount is gone, and cannot be made again just now.
+    SnapshotMissing,
+    /// Seed keeps the secret files as they are, although a Secret or the spec has changed.
+    Held,
+    /// An overwritten edit or the applied document could not be kept.
+    HistoryIncomplete,
+    /// Something that the spec no longer asks for was deleted.
+    Retired,
+    /// The object is ready.
+    FilesRolledOut,
+    /// The object is not ready, for the reason that `ConfigApplied` gives.
+    FilesNotApplied,
+    /// The object is not ready, since a workload is still on its way.
+    WorkloadsPending,
+    /// The object is not ready, since a rollout or a Job has failed.
+    WorkloadFailed,
 }
 
 impl fmt::Display for ConditionKind {
@@ -175,6 +197,7 @@ pub enum LockState {
 #[derive(Clone, Debug)]
 #[must_use = "it holds any failure, and the record for the next pass"]
 pub struct Outcome {
+    pub(super) policy: ManagementPolicy,
     pub(super) applied: Condition,
     pub(super) secrets: Option<Condition>,
     pub(super) lock: Option<Condition>,
@@ -183,6 +206,8 @@ pub struct Outcome {
     pub(super) events: Vec<Event>,
     pub(super) record: Record,
     pub(super) next_look: Duration,
+    /// The server has asked for this pause.
+    pub(super) retry_after: Option<Duration>,
     pub(super) report: Option<Report>,
     pub(super) settled: Option<Revision>,
     pub(super) last_applied: Option<Revision>,
@@ -230,7 +255,12 @@ impl Outcome {
 
     /// When to look again, if nothing changes before.
     pub fn next_look(&self) -> Duration {
-        self.next_look
+        self.next_look.max(self.retry_after.unwrap_or_default())
+    }
+
+    /// The pause that the target's server has asked for, if it has.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
     }
 
     /// How the target differed when it was compared, before any write.
@@ -297,12 +327,38 @@ impl Outcome {
     #[doc(hidden)]
     pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
         let message = message.into();
-        if matches!(reason, Reason::Unavailable | Reason::NotOwned) {
+        if matches!(
+            reason,
+            Reason::Unavailable | Reason::NotOwned | Reason::Refused | Reason::Throttled
+        ) {
             self.look_within(RETRY);
         }
         self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);
         self.settled = None;
         self.announce(Event::warning(reason, message));
+    }
+
+    /// Adds a problem to `ConfigApplied`. A problem that it has already stays first.
+    #[doc(hidden)]
+    pub fn report_problem(&mut self, reason: Reason, message: String) {
+        if self.applied.status == Some(false) {
+            self.applied.message += &format!("\nAlso, {message}");
+        } else {
+            self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);
+        }
+        self.announce(Event::warning(reason, message));
+    }
+
+    /// Reports that the files change only together with others, which cannot.
+    #[doc(hidden)]
+    pub fn report_blocked(&mut self, message: String) {
+        self.applied = Condition::new(
+            ConditionKind::ConfigApplied,
+            false,
+            Reason::Blocked,
+            message,
+        );
+        self.settled = None;
     }
 
     /// Sends a warning about a lasting state, unless the previous pass sent the same.

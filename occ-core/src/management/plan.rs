@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use super::{
     Condition, ConditionKind, Event, Outcome, Reason, Revision, Write,
@@ -31,6 +31,15 @@ pub enum Failure {
     NotOwned(String),
     /// It cannot be reached or used just now.
     Unavailable(String),
+    /// A rule of its server's, such as an admission policy or a quota, forbids the write.
+    Refused(String),
+    /// Its server has too many requests.
+    Throttled {
+        /// What could not be done.
+        message: String,
+        /// How long the server asks us to wait.
+        retry_after: Duration,
+    },
 }
 
 /// A write that was decided on, and waits for its result.
@@ -59,6 +68,14 @@ impl Pending<'_> {
         match rejection {
             Some(findings) => self.failed(&Failure::Rejected(findings)),
             None => self.view.observed(self.report),
+        }
+    }
+
+    /// The outcome after a dry run that failed. Only a refusal says something about the document.
+    pub fn tried_in_vain(self, failure: &Failure) -> Outcome {
+        match failure {
+            Failure::Rejected(_) | Failure::Refused(_) => self.failed(failure),
+            _ => self.tried(None),
         }
     }
 
@@ -122,23 +139,19 @@ impl View<'_> {
         let mut outcome = match failure {
             Failure::Rejected(findings) => self.problem(Reason::Invalid, findings.to_string()),
             Failure::NotOwned(why) => self.problem(Reason::NotOwned, why),
-            Failure::Unavailable(why) => {
-                let mut outcome = self.outcome(false, Reason::Unavailable, why);
-                // An outage settles nothing, so what was announced before it still stands.
-                let earlier = self
-                    .at
-                    .record
-                    .announced
-                    .iter()
-                    .filter(|key| !outcome.record.announced.contains(key));
-                outcome
-                    .record
-                    .announced
-                    .extend(earlier.take(8).cloned().collect::<Vec<_>>());
-                outcome.record.announced.sort();
+            Failure::Refused(why) => {
+                let mut outcome = self.problem(Reason::Refused, why);
                 outcome.look_within(RETRY);
                 outcome
             }
+            Failure::Unavailable(why) => self.outage(Reason::Unavailable, why),
+            Failure::Throttled {
+                message,
+                retry_after,
+            } => Outcome {
+                retry_after: Some(*retry_after),
+                ..self.outage(Reason::Throttled, message)
+            },
         };
         self.set_parts(
             &mut outcome,
@@ -146,6 +159,22 @@ impl View<'_> {
             Reason::Blocked,
             "the target cannot be written",
         );
+        outcome
+    }
+
+    fn outage(&self, reason: Reason, message: &str) -> Outcome {
+        let mut outcome = self.outcome(false, reason, message);
+        // An outage settles nothing, so what was announced before it still stands.
+        let earlier = self
+            .at
+            .record
+            .announced
+            .iter()
+            .filter(|key| !outcome.record.announced.contains(key));
+        let earlier: Vec<String> = earlier.take(8).cloned().collect();
+        outcome.record.announced.extend(earlier);
+        outcome.record.announced.sort();
+        outcome.look_within(RETRY);
         outcome
     }
 }

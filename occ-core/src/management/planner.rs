@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -33,6 +33,7 @@ pub struct Situation<'a> {
     pub(super) now: Timestamp,
     pub(super) live: Option<&'a Revision>,
     base: Option<Hidden<'a>>,
+    pub(super) target: Option<&'a str>,
 }
 
 /// Keeps a document out of `Debug` output.
@@ -60,7 +61,13 @@ impl<'a> Situation<'a> {
             now,
             live: None,
             base: None,
+            target: None,
         }
+    }
+
+    /// What messages call the target, such as `the ConfigMap shop/app-config`.
+    pub fn target_named(self, target: Option<&'a str>) -> Self {
+        Self { target, ..self }
     }
 
     /// What the target holds.
@@ -157,6 +164,8 @@ pub(super) struct View<'a> {
     pub(super) at: Situation<'a>,
     /// Our latest write, by the stamp or the record, whichever is newer.
     pub(super) last: Option<Applied>,
+    /// Whether digests of this target's documents need the key.
+    is_keyed: bool,
     /// The digest of the live document.
     pub(super) served: Option<Digest>,
     /// Whether live is what our latest write left there.
@@ -166,10 +175,31 @@ pub(super) struct View<'a> {
 
 impl<'a> View<'a> {
     fn new(planner: &'a Planner, at: Situation<'a>) -> Self {
+        if at.desired.document.is_ok() || at.desired.differ.has_secrets() {
+            return Self::with_digests(planner, at, at.desired.differ.has_secrets());
+        }
+        // An invalid document brings no rules, so only the stored digests show whether they are keyed.
+        let unkeyed = Self::with_digests(planner, at, false);
+        if planner.key.is_none() || unkeyed.confirms_a_stored_digest() {
+            unkeyed
+        } else {
+            Self::with_digests(planner, at, true)
+        }
+    }
+
+    fn confirms_a_stored_digest(&self) -> bool {
+        let stamped = self.at.live.and_then(Revision::stamp).map(Stamp::digest);
+        let is_served_known =
+            self.served.is_some() && [stamped, self.at.record.served].contains(&self.served);
+        is_served_known || self.base.is_some()
+    }
+
+    fn with_digests(planner: &'a Planner, at: Situation<'a>, is_keyed: bool) -> Self {
         let mut view = Self {
             planner,
             at,
             last: None,
+            is_keyed,
             served: None,
             live_is_ours: false,
             base: None,
@@ -206,9 +236,23 @@ impl<'a> View<'a> {
 
     /// `None` if the document may hold secrets and there is no key.
     pub(super) fn digest(&self, document: &Value) -> Option<Digest> {
-        match self.at.desired.differ.has_secrets() {
-            true => self.planner.key.as_ref().map(|key| key.digest(document)),
-            false => Some(Digest::of(document)),
+        if self.is_keyed {
+            self.planner.key.as_ref().map(|key| key.digest(document))
+        } else {
+            Some(Digest::of(document))
+        }
+    }
+
+    /// What messages call the target.
+    pub(super) fn target(&self) -> &str {
+        self.at.target.unwrap_or("the target")
+    }
+
+    /// Says that someone else changed these places.
+    pub(super) fn edit_at(&self, places: &str) -> String {
+        match self.at.target {
+            Some(target) => format!("someone else changed {places} in {target}"),
+            None => format!("someone else changed {places}"),
         }
     }
 
@@ -242,7 +286,9 @@ impl<'a> View<'a> {
             ..at.record.clone()
         };
         if record.applied != at.record.applied {
-            record.served = self.served.filter(|_| self.live_is_ours);
+            // Without rules, a digest that nothing confirms might be an unkeyed one of secrets.
+            let is_safe = at.desired.document.is_ok() || self.confirms_a_stored_digest();
+            record.served = self.served.filter(|_| self.live_is_ours && is_safe);
         }
         record.released_at = match at.policy {
             ManagementPolicy::Enforce => {
@@ -260,27 +306,29 @@ impl<'a> View<'a> {
             Reason::NotManaged,
             not_managed,
         );
-        let (lock, parts, switches, events, report, settled) = Default::default();
         let mut outcome = Outcome {
+            policy: at.policy,
             applied: Condition::new(ConditionKind::ConfigApplied, holds, reason, message),
             secrets: (at.policy != ManagementPolicy::Enforce).then_some(secrets),
-            next_look: self.planner.interval,
-            wrote: false,
-            last_applied: None,
-            already_announced: at.record.announced.clone(),
+            lock: None,
+            parts: BTreeMap::new(),
+            switches: BTreeMap::new(),
+            events: Vec::new(),
             record,
-            lock,
-            parts,
-            switches,
-            events,
-            report,
-            settled,
+            next_look: self.planner.interval,
+            retry_after: None,
+            report: None,
+            settled: None,
+            last_applied: None,
+            wrote: false,
+            already_announced: at.record.announced.clone(),
         };
-        if !at.desired.warnings.is_empty() {
-            outcome.announce(Event::warning(
-                Reason::Questionable,
-                at.desired.warnings.to_string(),
-            ));
+        if at.desired.document.is_err() && at.policy == ManagementPolicy::Enforce {
+            outcome.secrets = Some(Condition::secrets_blocked());
+        }
+        let surprises = at.desired.warnings.surprises();
+        if !surprises.is_empty() {
+            outcome.announce(Event::warning(Reason::Questionable, surprises.to_string()));
         }
         outcome
     }
@@ -318,7 +366,7 @@ impl<'a> View<'a> {
             Reason::InRevision,
             "the target holds this part",
         );
-        let mut by_owner = std::collections::BTreeMap::<&str, Vec<&Difference>>::new();
+        let mut by_owner = BTreeMap::<&str, Vec<&Difference>>::new();
         for difference in report.drift() {
             // Where a whole subtree differs, so does every part within it.
             let within = self
@@ -361,8 +409,8 @@ impl<'a> View<'a> {
         );
         let edit = match self.base.map(|base| differ.diff(base, live).into_report()) {
             Some(report) if report.is_in_sync() => return outcome,
-            Some(report) => format!("someone else changed {}", places(report.drift())),
-            None => "someone else changed the target".to_owned(),
+            Some(report) => self.edit_at(&places(report.drift())),
+            None => format!("someone else changed {}", self.target()),
         };
         let message = format!("{edit}, which is undone once the desired document is valid");
         outcome.applied.message += &format!("\nAlso, {message}");

@@ -151,7 +151,7 @@ impl Outcome {
                 self.secrets = Some(condition(false, reason, problem));
                 self.look_within(RETRY);
             }
-            // Seed has said already that it manages them no further.
+            // The outcome may say already that the policy leaves them alone, or that they cannot be known.
             None => {
                 _ = self.secrets.get_or_insert(condition(
                     true,

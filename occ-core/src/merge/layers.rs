@@ -284,21 +284,19 @@ impl Layers {
         violations.extend(before.changes(&protected(&merged.document)));
         findings.extend(violations.iter().map(violation));
         if layer.is_override && !layer.replaces_all {
-            let changed = merged.changed_since(first_write, ordinary);
-            findings.extend(
-                changed
-                    .into_iter()
-                    .filter(|(place, _)| !violations.contains(place))
-                    .map(|(place, below)| {
-                        let message = format!("this replaces a value that the layer `{below}` set");
-                        Finding::warning(
-                            "replaces-generated",
-                            message,
-                            "remove it if that is not intended",
-                        )
-                        .at(place)
-                    }),
-            );
+            for (place, below) in merged.changed_since(first_write, ordinary) {
+                if !violations.contains(&place) {
+                    let is_default = below == "defaults"
+                        || merged.layers.first().is_some_and(|lowest| lowest == below);
+                    let message = format!("this replaces a value that the layer `{below}` set");
+                    let finding = Finding::warning(
+                        "replaces-generated",
+                        message,
+                        "remove it if that is not intended",
+                    );
+                    findings.push(finding.at(place).routine_if(is_default));
+                }
+            }
         }
         findings
     }

@@ -187,3 +187,27 @@ fn a_check_sees_every_way_of_dropping_a_key() {
         "tls-off"
     );
 }
+
+#[test]
+fn an_edit_is_forgiven_only_the_findings_that_the_written_file_has_too() {
+    for place in ["/min", "spec.limits"] {
+        let file = File::new("a.json", Json)
+            .layer("defaults", &json!({"min": 1, "max": 5}))
+            .check(move |proposal| {
+                let number = |key: &str| proposal.values()[key].as_i64();
+                let mut findings = occ_core::Findings::new();
+                if number("min") > number("max") {
+                    let problem = "min is above max";
+                    findings
+                        .push(occ_core::Finding::error("bounds", problem, "lower it").at(place));
+                }
+                findings
+            });
+        let rendered = Files::new().file(file).render().unwrap();
+        let seeded = json!({"a.json": r#"{"min": 1, "max": 5}"#});
+        let edited = json!({"a.json": r#"{"min": 1, "max": 0}"#});
+        let findings = rendered.with_live(&edited, Some(&seeded)).unwrap_err();
+        assert_eq!(findings[0].code(), "bounds");
+        assert!(rendered.with_live(&edited, Some(&edited)).is_ok());
+    }
+}

@@ -1,7 +1,7 @@
 use std::{fmt, sync::Arc};
 
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 use occ_core::{
     Finding,
     model::{Digest, NamespaceName, TenantId},
@@ -99,11 +99,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     async fn run(&self, server: &Server, purpose: Purpose) -> Result<NamespaceName, Error> {
-        let namespaces = server.wrap(
-            Api::<Namespace>::all(server.client.clone()),
-            "Namespace",
-            None,
-        );
+        let namespaces = server.cluster_wide::<Namespace>();
         let labelled = async |name| {
             namespaces
                 .list(&format!("{}={}", self.layout.qualified(name), self.tenant))

@@ -17,7 +17,8 @@ impl Active {
     }
 
     /// Its values, hand edits under Seed included. `None` if it is the last good snapshot of an earlier pass:
-    /// then leave alone whatever is derived from those values.
+    /// then leave alone whatever is derived from those values. [`Pass::apply`](crate::Pass::apply) does so by itself
+    /// with each object that mounts the snapshot.
     pub fn rendered(&self) -> Option<&Rendered> {
         self.rendered.as_ref()
     }

@@ -1,84 +1,267 @@
-//! Applying the objects that run on a configuration, for authors who have no applier of their own.
+//! Applying the objects that run on a configuration.
 
 use std::fmt::Debug;
 
-use kube::{Resource, ResourceExt, core::NamespaceResourceScope};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Secret};
+use kube::{
+    Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, TypeMeta},
+    core::discovery::Scope,
+};
 use occ_core::{
     drift::{Differ, Rule},
-    format::Formats,
+    format::{Formats, decode},
+    management::Rollout,
     model::Digest,
 };
-use occ_driver::{Error, ErrorKind, Marks};
+use occ_driver::{Error, ErrorKind, Marks, Ownership};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::Pass;
-use crate::marks::{MANAGER_LABEL, mark, marks_of};
+use super::{Pass, ledger::ObjectId, managed_fields};
+use crate::{
+    api::{Kind, Objects},
+    marks::{OWNER_LABEL, mark, marks_of, was_written_by, with_extras},
+    rollout,
+    snapshots::texts_in,
+};
 
 /// A comparison cannot see a field that we have stopped setting, but this digest can.
 const APPLIED_ANNOTATION: &str = "occ.dev/applied";
+/// Stands in for the owner reference, which a cluster-scoped object cannot have to a namespaced one.
+const OWNER_ANNOTATION: &str = "occ.dev/owner";
+/// No object has this version. An apply that names it creates the object if there is none, and conflicts otherwise.
+const ONLY_IF_ABSENT: &str = "1";
 
 impl Pass {
-    /// Applies an object server-side, in the owner's namespace and owned by it. It sends no write if the object
-    /// is as it was last applied, and refuses one of that name that is not ours.
+    /// Applies an object server-side, in the owner's namespace unless its kind has none, and owned by the owner. It
+    /// sends no write if the object is as it was last applied. `Ready` waits for each Deployment, StatefulSet, DaemonSet
+    /// and Job to roll out. A Job whose content has changed is replaced.
     ///
-    /// It gives the object as the server has it, with its status, or `None` from a pass that does nothing.
-    /// Secrets are refused: make them secret files. It needs [`rbac::apply`](crate::rbac::apply).
-    pub async fn apply<K>(&self, mut object: K) -> Result<Option<K>, Error>
+    /// While the spec is invalid, an existing object that mounts the last good snapshot is left as it is, so that it
+    /// stays in step with its files.
+    ///
+    /// It gives the object as the server has it, with its status. `None` means that the pass does nothing, or that an
+    /// earlier Job of this name has yet to go. It needs [`rbac::apply`](crate::rbac::apply).
+    ///
+    /// # Errors
+    ///
+    /// It refuses a Secret: make that a secret file, or [generate](Self::generate_secret) it. An object of this name
+    /// that is not ours is left alone, with an error of the kind [`Foreign`](ErrorKind::Foreign).
+    pub async fn apply<K>(&self, object: K) -> Result<Option<K>, Error>
     where
-        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        K: Resource<DynamicType = (), Scope: 'static>
             + Clone
             + Debug
             + Serialize
             + DeserializeOwned,
     {
-        if K::group(&()).is_empty() && K::kind(&()) == "Secret" {
-            let message = "a Secret cannot be applied, since its digest would show; add its content with `Files::secret`";
+        let untyped = decode(&json!(object))?;
+        match self.apply_as(&Kind::of::<K>(), untyped).await? {
+            Some(stored) => Ok(Some(decode(&json!(stored))?)),
+            None => Ok(None),
+        }
+    }
+
+    /// As [`apply`](Self::apply), for a kind that has no Rust type.
+    pub async fn apply_dynamic(
+        &self,
+        resource: &ApiResource,
+        scope: Scope,
+        object: DynamicObject,
+    ) -> Result<Option<DynamicObject>, Error> {
+        self.apply_as(&Kind::dynamic(resource, scope), object).await
+    }
+
+    async fn apply_as(
+        &self,
+        kind: &Kind,
+        object: DynamicObject,
+    ) -> Result<Option<DynamicObject>, Error> {
+        if kind.is::<Secret>() {
+            let message = "a Secret cannot be applied, since its digest would show; add its content with `Files::secret`, or call `generate_secret`";
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         if !self.subject.is_current() {
             return Ok(None);
         }
-        let (operator, name) = (self.occ.settings.operator.as_str(), object.name_any());
-        let marks = Marks::new()
-            .label(MANAGER_LABEL, operator)
-            .owned_by(self.subject.owner.clone());
-        object.meta_mut().namespace = Some(self.namespace.to_string());
-        mark(object.meta_mut(), &marks);
+        let objects = self.occ.server.of_kind(kind, self.namespace.as_str());
+        let description = objects.describe(&object.name_any());
+        self.ledger()
+            .named_objects
+            .insert(ObjectId::new(kind, &object.name_any()));
+
+        self.ledger().step_begins();
+        let applied = Box::pin(self.bring_up_to_date(kind, &objects, object)).await;
+        let mut ledger = self.ledger();
+        match &applied {
+            Ok(Some(stored)) => {
+                ledger
+                    .verdict
+                    .add_rollout(rollout::judge(kind, &description, stored))
+            }
+            // The author may go on despite the error, but the object is not ready without its workload.
+            Err(error) if rollout::is_workload(kind) => ledger
+                .verdict
+                .add_rollout(Rollout::Failed(error.to_string())),
+            _ => {}
+        }
+        ledger.step_ends(applied)
+    }
+
+    async fn bring_up_to_date(
+        &self,
+        kind: &Kind,
+        objects: &Objects<DynamicObject>,
+        object: DynamicObject,
+    ) -> Result<Option<DynamicObject>, Error> {
+        let mut desired = self.with_marks(kind, object);
+        let name = desired.name_any();
+        let Some(live) = objects.get(&name).await? else {
+            return self.create_by_applying(objects, desired).await.map(Some);
+        };
+        self.check_that_it_is_ours(kind, &live, &objects.describe(&name))?;
+        if self.mounts_stale_snapshot(&desired) || self.is_as_applied(&desired, &live)? {
+            return Ok(Some(live));
+        }
+        if self.marks_for(kind).owner.is_some() && marks_of(&live.metadata).owner.is_none() {
+            self.check_that_owner_may_adopt().await?;
+        }
+
+        self.take_over_fields(objects, &live).await?;
+        // Another object may take the name meanwhile.
+        desired.metadata.uid = live.uid();
+        match objects
+            .apply(&desired, self.occ.settings.operator.as_str())
+            .await
+        {
+            Err(error) if kind.is::<Job>() && error.to_string().contains("field is immutable") => {
+                self.replace_job(objects, &live, desired).await
+            }
+            applied => applied.map(Some),
+        }
+    }
+
+    pub(super) async fn create_by_applying(
+        &self,
+        objects: &Objects<DynamicObject>,
+        mut desired: DynamicObject,
+    ) -> Result<DynamicObject, Error> {
+        desired.metadata.uid = None;
+        desired.metadata.resource_version = Some(ONLY_IF_ABSENT.to_owned());
+        objects
+            .apply(&desired, self.occ.settings.operator.as_str())
+            .await
+    }
+
+    /// What shows that an applied object of this kind is ours.
+    pub(super) fn marks_for(&self, kind: &Kind) -> Marks {
+        let has_namespaced_owner = self.records.pass.namespace.is_none();
+        if kind.is_cluster_scoped && has_namespaced_owner {
+            return self
+                .marks()
+                .owned_by(None)
+                .annotation(OWNER_ANNOTATION, self.subject.identity());
+        }
+        self.marks()
+    }
+
+    fn with_marks(&self, kind: &Kind, mut object: DynamicObject) -> DynamicObject {
+        object.types = Some(TypeMeta {
+            api_version: kind.resource.api_version.clone(),
+            kind: kind.resource.kind.clone(),
+        });
+        object.metadata.namespace = kind.place_for(self.namespace.as_str()).map(str::to_owned);
+        // The object's own labels and annotations beat those that the whole pass sets.
+        let own = marks_of(&object.metadata);
+        let ours = self
+            .marks_for(kind)
+            .label(OWNER_LABEL, &self.subject.owner.uid);
+        mark(
+            &mut object.metadata,
+            &with_extras(&ours, &with_extras(&own, &self.extra_marks)),
+        );
         let digest = Digest::of(&json!(object));
         object
             .annotations_mut()
             .insert(APPLIED_ANNOTATION.into(), digest.short(16));
+        object
+    }
 
-        let objects = self.occ.server.objects::<K>(self.namespace.as_str());
-        let Some(live) = objects.get(&name).await? else {
-            return objects.apply(&object, operator).await.map(Some);
+    fn check_that_it_is_ours(
+        &self,
+        kind: &Kind,
+        live: &DynamicObject,
+        description: &str,
+    ) -> Result<(), Error> {
+        let settings = &self.occ.settings;
+        let former_managers = settings.former_field_managers.iter().map(String::as_str);
+        let was_written_by_us = former_managers
+            .chain([settings.operator.as_str()])
+            .any(|manager| was_written_by(&live.metadata, manager));
+        let ownership = self
+            .marks_for(kind)
+            .ownership_of(&marks_of(&live.metadata))
+            .vouched_for_if(was_written_by_us);
+        let remedy = match ownership {
+            Ownership::Unmarked(_) => "; delete it, or add that to let the operator take it over",
+            _ => "",
         };
-        let found = marks_of(live.meta());
-        if let Some(why) = marks
-            .mismatch(&found)
-            .filter(|_| !marks.has_same_owner(&found))
-        {
-            return Err(Error::new(
+        match ownership.objection() {
+            Some(why) => Err(Error::new(
                 ErrorKind::Foreign,
-                format!("{} is left alone, since {why}", objects.describe(&name)),
-            ));
+                format!("{description} is left alone, since {why}{remedy}"),
+            )),
+            None => Ok(()),
         }
+    }
+
+    fn mounts_stale_snapshot(&self, desired: &DynamicObject) -> bool {
+        let stale = &self.ledger().stale_snapshots;
+        !stale.is_empty() && texts_in(&desired.data).any(|text| stale.contains(text))
+    }
+
+    fn is_as_applied(&self, desired: &DynamicObject, live: &DynamicObject) -> Result<bool, Error> {
+        if desired.annotations().get(APPLIED_ANNOTATION)
+            != live.annotations().get(APPLIED_ANNOTATION)
+        {
+            return Ok(false);
+        }
+        let owned =
+            managed_fields::owned_by(live.managed_fields(), self.occ.settings.operator.as_str());
+        let live = json!(live);
+        let mut desired = json!(desired);
+        managed_fields::drop_omitted_zeros(&mut desired, &live, owned);
         let rules = [
             Rule::subset(""),
             Rule::empty_is_absent(""),
             Rule::quantity("/**/resources/*/*"),
             Rule::ignore("/status"),
         ];
-        if Differ::new(rules, &Formats::new())?
-            .diff(&json!(object), &json!(live))
+        Ok(Differ::new(rules, &Formats::new())?
+            .diff(&desired, &live)
             .report()
-            .is_in_sync()
-        {
-            return Ok(Some(live));
-        }
-        // Another object may take the name meanwhile.
-        object.meta_mut().uid = live.uid();
-        objects.apply(&object, operator).await.map(Some)
+            .is_in_sync())
+    }
+
+    async fn take_over_fields(
+        &self,
+        objects: &Objects<DynamicObject>,
+        live: &DynamicObject,
+    ) -> Result<(), Error> {
+        let settings = &self.occ.settings;
+        let Some(entries) = managed_fields::taken_over(
+            live.managed_fields(),
+            settings.operator.as_str(),
+            &settings.former_field_managers,
+        ) else {
+            return Ok(());
+        };
+        let patch = decode(&json!([
+            {"op": "add", "path": "/metadata/resourceVersion", "value": live.resource_version()},
+            {"op": "add", "path": "/metadata/managedFields", "value": entries},
+        ]))?;
+        objects.patch(&live.name_any(), patch).await?;
+        Ok(())
     }
 }

@@ -1,31 +1,46 @@
-//! One reconcile's configuration work.
+//! One reconcile's work.
 
 mod active;
+mod adopt;
 mod apply;
+mod closing;
+mod generate;
+mod jobs;
+mod ledger;
+mod managed_fields;
+mod publish;
+mod report;
+pub(crate) mod retire;
+mod secret_files;
 mod subject;
+mod sync;
+mod targets;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 pub use active::Active;
-use kube::{Resource, runtime::controller::Action};
+pub(crate) use closing::LateReports;
+pub use generate::{GeneratedSecret, random_password};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, Time};
+use kube::Resource;
+use ledger::Ledger;
 use occ_core::{
-    Findings,
-    files::{Inputs, References, Rendered},
-    management::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason},
-    model::{DigestKey, NamespaceName, ObjectName, WriterId},
+    files::{Inputs, References},
+    jiff::Timestamp,
+    management::{Event, ManagementPolicy, Outcome, Reason},
+    model::{NamespaceName, ObjectName, WriterId},
 };
-use occ_driver::{
-    Error, Reconciler, Target,
-    snapshot::{Publisher, Series},
-};
+use occ_driver::{Error, ErrorKind, Marks};
+use serde::{Serialize, de::DeserializeOwned};
 use subject::Subject;
 
-use crate::{Occ, digest_key, marks::MANAGER_LABEL, references, status::Records};
+use crate::{Occ, ReconcileError, api::Kind, marks::MANAGER_LABEL, references, status::Records};
 
-const RETRY: Duration = Duration::from_secs(10);
-const CACHE_LAG: Duration = Duration::from_millis(500);
-
-/// Fetches references, keeps targets under the management policy, cuts snapshots, and reports on the owner.
+/// Fetches references, keeps targets under the management policy, cuts snapshots, applies workloads, and reports on
+/// the owner. [`Occ::reconcile`] gives you one.
 ///
 /// A pass over an object that is being deleted, or whose spec has changed since it was cached, does nothing.
 #[derive(Debug)]
@@ -37,11 +52,12 @@ pub struct Pass {
     policy: ManagementPolicy,
     records: Records,
     outcomes: BTreeMap<String, Outcome>,
-    /// Each after its target's name.
-    conditions: Vec<(String, Condition)>,
-    events: Vec<Event>,
-    to_prune: Vec<(String, Publisher)>,
-    next_look: Duration,
+    /// The author's labels and annotations.
+    extra_marks: Marks,
+    /// It is behind a lock so that several objects can be applied at once.
+    ledger: Mutex<Ledger>,
+    /// Whether dropping the pass must store its status, since nothing else will.
+    reports_when_dropped: bool,
 }
 
 impl Pass {
@@ -52,125 +68,143 @@ impl Pass {
         policy: ManagementPolicy,
     ) -> Result<Self, Error> {
         let subject = Subject::read(occ, owner).await?;
-        let (outcomes, conditions, events, to_prune) = Default::default();
-        let (records, next_look) = (subject.records(), occ.settings.interval);
-        Ok(Self {
+        let mut pass = Self {
             occ: occ.clone(),
+            records: subject.records(),
             subject,
             namespace,
             policy,
-            records,
-            next_look,
-            outcomes,
-            conditions,
-            events,
-            to_prune,
-        })
+            outcomes: BTreeMap::new(),
+            extra_marks: Marks::new(),
+            ledger: Mutex::default(),
+            reports_when_dropped: true,
+        };
+        if owner.meta().namespace.is_none() {
+            pass.follow_change_of_namespace();
+        }
+        Ok(pass)
+    }
+
+    /// The records describe objects in one namespace, and say nothing about another.
+    fn follow_change_of_namespace(&mut self) {
+        let namespace = self.namespace.to_string();
+        let former = self.records.pass.namespace.take();
+        if let Some(former) = former.filter(|former| *former != namespace) {
+            self.records = Records::default();
+            let message = format!(
+                "the namespace has changed from {former} to {namespace}, where everything is made anew; \
+                 delete what is left in {former} once you no longer need it"
+            );
+            self.ledger()
+                .events
+                .push(Event::warning(Reason::Questionable, message));
+        }
+        self.records.pass.namespace = Some(namespace);
     }
 
     /// Fetches Secrets and ConfigMaps from the owner's namespace. A missing one becomes a finding when it is used.
     pub async fn resolve(&self, references: impl Into<References>) -> Result<Inputs, Error> {
-        references::fetch(
-            &self.occ.server,
-            self.namespace.as_str(),
-            &references.into(),
-        )
-        .await
+        let references = references.into();
+        self.ledger().step_begins();
+        let fetched =
+            references::fetch(&self.occ.server, self.namespace.as_str(), &references).await;
+        let inputs = self.ledger().step_ends(fetched)?;
+        self.ledger().secret_values.extend(inputs.secret_values());
+        Ok(inputs)
     }
 
-    /// Keeps the ConfigMap `OWNER-NAME` under the policy, and cuts a snapshot from it. If owners of different
-    /// kinds may share a name, give each kind its own `name`.
-    ///
-    /// It gives the snapshot that pods should mount: the last good one if `desired` is invalid, the target
-    /// is unusable or the policy is Observe. `None` means that there is nothing to run yet.
-    pub async fn sync(
-        &mut self,
-        name: &str,
-        desired: Result<Rendered, Findings>,
-    ) -> Result<Option<Active>, Error> {
-        if !self.subject.is_current() {
-            return Ok(None);
-        }
-        let desired = desired.and_then(fitting);
-        let target = self
+    /// Reads an object in the owner's namespace, or a cluster-scoped one.
+    pub async fn get<K>(&self, name: &str) -> Result<Option<K>, Error>
+    where
+        K: Resource<DynamicType = (), Scope: 'static> + DeserializeOwned,
+    {
+        let objects = self
             .occ
-            .target(self.namespace.clone(), self.object_name(name)?)
-            .owned_by(self.subject.owner.clone());
-        let publisher = self.publisher(name, desired.as_ref().ok()).await?;
-        let mut outcome = self
-            .reconcile(name, &target, &Desired::from(&desired))
-            .await?;
-
-        let log = &mut self.records.0.entry(name.to_owned()).or_default().snapshots;
-        let fresh = match &desired {
-            Ok(rendered) => publisher.follow(&mut outcome, rendered, log).await,
-            Err(_) => None,
-        };
-        self.report(name, outcome).await;
-        Ok(self.activate(name, publisher, fresh))
+            .server
+            .of_kind::<K>(&Kind::of::<K>(), self.namespace.as_str());
+        self.ledger().step_begins();
+        let object = objects.get(name).await;
+        self.ledger().step_ends(object)
     }
 
-    /// Cuts a snapshot straight from `desired`, for operators that want no mutable copy. It gives what
-    /// [`sync`](Self::sync) does. The policy matters only in that Observe publishes nothing.
-    pub async fn publish(
-        &mut self,
-        name: &str,
-        desired: Result<Rendered, Findings>,
-    ) -> Result<Option<Active>, Error> {
-        if !self.subject.is_current() {
-            return Ok(None);
-        }
-        let publisher = self.publisher(name, desired.as_ref().ok()).await?;
-        let log = &mut self.records.0.entry(name.to_owned()).or_default().snapshots;
-        let published = match desired {
-            Ok(_) if self.policy == ManagementPolicy::Observe => Ok(None),
-            Ok(rendered) => publisher
-                .publish(rendered.files(), log)
-                .await
-                .map(|_| Some(rendered)),
-            Err(findings) => Err(findings.into()),
-        };
-        let (status, reason, message) = match &published {
-            Ok(Some(rendered)) => (
-                Some(true),
-                Reason::Applied,
-                format!("the snapshot is published\n{}", rendered.warnings()),
-            ),
-            Ok(None) => (
-                None,
-                Reason::NotManaged,
-                "under Observe nothing is published".into(),
-            ),
-            Err(error) => (Some(false), error.reason(), error.to_string()),
-        };
-        let condition = Condition::new(
-            ConditionKind::ConfigApplied,
-            status,
-            reason,
-            message.trim_end(),
-        );
-        if status == Some(false) && !self.subject.has_reported(&condition) {
-            self.events.push(Event::warning(reason, &condition.message));
-        }
-        if status == Some(false) && reason != Reason::Invalid {
-            self.look_within(RETRY);
-        }
-        self.conditions.push((name.to_owned(), condition));
-        Ok(self.activate(name, publisher, published.ok().flatten()))
+    /// Puts a label on all that the pass makes from here on, and on what earlier passes have made. Pod templates do not
+    /// get it, so it rolls no pod.
+    pub fn label(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.extra_marks.labels.insert(key.into(), value.into());
     }
 
-    /// Keeps a target of your own under the policy. `name` is its key in the status.
-    pub async fn keep(
-        &mut self,
-        name: &str,
-        target: &dyn Target,
-        desired: &Desired,
-    ) -> Result<Option<&Outcome>, Error> {
-        if self.subject.is_current() {
-            let outcome = self.reconcile(name, target, desired).await?;
-            self.report(name, outcome).await;
+    /// As [`label`](Self::label), for an annotation.
+    pub fn annotate(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.extra_marks
+            .annotations
+            .insert(key.into(), value.into());
+    }
+
+    /// Sets a condition of your own, in the same write as occ's. A `status` of `None` is `Unknown`. If you set `Ready`,
+    /// occ reports none.
+    pub fn set_condition(
+        &self,
+        kind: &str,
+        status: impl Into<Option<bool>>,
+        reason: &str,
+        message: impl Into<String>,
+    ) {
+        let status = match status.into() {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => "Unknown",
+        };
+        let condition = KubeCondition {
+            type_: kind.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: message.into(),
+            observed_generation: self.subject.generation,
+            last_transition_time: Time(Timestamp::now()),
+        };
+        self.ledger()
+            .own_conditions
+            .insert(kind.to_owned(), condition);
+    }
+
+    /// Sets a field of the status, in the same write as the conditions. `field` is its name as the CRD spells it.
+    /// `None` removes the field, and one that a pass does not set stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// It refuses the fields `conditions` and `occ`, and a value that cannot be written as JSON.
+    pub fn set_status(&self, field: &str, value: impl Serialize) -> Result<(), Error> {
+        let refuse = |problem: &str| {
+            Error::new(
+                ErrorKind::Invalid,
+                format!("cannot set `status.{field}`: {problem}"),
+            )
+        };
+        if field == "conditions" || field == "occ" {
+            return Err(refuse(
+                "the pass writes that field; for a condition, call `set_condition`",
+            ));
         }
-        Ok(self.outcome(name))
+        let value = serde_json::to_value(value).map_err(|error| refuse(&error.to_string()))?;
+        self.ledger().own_fields.insert(field.to_owned(), value);
+        Ok(())
+    }
+
+    /// Says that you leave part of the work for a later pass, as when a database is not up yet. The object is then not
+    /// ready, nothing is retired, and the next pass comes within 30 seconds.
+    pub fn wait(&self, why: impl Into<String>) {
+        self.ledger().verdict.wait(why.into());
+    }
+
+    /// Reports an error as if it had ended the pass, and lets you go on with the parts that it does not concern.
+    pub fn fail(&self, error: impl Into<ReconcileError>) {
+        self.ledger().fail(&error.into());
+    }
+
+    /// Reports `Ready` and `observedGeneration` from a pass that [`Occ::begin`] made. Call it first. Only the workloads
+    /// that go through [`apply`](Self::apply) are waited for.
+    pub fn report_ready(&mut self) {
+        self.ledger().reports_ready = true;
     }
 
     /// Where the targets, the snapshots and the references are.
@@ -191,157 +225,18 @@ impl Pass {
         ))?)
     }
 
-    /// Sends the events, stores the conditions if they changed, prunes, and says when to look again.
-    /// Call it after the workloads are applied.
-    pub async fn finish(mut self) -> Result<Action, Error> {
-        if !self.subject.is_current() {
-            return Ok(if self.subject.is_outdated() {
-                Action::requeue(CACHE_LAG)
-            } else {
-                Action::await_change()
-            });
-        }
-        self.subject
-            .announce(&self.occ, std::mem::take(&mut self.events))
-            .await;
-        self.subject
-            .store(&summarize(&self.conditions), &self.records)
-            .await?;
-        for (name, publisher) in std::mem::take(&mut self.to_prune) {
-            if let Err(error) = publisher
-                .prune(&self.records.snapshots(&name).cloned().unwrap_or_default())
-                .await
-            {
-                tracing::warn!(%error, "old snapshots stay for now");
-                self.look_within(6 * RETRY);
-            }
-        }
-        Ok(Action::requeue(self.next_look))
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn object_name(&self, name: &str) -> Result<ObjectName, Error> {
         Ok(ObjectName::new(&self.subject.owner.name)?.with_suffix(name)?)
     }
 
-    async fn key_if(&self, is_needed: bool) -> Result<Option<DigestKey>, Error> {
-        match self.policy {
-            _ if !is_needed => Ok(None),
-            // Loading the key may create it. Observe stores no digest, so any key will do.
-            ManagementPolicy::Observe => self
-                .occ
-                .loaded_key()
-                .map_or_else(|| Ok(DigestKey::new(digest_key::random()?)?), Ok)
-                .map(Some),
-            _ => self.occ.digest_key().await.map(Some),
-        }
-    }
-
-    async fn publisher(&self, name: &str, desired: Option<&Rendered>) -> Result<Publisher, Error> {
-        let has_secrets = desired.is_some_and(|rendered| !rendered.files().secret().is_empty());
-        let key = self.key_if(has_secrets).await?;
-        let series = Series::new(self.namespace.clone(), self.object_name(name)?)
+    /// What shows that an object in the pass's namespace is ours.
+    fn marks(&self) -> Marks {
+        Marks::new()
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
-            .owned_by(self.subject.owner.clone());
-        let series = series.limits(
-            desired
-                .map(|rendered| *rendered.limits())
-                .unwrap_or_default(),
-        );
-        Ok(Publisher::new(self.occ.snapshots(), series)
-            .digest_key(key)
-            .keep_last(self.occ.settings.kept_snapshots))
+            .owned_by(self.subject.owner.clone())
     }
-
-    async fn reconcile(
-        &self,
-        name: &str,
-        target: &dyn Target,
-        desired: &Desired,
-    ) -> Result<Outcome, Error> {
-        let settings = &self.occ.settings;
-        let planner = settings.planner(
-            self.writer()?,
-            self.key_if(desired.needs_digest_key()).await?,
-        );
-        let record = self
-            .records
-            .0
-            .get(name)
-            .map(|record| record.target.clone())
-            .unwrap_or_default();
-        Ok(Reconciler::from(planner)
-            .deadline(settings.deadline)
-            .reconcile(target, self.policy, desired, &record)
-            .await)
-    }
-
-    async fn report(&mut self, name: &str, outcome: Outcome) {
-        self.records.0.entry(name.to_owned()).or_default().target = outcome.record().clone();
-        self.conditions.extend(
-            outcome
-                .conditions()
-                .map(|condition| (name.to_owned(), condition.clone())),
-        );
-        self.look_within(outcome.next_look());
-        // No later pass would tell of this write, and the author's own code may yet fail this one.
-        match outcome.wrote() {
-            true => {
-                self.subject
-                    .announce(&self.occ, outcome.events().to_vec())
-                    .await
-            }
-            false => self.events.extend_from_slice(outcome.events()),
-        }
-        self.outcomes.insert(name.to_owned(), outcome);
-    }
-
-    fn activate(
-        &mut self,
-        name: &str,
-        publisher: Publisher,
-        fresh: Option<Rendered>,
-    ) -> Option<Active> {
-        self.to_prune
-            .extend(fresh.is_some().then(|| (name.to_owned(), publisher)));
-        Some(Active {
-            snapshot: self.records.snapshots(name)?.active()?.clone(),
-            rendered: fresh,
-        })
-    }
-
-    fn look_within(&mut self, wait: Duration) {
-        self.next_look = self.next_look.min(wait);
-    }
-}
-
-/// Files that no snapshot could hold must not reach the target either.
-fn fitting(rendered: Rendered) -> Result<Rendered, Findings> {
-    rendered.files().check_size(rendered.limits())?;
-    Ok(rendered)
-}
-
-/// One condition of each kind: the worst of all targets', with all their messages.
-fn summarize(conditions: &[(String, Condition)]) -> Vec<Condition> {
-    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-    conditions
-        .iter()
-        .for_each(|entry| by_kind.entry(entry.1.kind).or_default().push(entry));
-    let worst = |mut all: Vec<&(String, Condition)>| {
-        all.sort_by_key(|(_, condition)| {
-            (
-                condition.status.map_or(1, |holds| 2 * u8::from(holds)),
-                condition.reason != Reason::DriftCorrected,
-            )
-        });
-        let mut summary = all.first()?.1.clone();
-        if all.len() > 1 {
-            summary.message = all
-                .iter()
-                .map(|(name, condition)| format!("{name}: {}", condition.message))
-                .collect::<Vec<_>>()
-                .join("\n");
-        }
-        Some(summary)
-    };
-    by_kind.into_values().filter_map(worst).collect()
 }

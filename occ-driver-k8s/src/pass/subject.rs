@@ -1,21 +1,15 @@
 //! The object that a pass is about: its status and its events.
 
-use k8s_openapi::{
-    api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::Condition as KubeCondition,
-};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
     Resource,
     api::{ApiResource, DynamicObject},
 };
-use occ_core::{
-    Finding,
-    format::decode,
-    jiff::Timestamp,
-    management::{Condition, Event},
-};
+use occ_core::{Finding, format::decode, jiff::Timestamp, management::Event};
 use occ_driver::{Error, ErrorKind, Owner};
 use serde_json::{Value, json};
 
+use super::report::{Report, records_in};
 use crate::{
     Occ,
     api::{Objects, absent_as_none},
@@ -25,14 +19,25 @@ use crate::{
 
 const ATTEMPTS: usize = 4;
 
+#[derive(Clone)]
 pub(super) struct Subject {
     pub(super) owner: Owner,
-    reference: ObjectReference,
     /// Of the spec that the author renders.
-    generation: Option<i64>,
+    pub(super) generation: Option<i64>,
+    reference: ObjectReference,
     objects: Objects<DynamicObject>,
-    /// As the server has it. A cached status may lack what the previous pass stored.
-    fresh: Option<DynamicObject>,
+    /// `None` if the object is gone, or is being deleted.
+    stored: Option<Stored>,
+    /// The records of a write whose answer was lost.
+    records_in_doubt: Option<Records>,
+}
+
+/// The object as the server has it. The author's copy may lack what the previous pass stored.
+#[derive(Clone)]
+struct Stored {
+    generation: Option<i64>,
+    resource_version: Option<String>,
+    status: Value,
 }
 
 impl Subject {
@@ -40,65 +45,105 @@ impl Subject {
         occ: &Occ,
         cached: &K,
     ) -> Result<Self, Error> {
-        let objects = occ.server.dynamic(
-            &ApiResource::erase::<K>(&()),
-            cached.meta().namespace.as_deref(),
-        );
-        let (owner, reference, generation) = (
-            owner_of(cached)?,
-            cached.object_ref(&()),
-            cached.meta().generation,
-        );
         let mut subject = Self {
-            owner,
-            reference,
-            generation,
-            objects,
-            fresh: None,
+            owner: owner_of(cached)?,
+            generation: cached.meta().generation,
+            reference: cached.object_ref(&()),
+            objects: occ.server.dynamic(
+                &ApiResource::erase::<K>(&()),
+                cached.meta().namespace.as_deref(),
+            ),
+            stored: None,
+            records_in_doubt: None,
         };
+        occ.late_reports.wait_for(&subject.owner.uid).await;
         if cached.meta().deletion_timestamp.is_none() {
-            subject.refresh().await?;
+            subject.stored = subject.fetch().await?;
         }
         Ok(subject)
     }
 
-    async fn refresh(&mut self) -> Result<(), Error> {
-        let is_alive = |object: &DynamicObject| {
-            object.metadata.uid.as_ref() == Some(&self.owner.uid)
-                && object.metadata.deletion_timestamp.is_none()
-        };
-        self.fresh = self.objects.get(&self.owner.name).await?.filter(is_alive);
-        Ok(())
+    async fn fetch(&self) -> Result<Option<Stored>, Error> {
+        Ok(self
+            .objects
+            .get(&self.owner.name)
+            .await?
+            .and_then(|object| self.if_alive(object)))
+    }
+
+    fn if_alive(&self, mut object: DynamicObject) -> Option<Stored> {
+        if object.metadata.uid.as_ref() != Some(&self.owner.uid)
+            || object.metadata.deletion_timestamp.is_some()
+        {
+            return None;
+        }
+        Some(Stored {
+            generation: object.metadata.generation,
+            resource_version: object.metadata.resource_version,
+            status: object
+                .data
+                .get_mut("status")
+                .map(Value::take)
+                .unwrap_or_default(),
+        })
     }
 
     /// An outdated spec could enforce what has just been changed, or switched to Observe.
     pub(super) fn is_outdated(&self) -> bool {
-        self.fresh
+        self.stored
             .as_ref()
-            .is_some_and(|fresh| fresh.metadata.generation != self.generation)
+            .is_some_and(|stored| stored.generation != self.generation)
     }
 
     pub(super) fn is_current(&self) -> bool {
-        self.fresh.is_some() && !self.is_outdated()
+        self.stored.is_some() && !self.is_outdated()
+    }
+
+    /// Asks the server again, before a step that the next pass could not undo: deleting, or adopting what the garbage
+    /// collector may just have orphaned.
+    pub(super) async fn is_still_current(&self) -> Result<bool, Error> {
+        Ok(self
+            .fetch()
+            .await?
+            .is_some_and(|stored| stored.generation == self.generation))
+    }
+
+    /// The object by its kind, namespace and name, which outlast its uid.
+    pub(super) fn identity(&self) -> String {
+        let group = self
+            .owner
+            .api_version
+            .rsplit_once('/')
+            .map_or("", |(group, _)| group);
+        let namespace = self.reference.namespace.as_deref().unwrap_or_default();
+        format!(
+            "{group}/{}/{namespace}/{}",
+            self.owner.kind, self.owner.name
+        )
     }
 
     fn status(&self) -> &Value {
-        self.fresh
+        self.stored
             .as_ref()
-            .map_or(&Value::Null, |fresh| &fresh.data["status"])
+            .map_or(&Value::Null, |stored| &stored.status)
     }
 
-    /// Records that cannot be read count as lost, which the stamp makes harmless.
     pub(super) fn records(&self) -> Records {
-        decode(&self.status()["occ"]).unwrap_or_default()
+        records_in(self.status())
     }
 
-    pub(super) fn has_reported(&self, condition: &Condition) -> bool {
-        let mut present = self.status()["conditions"].as_array().into_iter().flatten();
-        present.any(|present| {
+    /// Whether the server has dropped the records that were just stored.
+    pub(super) fn has_dropped(&self, records: &Records) -> bool {
+        self.stored.is_some() && !records.is_empty() && self.status()["occ"].is_null()
+    }
+
+    /// Whether some condition says this already.
+    pub(super) fn has_reported(&self, message: &str) -> bool {
+        let mut conditions = self.status()["conditions"].as_array().into_iter().flatten();
+        conditions.any(|present| {
             present["message"]
                 .as_str()
-                .is_some_and(|message| message.contains(&condition.message))
+                .is_some_and(|text| text.contains(message))
         })
     }
 
@@ -111,103 +156,82 @@ impl Subject {
                 occ.settings.operator.as_str(),
                 Timestamp::now(),
             );
-            if let Err(error) = occ
-                .server
-                .objects(event.metadata.namespace.as_deref().unwrap_or_default())
-                .create(&event)
-                .await
-            {
+            let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+            if let Err(error) = occ.server.objects(namespace).create(&event).await {
                 tracing::warn!(%error, "an event was not sent");
             }
         }
     }
 
-    pub(super) async fn store(
-        &mut self,
-        conditions: &[Condition],
-        records: &Records,
-    ) -> Result<(), Error> {
-        for attempt in 1.. {
-            let Some(patch) = self.patch(conditions, records) else {
-                break;
-            };
-            match absent_as_none(
-                self.objects
-                    .patch_status(&self.owner.name, decode(&patch)?)
-                    .await,
-            ) {
-                Err(error) if error.is_conflict() && attempt < ATTEMPTS => self.refresh().await?,
-                Err(error) => return Err(error),
-                Ok(Some(stored))
-                    if records.is_empty() || !stored.data["status"]["occ"].is_null() =>
-                {
-                    break;
+    /// Writes the status if the report changes it.
+    pub(super) async fn store(&mut self, report: &Report) -> Result<(), Error> {
+        let mut attempt = 1;
+        loop {
+            match self.try_storing(report).await {
+                Err(error) if error.is_conflict() && attempt < ATTEMPTS => self.catch_up().await?,
+                result => return result,
+            }
+            attempt += 1;
+        }
+    }
+
+    async fn try_storing(&mut self, report: &Report) -> Result<(), Error> {
+        let Some(stored) = &self.stored else {
+            return Ok(());
+        };
+        let Some(status) = report.applied_to(&stored.status, Timestamp::now()) else {
+            return Ok(());
+        };
+        let patch = decode(&json!([
+            {"op": "add", "path": "/metadata/resourceVersion", "value": stored.resource_version},
+            {"op": "add", "path": "/status", "value": status},
+        ]))?;
+        match absent_as_none(self.objects.patch_status(&self.owner.name, patch).await) {
+            Ok(Some(object)) => self.stored = self.if_alive(object),
+            Ok(None) => {
+                self.stored = self.fetch().await?;
+                if self.stored.is_some() {
+                    return Err(self.unfit("has no status subresource"));
                 }
-                Ok(Some(_)) => return Err(self.unfit("has no field `status.occ`")),
-                Ok(None) => {
-                    self.refresh().await?;
-                    return self
-                        .fresh
-                        .as_ref()
-                        .map_or(Ok(()), |_| Err(self.unfit("has no status subresource")));
+            }
+            Err(error) => {
+                if error.kind() == ErrorKind::OutcomeUnknown {
+                    self.records_in_doubt = Some(report.records.clone());
                 }
+                return Err(error);
             }
         }
         Ok(())
     }
 
-    fn unfit(&self, problem: &str) -> Error {
+    /// Reads the object after a conflict. It fails if another pass has stored records meanwhile, since ours are older.
+    async fn catch_up(&mut self) -> Result<(), Error> {
+        let fresh = self.fetch().await?;
+        if let Some(fresh) = &fresh {
+            let records = records_in(&fresh.status);
+            if records != self.records() && Some(&records) != self.records_in_doubt.as_ref() {
+                let message = format!(
+                    "another pass has stored the status of {}",
+                    self.objects.describe(&self.owner.name)
+                );
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
+        }
+        self.stored = fresh;
+        Ok(())
+    }
+
+    pub(super) fn unfit(&self, problem: &str) -> Error {
         let message = format!("the CRD of {} {problem}", self.owner.kind);
-        let remedy = "use `ConfigStatus` as its status, or give its status the same two fields";
+        let remedy = "use `ReadyStatus` as its status, or flatten that into its status, and apply the CRD again";
         Error::new(
             ErrorKind::Invalid,
             Finding::error("invalid-field", message, remedy).to_string(),
         )
     }
-
-    /// `None` if nothing would change. Other conditions are carried over as they are, whatever their shape.
-    fn patch(&self, conditions: &[Condition], records: &Records) -> Option<Value> {
-        let (version, status) = (
-            &self.fresh.as_ref()?.metadata.resource_version,
-            self.status(),
-        );
-        let mut list = status["conditions"].as_array().cloned().unwrap_or_default();
-        let mut is_changed = *records != self.records();
-        for condition in conditions {
-            let position = list
-                .iter()
-                .position(|present| present["type"] == condition.kind.to_string());
-            let mut ours: Vec<KubeCondition> = position
-                .and_then(|at| decode(&list[at]).ok())
-                .into_iter()
-                .collect();
-            is_changed |=
-                status::set_condition(&mut ours, condition, self.generation, Timestamp::now());
-            list.splice(
-                position.map_or(list.len()..list.len(), |at| at..at + 1),
-                ours.iter().map(|ours| json!(ours)),
-            );
-        }
-        is_changed.then(|| {
-            let set = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
-            let changes = match status.is_object() {
-                true => vec![
-                    set("/status/conditions", list.into()),
-                    set("/status/occ", json!(records)),
-                ],
-                false => vec![set("/status", json!({"conditions": list, "occ": records}))],
-            };
-            [
-                vec![set("/metadata/resourceVersion", json!(version))],
-                changes,
-            ]
-            .concat()
-            .into()
-        })
-    }
 }
 
-/// Shows no spec, which may hold what its author should have put in a Secret.
+/// Shows no status, which is the author's.
 impl std::fmt::Debug for Subject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Subject")

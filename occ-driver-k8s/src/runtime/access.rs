@@ -7,7 +7,6 @@ use k8s_openapi::api::{
     authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
     rbac::v1::PolicyRule,
 };
-use kube::Api;
 use occ_driver::Error;
 
 use super::{Partition, feed::Feed};
@@ -197,11 +196,7 @@ impl Rights {
         partition: &Partition,
         positions: impl Iterator<Item = usize>,
     ) -> Result<Lack, Error> {
-        let reviews = server.wrap(
-            Api::all(server.client.clone()),
-            "SelfSubjectAccessReview",
-            None,
-        );
+        let reviews = server.cluster_wide();
         for position in positions {
             let attributes = ResourceAttributes {
                 namespace: partition.as_ref().map(ToString::to_string),

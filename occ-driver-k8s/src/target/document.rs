@@ -7,7 +7,7 @@ use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use occ_core::{Finding, Limits, model::Pointer};
 use serde_json::{Value, json};
 
-pub(super) fn read(object: &ConfigMap) -> Value {
+pub(crate) fn read(object: &ConfigMap) -> Value {
     let texts = object
         .data
         .iter()

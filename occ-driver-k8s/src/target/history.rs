@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use async_trait::async_trait;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use k8s_openapi::api::core::v1::ConfigMap;
 use occ_core::management::{Revision, Version};
 use occ_driver::{Error, ErrorKind, History, Marks};
 use serde_json::Value;
 
 use super::{ConfigMapTarget, document};
-use crate::marks::{annotation, mark, marks_of, new_metadata};
+use crate::marks::{STAMP_ANNOTATION, annotation, mark, marks_of, new_metadata, with_extras};
 
 const HISTORY_OF: &str = "occ.dev/history-of";
 /// Counts the edits of a target, from 1.
@@ -18,8 +18,15 @@ const SEQUENCE: &str = "occ.dev/edit-number";
 const VERSION: &str = "occ.dev/edit-version";
 const APPLIED: &str = "applied";
 
+struct EditSlots {
+    /// Latest first, with the blank ones last.
+    usable: Vec<ConfigMap>,
+    /// Somebody else's object has the name of a slot.
+    obstacle: Option<Error>,
+}
+
 impl ConfigMapTarget {
-    fn history_marks(&self) -> Marks {
+    pub(crate) fn history_marks(&self) -> Marks {
         self.marks().label(HISTORY_OF, self.name.to_label())
     }
 
@@ -32,11 +39,18 @@ impl ConfigMapTarget {
                 ..ConfigMap::default()
             });
         };
-        match marks.mismatch(&marks_of(&object.metadata)) {
+        let found = marks_of(&object.metadata);
+        let is_another_target = found.annotations.contains_key(STAMP_ANNOTATION);
+        let objection = if is_another_target {
+            Some("it is a target itself".to_owned())
+        } else {
+            marks.mismatch(&found)
+        };
+        match objection {
             None => Ok(object),
             Some(why) => {
                 let message = format!(
-                    "{} is needed for the history, but {why}",
+                    "{} is needed for the history, but {why}; rename or delete it",
                     self.objects.describe(name.as_str())
                 );
                 Err(Error::new(ErrorKind::Foreign, message))
@@ -44,17 +58,26 @@ impl ConfigMapTarget {
         }
     }
 
-    /// Latest first, with the blank ones last.
-    async fn edit_slots(&self) -> Result<Vec<ConfigMap>, Error> {
+    async fn edit_slots(&self) -> Result<EditSlots, Error> {
         let read = async |index| self.slot(&format!("edit-{index}")).await;
-        let mut slots = try_join_all((0..self.settings.kept_edits).rev().map(read)).await?;
-        slots.sort_by_key(|slot| Reverse(sequence(slot)));
+        let mut slots = EditSlots {
+            usable: Vec::new(),
+            obstacle: None,
+        };
+        for slot in join_all((0..self.settings.kept_edits).rev().map(read)).await {
+            match slot {
+                Ok(slot) => slots.usable.push(slot),
+                Err(error) if error.kind() == ErrorKind::Foreign => slots.obstacle = Some(error),
+                Err(error) => return Err(error),
+            }
+        }
+        slots.usable.sort_by_key(|slot| Reverse(sequence(slot)));
         Ok(slots)
     }
 
     async fn fill(&self, mut slot: ConfigMap, files: &Value, marks: &Marks) -> Result<(), Error> {
         document::write(files, &mut slot)?;
-        mark(&mut slot.metadata, marks);
+        mark(&mut slot.metadata, &with_extras(marks, &self.extra_marks));
         self.objects.save(&slot).await.map(drop)
     }
 }
@@ -88,22 +111,49 @@ impl History for ConfigMapTarget {
                 Version::new(annotation(&slot.metadata, VERSION)?),
             ))
         };
-        Ok(self.edit_slots().await?.iter().filter_map(edit).collect())
+        Ok(self
+            .edit_slots()
+            .await?
+            .usable
+            .iter()
+            .filter_map(edit)
+            .collect())
     }
 
     async fn keep_overwritten(&self, revision: &Revision) -> Result<(), Error> {
-        let (mut slots, version) = (self.edit_slots().await?, revision.version().as_str());
-        let Some(latest) = slots
-            .first()
-            .filter(|latest| annotation(&latest.metadata, VERSION) != Some(version))
-        else {
-            return Ok(());
-        };
-        let marks = self
-            .history_marks()
-            .annotation(SEQUENCE, sequence(latest).saturating_add(1).to_string())
-            .annotation(VERSION, version);
-        self.fill(slots.pop().unwrap_or_default(), revision.document(), &marks)
-            .await
+        let EditSlots {
+            mut usable,
+            obstacle,
+        } = self.edit_slots().await?;
+        let version = revision.version().as_str();
+        if let Some(latest) = usable.first()
+            && annotation(&latest.metadata, VERSION) != Some(version)
+        {
+            let number = sequence(latest).saturating_add(1);
+            let marks = self
+                .history_marks()
+                .annotation(SEQUENCE, number.to_string())
+                .annotation(VERSION, version);
+            let oldest = usable.pop().unwrap_or_default();
+            self.fill(oldest, revision.document(), &marks).await?;
+        }
+        match obstacle {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
+}
+
+/// Whether `name` is one that the history of the target `other` needs.
+pub(crate) fn is_in_history_of(name: &str, other: &str) -> bool {
+    let Some(suffix) = name
+        .strip_prefix(other)
+        .and_then(|rest| rest.strip_prefix('-'))
+    else {
+        return false;
+    };
+    suffix == APPLIED
+        || suffix
+            .strip_prefix("edit-")
+            .is_some_and(|index| index.parse::<usize>().is_ok())
 }

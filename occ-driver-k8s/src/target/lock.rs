@@ -49,6 +49,7 @@ impl WriterLock for ConfigMapTarget {
                 )
             });
             object = self.objects.save(&object).await?;
+            *self.last_read() = Some(object.clone());
         }
         if !locked {
             return Ok(LockState::Open);

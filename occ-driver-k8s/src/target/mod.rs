@@ -1,24 +1,28 @@
 //! A ConfigMap of files as a target.
 
-mod document;
-mod history;
+pub(crate) mod document;
+pub(crate) mod history;
 pub(crate) mod lock;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use occ_core::{
+    Finding,
     management::{Revision, Stamp, Version, Write},
     model::{NamespaceName, ObjectName},
 };
-use occ_driver::{Error, ErrorKind, History, Marks, Owner, Target, WriterLock};
+use occ_driver::{Error, ErrorKind, History, Marks, Owner, Ownership, Target, WriterLock};
 
 use crate::{
     Occ, Settings,
     api::Objects,
-    marks::{MANAGER_LABEL, STAMP_ANNOTATION, annotation, label, mark, marks_of, new_metadata},
+    marks::{
+        MANAGER_LABEL, STAMP_ANNOTATION, annotation, label, mark, marks_of, new_metadata,
+        with_extras,
+    },
 };
 
 /// A ConfigMap as the one mutable copy of a program's public files. [`Occ::target`](crate::Occ::target) makes one.
@@ -33,6 +37,10 @@ pub struct ConfigMapTarget {
     name: ObjectName,
     owner: Option<Owner>,
     settings: Arc<Settings>,
+    /// The author's labels and annotations.
+    extra_marks: Marks,
+    /// The uid that the ConfigMap had when it was last known to be ours.
+    known_uid: Option<String>,
     /// Saves a read before the write that follows it.
     last_read: Mutex<Option<ConfigMap>>,
 }
@@ -46,6 +54,8 @@ impl ConfigMapTarget {
             name,
             owner: None,
             settings,
+            extra_marks: Marks::new(),
+            known_uid: None,
             last_read: Mutex::default(),
         }
     }
@@ -58,30 +68,66 @@ impl ConfigMapTarget {
         }
     }
 
+    pub(crate) fn with_extra_marks(self, extra_marks: Marks) -> Self {
+        Self {
+            extra_marks,
+            ..self
+        }
+    }
+
+    pub(crate) fn known_by_uid(self, known_uid: Option<String>) -> Self {
+        Self { known_uid, ..self }
+    }
+
+    /// The ConfigMap as it was last seen, if it is ours.
+    pub(crate) fn last_seen_as_ours(&self) -> Option<ConfigMap> {
+        self.last_read()
+            .clone()
+            .filter(|object| self.why_not_ours(object).is_none())
+    }
+
+    fn last_read(&self) -> MutexGuard<'_, Option<ConfigMap>> {
+        self.last_read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn marks(&self) -> Marks {
         Marks::new()
             .label(MANAGER_LABEL, self.settings.operator.as_str())
             .owned_by(self.owner.clone())
     }
 
-    /// A hand edit may drop some of our marks, so the label or the stamp will do.
+    fn all_marks(&self) -> Marks {
+        with_extras(&self.marks(), &self.extra_marks)
+    }
+
+    /// A hand edit may drop our marks, so the stamp or the uid will do too.
     fn why_not_ours(&self, object: &ConfigMap) -> Option<String> {
-        let (ours, found) = (
-            Marks::new().owned_by(self.owner.clone()),
-            marks_of(&object.metadata),
-        );
+        let operator = self.settings.operator.as_str();
         let stamp = stamp_of(object);
         let stamped_by = stamp
             .as_ref()
             .and_then(|stamp| stamp.writer().as_str().split('/').next());
-        let problem = match label(&object.metadata, MANAGER_LABEL).or(stamped_by) {
-            _ if found.owner.is_some() && !ours.has_same_owner(&found) => ours.mismatch(&found)?,
-            Some(manager) if manager == self.settings.operator.as_str() => return None,
-            Some(manager) => format!("it belongs to {manager}"),
-            None if self.settings.adopts => return None,
-            None => format!(
-                "{} never wrote it; delete it, or label it {MANAGER_LABEL}={0}",
-                self.settings.operator
+        let other_operator = label(&object.metadata, MANAGER_LABEL)
+            .or(stamped_by)
+            .filter(|writer| *writer != operator);
+        let has_known_uid = self.known_uid.is_some() && self.known_uid == object.metadata.uid;
+        let has_evidence = stamped_by == Some(operator) || has_known_uid || self.settings.adopts;
+
+        let found = marks_of(&object.metadata);
+        let ownership = self
+            .marks()
+            .ownership_of(&found)
+            .vouched_for_if(has_evidence);
+        // An operator's own ConfigMap from before it used occ has our owner too, and may hold anything.
+        let is_ours_to_write = has_evidence || found.labels.contains_key(MANAGER_LABEL);
+        let problem = match (ownership, other_operator) {
+            (Ownership::Foreign(why), _) if found.owner.is_some() => why,
+            (_, Some(other)) => format!("it belongs to {other}"),
+            (Ownership::Ours | Ownership::Orphaned, None) if is_ours_to_write => return None,
+            _ => format!(
+                "{operator} never wrote it; delete it, or label it {MANAGER_LABEL}={operator}"
             ),
         };
         Some(format!(
@@ -92,16 +138,12 @@ impl ConfigMapTarget {
 
     fn revision(&self, object: ConfigMap) -> Revision {
         let version = Version::new(object.resource_version().unwrap_or_default());
-        let revision =
+        let mut revision =
             Revision::new(document::read(&object), version).last_stamped(stamp_of(&object));
-        let revision = self
-            .why_not_ours(&object)
-            .into_iter()
-            .fold(revision, Revision::not_ours);
-        *self
-            .last_read
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(object);
+        if let Some(why) = self.why_not_ours(&object) {
+            revision = revision.not_ours(why);
+        }
+        *self.last_read() = Some(object);
         revision
     }
 
@@ -117,11 +159,23 @@ impl ConfigMapTarget {
         if let Some(why) = self.why_not_ours(&object) {
             return Err(Error::new(ErrorKind::Foreign, why));
         }
+        if object.immutable == Some(true) && document::read(&object) != *write.document() {
+            let message = format!(
+                "someone has made {} immutable",
+                self.objects.describe(self.name.as_str())
+            );
+            return Err(Finding::error(
+                "rejected",
+                message,
+                "delete it, and the operator makes it again",
+            )
+            .into());
+        }
         document::write(write.document(), &mut object)?;
         mark(
             &mut object.metadata,
             &self
-                .marks()
+                .all_marks()
                 .annotation(STAMP_ANNOTATION, write.stamp().encode()),
         );
         Ok(object)
@@ -131,12 +185,7 @@ impl ConfigMapTarget {
         let is_wanted = |object: &ConfigMap| {
             object.metadata.resource_version.as_deref() == Some(version.as_str())
         };
-        let remembered = self
-            .last_read
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-            .filter(is_wanted);
+        let remembered = self.last_read().clone().filter(is_wanted);
         let object = match remembered {
             None => self
                 .objects
@@ -162,11 +211,9 @@ fn stamp_of(object: &ConfigMap) -> Option<Stamp> {
 #[async_trait]
 impl Target for ConfigMapTarget {
     async fn read(&self) -> Result<Option<Revision>, Error> {
-        Ok(self
-            .objects
-            .get(self.name.as_str())
-            .await?
-            .map(|object| self.revision(object)))
+        let object = self.objects.get(self.name.as_str()).await?;
+        *self.last_read() = None;
+        Ok(object.map(|object| self.revision(object)))
     }
 
     async fn write(&self, write: &Write) -> Result<Revision, Error> {
@@ -180,16 +227,17 @@ impl Target for ConfigMapTarget {
             .map(drop)
     }
 
+    fn description(&self) -> Option<String> {
+        Some(self.objects.describe(self.name.as_str()))
+    }
+
     fn history(&self) -> Option<&dyn History> {
         Some(self)
     }
 
     fn writer_lock(&self) -> Option<&dyn WriterLock> {
         // A lock from before the setting was turned off must still be released.
-        let last_read = self
-            .last_read
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let last_read = self.last_read();
         (self.settings.locks || last_read.as_ref().is_some_and(lock::is_locked)).then_some(self)
     }
 }

@@ -100,11 +100,9 @@ impl Layout {
         found: Option<(&'a Entry, &'a Version)>,
     ) -> Result<(&'a Entry, &'a Version), Error> {
         let (entry, version) = found.ok_or_else(|| not_found(key))?;
-        match self
-            .marks(key)
-            .owned_by(entry.marks.owner.clone())
-            .mismatch(&entry.marks)
-        {
+        // A Configuration is ours by its labels and annotations, whoever has been made its owner.
+        let found = entry.marks.clone().owned_by(None);
+        match self.marks(key).mismatch(&found) {
             Some(why) => Err(error(
                 ErrorKind::Foreign,
                 key,

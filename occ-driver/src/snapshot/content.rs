@@ -7,7 +7,7 @@ use occ_core::{
 };
 
 use super::{SnapshotPart, SnapshotRef};
-use crate::{Error, ErrorKind, Marks, Owner};
+use crate::{Error, ErrorKind, Marks, Owner, Ownership};
 
 const SERIES_LABEL: &str = "occ.dev/series";
 const NAME_DIGITS: usize = 16;
@@ -67,7 +67,8 @@ impl Series {
 
     /// Whether a stored object with these marks is one of the series, and may be pruned with it.
     pub fn includes(&self, found: &Marks) -> bool {
-        self.marks.mismatch(found).is_none() && self.marks.has_same_owner(found)
+        // The owner alone does not tell a snapshot from the other objects that it owns.
+        self.marks.ownership_of(found) == Ownership::Ours && self.marks.are_all_in(found)
     }
 
     /// Names the files by their content, or refuses them as too large. Secret files need a key.

@@ -8,7 +8,7 @@ use occ_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{Series, SnapshotDriver, SnapshotRef};
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// Which snapshots of a series were used, made for a resource's status.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,17 +130,6 @@ impl Publisher {
             .cloned()
             .collect();
         self.driver.prune(&self.series, &keep).await
-    }
-}
-
-impl Error {
-    /// The reason that a condition gives for this error.
-    pub fn reason(&self) -> Reason {
-        match self.kind() {
-            ErrorKind::Invalid => Reason::Invalid,
-            ErrorKind::Foreign => Reason::NotOwned,
-            _ => Reason::Unavailable,
-        }
     }
 }
 

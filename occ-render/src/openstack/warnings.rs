@@ -4,6 +4,7 @@ use occ_core::{Finding, merge::Origin};
 
 use super::{
     Blueprint,
+    blueprint::DEFAULTS,
     effective::{EffectiveOptions, HIDDEN, Source},
 };
 use crate::oslo::{Catalogue, Suggest, surprise};
@@ -156,7 +157,11 @@ fn conflict_between_files(
             message,
             "remove it if that is not intended",
         );
-        Some(winner.locate(finding, origin.place()))
+        Some(
+            winner
+                .locate(finding, origin.place())
+                .routine_if(loser.layer == DEFAULTS),
+        )
     } else if origin.value() != HIDDEN {
         let message = format!("{} loads later and sets this too", winner.file);
         Some(loser.locate(

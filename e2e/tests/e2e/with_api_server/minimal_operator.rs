@@ -1,6 +1,6 @@
 //! The example as a process, under a ServiceAccount with the rules that it prints.
 
-use std::process::Command;
+use std::{fs, process::Command};
 
 use k8s_openapi::api::{
     apps::v1::{Deployment, ReplicaSet},
@@ -8,7 +8,7 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use testkit::Process;
+use testkit::{Process, program};
 
 use crate::{
     examples::{example, project_file, run},
@@ -23,6 +23,16 @@ struct Shop {
 
 impl Shop {
     async fn open() -> Self {
+        let mut shop = Self::install().await;
+        shop.space
+            .apply_file(&project_file("examples/minimal-operator/sample.yaml"));
+        shop.start_operator("WATCH_NAMESPACE", &shop.space.name.clone());
+        shop.pod_gets("workers: 8", "example-token").await;
+        shop
+    }
+
+    /// Applies the CRD and the rights.
+    async fn install() -> Self {
         let space = Space::new().await;
         space
             .cluster
@@ -38,15 +48,11 @@ impl Shop {
         space
             .kubectl("wait --for condition=established crd/appconfigs.example.occ.dev")
             .unwrap();
-        space.apply_file(&project_file("examples/minimal-operator/sample.yaml"));
-        let mut shop = Self {
+        Self {
             space,
             kubeconfig,
             operator: None,
-        };
-        shop.start_operator("WATCH_NAMESPACE", &shop.space.name.clone());
-        shop.pod_gets("workers: 8", "example-token").await;
-        shop
+        }
     }
 
     fn start_operator(&mut self, variable: &str, value: &str) {
@@ -203,12 +209,10 @@ async fn with_controllers_only_real_changes_roll_and_each_policy_treats_edits_it
     shop.edit_target(1).await;
     shop.reports("DriftCorrected").await;
     assert!(shop.target().await.contains("workers: 9"));
-    assert!(
-        shop.space
-            .events()
-            .await
-            .contains(&"Drifted: someone else changed /app.yaml/server/workers".to_owned())
+    let drifted = format!(
+        "Drifted: someone else changed /app.yaml/server/workers in the ConfigMap {name}/shop-config"
     );
+    assert!(shop.space.events().await.contains(&drifted));
     assert_eq!(shop.rollouts().await, 2);
     shop.rotate("second").await;
     shop.pod_gets("workers: 9", "second").await;
@@ -296,4 +300,101 @@ async fn with_controllers_undo_works_after_pruning_and_deletion_leaves_nothing()
             .eq(["minimal-operator-digest-key", "shop"])
     })
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs an API server and its controllers"]
+async fn with_controllers_a_deleted_secret_snapshot_is_back_at_once() {
+    let shop = Shop::open().await;
+    shop.rollouts().await;
+    shop.space
+        .kubectl("delete secret --selector occ.dev/series")
+        .unwrap();
+    // This gives up long before the next periodic pass.
+    shop.pod_gets("workers: 8", "example-token").await;
+}
+
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_and_with_helm_a_release_is_ready_only_if_its_spec_is_valid() {
+    let mut shop = Shop::install().await;
+    shop.start_operator("WATCH_NAMESPACE", &shop.space.name.clone());
+    let chart = tempfile::tempdir().unwrap();
+    let sample = fs::read_to_string(project_file("examples/minimal-operator/sample.yaml")).unwrap();
+    let description = "{apiVersion: v2, name: shop, version: 1.0.0}";
+    fs::write(chart.path().join("Chart.yaml"), description).unwrap();
+    fs::create_dir(chart.path().join("templates")).unwrap();
+    let release = |manifest: &str, timeout: &str| {
+        fs::write(chart.path().join("templates/shop.yaml"), manifest).unwrap();
+        let mut helm = Command::new(program("helm").unwrap());
+        helm.args([
+            "upgrade",
+            "--install",
+            "shop",
+            "--wait",
+            "--timeout",
+            timeout,
+        ])
+        .args(["--namespace", &shop.space.name])
+        .arg(chart.path())
+        .env("KUBECONFIG", shop.space.cluster.kubeconfig());
+        run(&mut helm)
+    };
+
+    let invalid = sample.replace("server: {workers: 8}", "storage: {path: /etc}");
+    let (status, _, errors) = release(&invalid, "5s");
+    assert!(status == 1 && errors.contains("not ready"), "{errors}");
+
+    // No pod runs here, so only a Deployment without replicas can roll out.
+    shop.change(json!({"configOverrides": null}), "Applied")
+        .await;
+    shop.space
+        .kubectl("scale deployment shop --replicas 0")
+        .unwrap();
+    let (status, _, errors) = release(&sample, "120s");
+    assert_eq!(status, 0, "{errors}");
+}
+
+/// The file holds what the first release's `minimal-operator` made of `sample.yaml`, and never changes.
+#[tokio::test]
+#[ignore = "needs an API server and its controllers"]
+async fn with_controllers_the_first_releases_objects_are_taken_over_without_a_rollout() {
+    let mut shop = Shop::install().await;
+    let space = &shop.space;
+    space.apply_file(&project_file("examples/minimal-operator/sample.yaml"));
+    let uid = space
+        .kubectl("get appconfig shop --output jsonpath={.metadata.uid}")
+        .unwrap();
+    let text = include_str!("../../golden/minimal-operator-v1.json").replace("OWNER-UID", &uid);
+    let stored: Value = serde_json::from_str(&text).unwrap();
+    let objects = json!({"apiVersion": "v1", "kind": "List", "items": stored["objects"]});
+    let folder = space.cluster.folder();
+    let objects = folder.write(&format!("{uid}.json"), objects.to_string());
+    space
+        .kubectl(&format!(
+            "apply --server-side --field-manager minimal-operator --filename {}",
+            objects.unwrap()
+        ))
+        .unwrap();
+    let status = json!({"status": stored["status"]}).to_string();
+    let status = folder.write(&format!("{uid}-status.json"), status);
+    space
+        .kubectl(&format!(
+            "patch appconfig shop --subresource status --type merge --patch-file {}",
+            status.unwrap()
+        ))
+        .unwrap();
+    let before = space.get::<Deployment>("shop").await.unwrap().spec;
+
+    shop.start_operator("WATCH_NAMESPACE", &shop.space.name.clone());
+    let is_pending = "wait appconfig/shop --for condition=Ready=False --timeout 120s";
+    shop.space.kubectl(is_pending).unwrap();
+    shop.reports("Applied").await;
+    assert_eq!(
+        shop.space.get::<Deployment>("shop").await.unwrap().spec,
+        before
+    );
+    assert_eq!(shop.rollouts().await, 1);
+    shop.set_workers(9).await;
+    shop.pod_gets("workers: 9", "example-token").await;
 }

@@ -4,6 +4,7 @@ mod main_path;
 mod minimal_operator;
 mod pass;
 mod pass_inputs;
+mod pass_on_server;
 mod placement;
 mod scope;
 mod scoped;

@@ -20,7 +20,7 @@ use crate::space::Space;
 
 #[tokio::test]
 #[ignore = "needs an API server"]
-async fn a_target_its_snapshot_and_its_status_are_used_without_a_write() {
+async fn a_target_its_snapshot_and_its_status_are_used_as_they_are() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let widget = widgets.widget().await;
     let text = include_str!("../../golden/pass-v1.json")
@@ -45,13 +45,17 @@ async fn a_target_its_snapshot_and_its_status_are_used_without_a_write() {
         .unwrap();
 
     assert!(widgets.pass().await.unwrap().rendered().is_some());
-    assert_eq!(
-        (
-            widgets.space.writes("operator"),
-            json!(widgets.widget().await.status)
-        ),
-        (0, stored["status"].clone())
-    );
+    let mut writes = widgets.space.requests("operator");
+    writes.retain(|request| request.is_write() && request.resource != "widgets/status");
+    assert_eq!(writes, []);
+    let status = json!(widgets.widget().await.status);
+    for record in ["target", "snapshots"] {
+        assert_eq!(
+            status["occ"]["config"][record],
+            stored["status"]["occ"]["config"][record]
+        );
+    }
+    assert_eq!(status["conditions"][0]["reason"], "DriftCorrected");
 }
 
 #[tokio::test]

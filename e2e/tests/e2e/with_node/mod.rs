@@ -1,5 +1,6 @@
 //! Tests whose pods really run.
 
+mod role_groups;
 mod with_openstack;
 
 use std::{

@@ -34,8 +34,8 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         team.kubectl("get cinders --no-headers")
             .unwrap()
             .split_whitespace()
-            .take(4)
-            .eq(["cinder", "Enforce", "True", "Applied"])
+            .take(5)
+            .eq(["cinder", "False", "Enforce", "True", "Applied"])
     );
 
     cinder

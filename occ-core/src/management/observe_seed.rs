@@ -41,13 +41,19 @@ impl<'a> View<'a> {
             None => String::new(),
         };
         let mut outcome = match (self.at.live, report.is_in_sync()) {
-            (None, _) => self.problem(Reason::Drifted, "the target is empty"),
-            (Some(_), true) => {
-                self.outcome(true, Reason::InSync, format!("the target matches{masked}"))
-            }
+            (None, _) => self.problem(Reason::Drifted, format!("{} is empty", self.target())),
+            (Some(_), true) => self.outcome(
+                true,
+                Reason::InSync,
+                format!("{} matches{masked}", self.target()),
+            ),
             (Some(_), false) => self.problem(
                 Reason::Drifted,
-                format!("the target differs at {}{masked}", places(report.drift())),
+                format!(
+                    "{} differs at {}{masked}",
+                    self.target(),
+                    places(report.drift())
+                ),
             ),
         };
         self.set_parts_by(&mut outcome, &report, Reason::Drifted);
@@ -62,7 +68,10 @@ impl<'a> View<'a> {
             return Plan::Done(self.seeded(live.clone()));
         }
         if self.at.record.seeded && !self.planner.reseeds {
-            let message = "the target was emptied, and Seed fills it only once; restore it, or switch to Enforce";
+            let message = format!(
+                "{} was emptied, and Seed fills it only once; restore it, or switch to Enforce",
+                self.target()
+            );
             return Plan::Done(self.leave_parts(self.problem(Reason::Wiped, message)));
         }
         let diff = self.at.desired.differ.diff(document, &Value::Null);
@@ -81,14 +90,16 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn seeded(&self, live: Revision) -> Outcome {
-        let outcome = self.outcome(
-            true,
-            Reason::Seeded,
-            "the target has its document, and is left alone",
+        let message = format!(
+            "{} was seeded, and later changes to the spec are not applied",
+            self.target()
         );
-        let last_applied = self
-            .base
-            .map(|base| Revision::new(base.clone(), live.version().clone()));
+        let outcome = self.outcome(true, Reason::Seeded, message);
+        // Without a history, a target that nobody has edited still shows what we wrote.
+        let unedited = Some(live.document()).filter(|_| self.live_is_ours);
+        let written = self.base.or(unedited);
+        let last_applied =
+            written.map(|document| Revision::new(document.clone(), live.version().clone()));
         Outcome {
             last_applied,
             settled: Some(live),

@@ -1,0 +1,118 @@
+//! Sending one request, and pausing when the server asks for that.
+
+use std::{convert::Infallible, time::Duration};
+
+use http::{Request, Response, StatusCode, header::RETRY_AFTER};
+use kube::{Client, client::Body, core::Status};
+use occ_driver::{Error, ErrorKind};
+use tokio::time::Instant;
+
+use super::{Server, errors};
+
+/// Whether a request may change something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
+impl Access {
+    /// The kind of error for a call that got no clear answer.
+    pub(super) fn in_doubt(self) -> ErrorKind {
+        match self {
+            Self::Read => ErrorKind::Unavailable,
+            Self::Write => ErrorKind::OutcomeUnknown,
+        }
+    }
+}
+
+impl Server {
+    /// Gives the body of a successful answer. `what` names the call in errors.
+    pub(super) async fn send(
+        &self,
+        what: &str,
+        access: Access,
+        request: Request<Vec<u8>>,
+    ) -> Result<Vec<u8>, Error> {
+        let exchange = Box::pin(self.exchange(what, access, request));
+        match access {
+            Access::Read => self.deadline.read(what, exchange).await,
+            Access::Write => self.deadline.write(what, exchange).await,
+        }
+    }
+
+    async fn exchange(
+        &self,
+        what: &str,
+        access: Access,
+        request: Request<Vec<u8>>,
+    ) -> Result<Vec<u8>, Error> {
+        let failed = |error| errors::convert(what, error, access.in_doubt());
+        let start = Instant::now();
+        let mut response = send_once(&self.client, request.clone())
+            .await
+            .map_err(failed)?;
+        while response.status() == StatusCode::TOO_MANY_REQUESTS {
+            let pause = requested_pause(&response);
+            // Giving up well before the deadline lets the error name the cause.
+            if start.elapsed().saturating_add(pause) > self.deadline.limit() / 2 {
+                return Err(errors::throttled(what, pause));
+            }
+            tokio::time::sleep(pause).await;
+            response = send_once(&self.client, request.clone())
+                .await
+                .map_err(failed)?;
+        }
+        if matches!(
+            response.status(),
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::GATEWAY_TIMEOUT
+        ) {
+            // These are left to the retry policy that the client was made with.
+            response = self
+                .client
+                .send(request.map(Body::from))
+                .await
+                .map_err(failed)?;
+        }
+
+        let code = response.status();
+        let body = response.into_body().collect_bytes().await.map_err(failed)?;
+        if code.is_success() {
+            return Ok(body.into());
+        }
+        // A proxy, or a path that the server does not have, answers with plain text.
+        let plain = || Status::failure(String::from_utf8_lossy(&body).trim(), "");
+        let status = serde_json::from_slice::<Status>(&body).unwrap_or_else(|_| plain());
+        Err(errors::from_status(
+            what,
+            &status.with_code(code.as_u16()),
+            access.in_doubt(),
+        ))
+    }
+}
+
+/// kube's default client resends after a 429 until our deadline has passed, and so hides the cause. It cannot resend
+/// a body that is a stream, and the only such body that it lets us make is that of a response.
+async fn send_once(client: &Client, request: Request<Vec<u8>>) -> kube::Result<Response<Body>> {
+    let echo = tower::service_fn(async |request: Request<Body>| {
+        Ok::<_, Infallible>(Response::new(request.into_body()))
+    });
+    let (head, bytes) = request.into_parts();
+    let echoed = Client::new(echo, "")
+        .send(Request::new(Body::from(bytes)))
+        .await?;
+    client
+        .send(Request::from_parts(head, echoed.into_body()))
+        .await
+}
+
+fn requested_pause(response: &Response<Body>) -> Duration {
+    let header = response
+        .headers()
+        .get(RETRY_AFTER)
+        .and_then(|value| value.to_str().ok());
+    let seconds: u32 = header
+        .and_then(|text| text.parse().ok())
+        .unwrap_or_default();
+    Duration::from_secs(seconds.into()).max(errors::DEFAULT_PAUSE)
+}

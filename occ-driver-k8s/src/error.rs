@@ -1,0 +1,102 @@
+//! The error of a reconcile function.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use kube::runtime::{controller::Action, finalizer};
+use occ_core::{Finding, Findings, management::Reason};
+use occ_driver::{Error, ErrorKind};
+
+use crate::kube_error;
+
+/// The error of a reconcile function. The errors of occ and of kube, and findings, become one with `?`.
+/// For any other, use [`other`](Self::other).
+///
+/// Its text goes into the object's status, so it must hold no secret.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct ReconcileError(#[from] Error);
+
+impl ReconcileError {
+    /// A failure of your own code that is worth another try. The status gives the reason `Unavailable`.
+    pub fn other(error: impl fmt::Display) -> Self {
+        Self(Error::other(error))
+    }
+
+    /// Something that the object's user must correct. The status gives the reason `Invalid`.
+    pub fn invalid(problem: impl fmt::Display) -> Self {
+        Self(Error::new(ErrorKind::Invalid, problem.to_string()))
+    }
+
+    /// What kind of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind()
+    }
+
+    /// The reason that a condition gives for this error.
+    pub fn reason(&self) -> Reason {
+        self.0.reason()
+    }
+
+    /// What is wrong with the input, if it was refused by validation.
+    pub fn findings(&self) -> &Findings {
+        self.0.findings()
+    }
+
+    /// How long to wait before the next pass: as long as the server has asked for, and otherwise the longer the less
+    /// likely it is that the error goes away by itself.
+    pub fn pause(&self) -> Duration {
+        if let Some(pause) = self.0.retry_after() {
+            return pause;
+        }
+        match self.reason() {
+            _ if self.0.is_conflict() => Duration::from_secs(1),
+            Reason::Unavailable => Duration::from_secs(5),
+            _ => Duration::from_secs(30),
+        }
+    }
+}
+
+/// An error policy for a controller's `run`, which tries again after the error's [pause](ReconcileError::pause).
+pub fn retry<K, Context>(
+    _object: Arc<K>,
+    error: &ReconcileError,
+    _context: Arc<Context>,
+) -> Action {
+    Action::requeue(error.pause())
+}
+
+impl From<kube::Error> for ReconcileError {
+    fn from(error: kube::Error) -> Self {
+        Self(kube_error(error))
+    }
+}
+
+/// Lets `?` take the result of kube's `finalizer`.
+impl From<finalizer::Error<ReconcileError>> for ReconcileError {
+    fn from(error: finalizer::Error<ReconcileError>) -> Self {
+        use finalizer::Error::{AddFinalizer, ApplyFailed, CleanupFailed, RemoveFinalizer};
+        match error {
+            ApplyFailed(error) | CleanupFailed(error) => error,
+            AddFinalizer(error) | RemoveFinalizer(error) => error.into(),
+            other => Self::other(other),
+        }
+    }
+}
+
+impl From<Finding> for ReconcileError {
+    fn from(finding: Finding) -> Self {
+        Self(finding.into())
+    }
+}
+
+impl From<Findings> for ReconcileError {
+    fn from(findings: Findings) -> Self {
+        Self(findings.into())
+    }
+}
+
+impl From<ReconcileError> for Error {
+    fn from(error: ReconcileError) -> Self {
+        error.0
+    }
+}

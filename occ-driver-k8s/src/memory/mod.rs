@@ -1,0 +1,266 @@
+//! A cluster in memory, for unit tests that call your real reconcile function.
+//!
+//! [`MemoryCluster::client`] is a kube client, so the pass and your own calls both reach it. It creates, reads, lists,
+//! updates, patches, applies and deletes objects of any kind. It keeps versions, generations, the status subresource,
+//! finalizers and immutability, and it collects garbage.
+//!
+//! It has no schemas, defaults, admission, RBAC or watches, and runs no pod. An apply replaces lists whole, and nobody
+//! owns a field. Test what depends on those against a real API server.
+//!
+//! ```
+//! use occ_driver_k8s::{Occ, Settings, memory::MemoryCluster};
+//! use occ_driver_k8s::occ_core::{files::{File, Files}, format::Json, management::ManagementPolicy};
+//! # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
+//! # use serde_json::json;
+//!
+//! # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+//! let cluster = MemoryCluster::new();
+//! let occ = Occ::new(cluster.client(), Settings::new("shop")?);
+//! let app: App = cluster.create(serde_json::from_value(json!({"metadata": {"name": "web"}}))?)?;
+//!
+//! occ.reconcile(&app, ManagementPolicy::Enforce, async |pass| {
+//!     let file = File::new("app.json", Json).layer("defaults", &json!({"workers": 2}));
+//!     pass.sync("config", Files::new().file(file).render()).await?;
+//!     Ok(())
+//! })
+//! .await?;
+//! assert_eq!(cluster.condition::<App>("web", "Ready").unwrap().status, "True");
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod call;
+mod pods;
+mod server;
+mod store;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+pub use call::{Call, Fault};
+use k8s_openapi::{api::events::v1::Event, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::{Client, Resource, ResourceExt, api::DeleteParams, core::Status};
+use occ_core::format::decode;
+use occ_driver::{Error, ErrorKind};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use store::{Collection, Part, Store};
+
+use crate::{Workload, api::Kind, kube_error};
+
+/// An object that a [`MemoryCluster`] can take and give.
+pub trait Stored:
+    Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned
+{
+}
+
+impl<K: Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned> Stored for K {}
+
+type FaultPlan = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+
+#[derive(Default)]
+struct State {
+    store: Store,
+    calls: Vec<Call>,
+    fault_plan: Option<FaultPlan>,
+}
+
+/// A cluster in memory. Its own methods play the people and the controllers: no fault reaches them, and they are not
+/// counted as calls. Clones share the cluster.
+#[derive(Clone)]
+pub struct MemoryCluster {
+    state: Arc<Mutex<State>>,
+    namespace: String,
+}
+
+impl Default for MemoryCluster {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl MemoryCluster {
+    /// An empty cluster, seen from the namespace `default`.
+    pub fn new() -> Self {
+        Self {
+            state: Arc::default(),
+            namespace: "default".to_owned(),
+        }
+    }
+
+    /// The same cluster, seen from another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
+        Self {
+            state: self.state.clone(),
+            namespace: namespace.into(),
+        }
+    }
+
+    /// A client for the code under test. Like any kube client, it must be made within a tokio runtime.
+    pub fn client(&self) -> Client {
+        let cluster = self.clone();
+        Client::new(
+            tower::service_fn(move |request| server::answer(cluster.clone(), request)),
+            &self.namespace,
+        )
+    }
+
+    /// Creates an object, in its own namespace if it names one, and gives it with its uid and generation.
+    ///
+    /// # Errors
+    ///
+    /// There is one of that name already.
+    pub fn create<K: Stored>(&self, object: K) -> Result<K, Error> {
+        let collection = self
+            .in_namespace(object.namespace().unwrap_or_else(|| self.namespace.clone()))
+            .collection::<K>();
+        typed(self.state().store.create(&collection, json!(object)))
+    }
+
+    /// An object, if it exists and is a valid `K`.
+    pub fn get<K: Stored>(&self, name: &str) -> Option<K> {
+        decode(&self.state().store.get(&self.collection::<K>(), name).ok()?).ok()
+    }
+
+    /// All objects of a kind, in the order of their names.
+    pub fn list<K: Stored>(&self) -> Vec<K> {
+        let objects = self.state().store.list(&self.collection::<K>());
+        objects
+            .iter()
+            .filter_map(|object| decode(object).ok())
+            .collect()
+    }
+
+    /// Changes an object, as a person would with `kubectl edit`.
+    ///
+    /// # Errors
+    ///
+    /// There is no such object, or it is immutable.
+    pub fn edit<K: Stored>(&self, name: &str, change: impl FnOnce(&mut K)) -> Result<K, Error> {
+        self.update(name, Part::Main, change)
+    }
+
+    /// Changes an object's status, as its controller would. It fails if there is no such object.
+    pub fn edit_status<K: Stored>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut K),
+    ) -> Result<K, Error> {
+        self.update(name, Part::Status, change)
+    }
+
+    /// Deletes an object and all that it owns, once it has no finalizers. It fails if there is no such object.
+    pub fn delete<K: Stored>(&self, name: &str) -> Result<(), Error> {
+        let deleted = self.state().store.delete(
+            &self.collection::<K>(),
+            name,
+            &json!(DeleteParams::default()),
+        );
+        typed::<Value>(deleted).map(drop)
+    }
+
+    /// Lets every Deployment, StatefulSet and DaemonSet finish its rollout, and every Job succeed.
+    pub fn roll_out(&self) {
+        pods::roll_out(&mut self.state().store);
+    }
+
+    /// One of an object's conditions.
+    pub fn condition<K: Stored>(&self, name: &str, kind: &str) -> Option<Condition> {
+        let object = self.state().store.get(&self.collection::<K>(), name).ok()?;
+        let conditions = object["status"]["conditions"].as_array()?;
+        decode(
+            conditions
+                .iter()
+                .find(|condition| condition["type"] == kind)?,
+        )
+        .ok()
+    }
+
+    /// The events so far, oldest first, each as `Reason: note`.
+    pub fn events(&self) -> Vec<String> {
+        let mut events = self.list::<Event>();
+        events.sort_by_key(|event| {
+            event
+                .resource_version()
+                .and_then(|version| version.parse::<u64>().ok())
+        });
+        let describe = |event: Event| {
+            format!(
+                "{}: {}",
+                event.reason.unwrap_or_default(),
+                event.note.unwrap_or_default()
+            )
+        };
+        events.into_iter().map(describe).collect()
+    }
+
+    /// The files that a new pod of this workload would get from ConfigMaps and Secrets, by path.
+    ///
+    /// # Errors
+    ///
+    /// There is no such workload, or something that it mounts is missing, so that no pod could start.
+    pub fn files_in<K: Stored + Workload>(
+        &self,
+        name: &str,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        let mut workload: K = typed(self.state().store.get(&self.collection::<K>(), name))?;
+        pods::mounted_files(self, workload.pod_mut().1)
+    }
+
+    /// Decides the fault of each call from now on, in place of any earlier plan. `plan` must not use the cluster.
+    pub fn inject(&self, plan: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        self.state().fault_plan = Some(Box::new(plan));
+    }
+
+    /// The calls that clients have made since this was last asked.
+    pub fn take_calls(&self) -> Vec<Call> {
+        std::mem::take(&mut self.state().calls)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn collection<K: Stored>(&self) -> Collection {
+        let kind = Kind::of::<K>();
+        Collection {
+            namespace: kind.place_for(&self.namespace).map(str::to_owned),
+            group: kind.resource.group,
+            plural: kind.resource.plural,
+        }
+    }
+
+    fn update<K: Stored>(
+        &self,
+        name: &str,
+        part: Part,
+        change: impl FnOnce(&mut K),
+    ) -> Result<K, Error> {
+        let collection = self.collection::<K>();
+        let mut object: K = typed(self.state().store.get(&collection, name))?;
+        change(&mut object);
+        typed(
+            self.state()
+                .store
+                .update(&collection, name, part, json!(object)),
+        )
+    }
+}
+
+fn typed<K: DeserializeOwned>(answer: Result<Value, Box<Status>>) -> Result<K, Error> {
+    let object = answer.map_err(|status| kube_error(kube::Error::Api(status)))?;
+    decode(&object).map_err(|finding| Error::new(ErrorKind::Corrupt, finding.to_string()))
+}
+
+/// Shows no object, which may be a Secret.
+impl fmt::Debug for MemoryCluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryCluster")
+            .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,239 @@
+//! The API server's HTTP interface, over the store.
+
+use std::{collections::BTreeMap, io};
+
+use http::{
+    Method, Request, Response,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+    request::Parts,
+};
+use kube::{client::Body, core::Status};
+use occ_core::json_patch;
+use serde_json::{Value, json};
+use tower::BoxError;
+
+use super::{
+    Call, Fault, MemoryCluster,
+    store::{Answer, Collection, Part, Store, failure},
+};
+
+/// A request, taken apart.
+struct Parsed {
+    call: Call,
+    collection: Collection,
+    part: Part,
+    query: BTreeMap<String, String>,
+    content_type: String,
+    body: Value,
+}
+
+pub(super) async fn answer(
+    cluster: MemoryCluster,
+    request: Request<Body>,
+) -> Result<Response<Body>, BoxError> {
+    let (head, body) = request.into_parts();
+    let body = serde_json::from_slice(&body.collect_bytes().await?).unwrap_or_default();
+    let Some(request) = parse(&head, body) else {
+        return respond(Err(failure(
+            404,
+            "NotFound",
+            "a cluster in memory serves only objects and their status",
+        )));
+    };
+
+    let mut state = cluster.state();
+    state.calls.push(request.call.clone());
+    let fault = state
+        .fault_plan
+        .as_mut()
+        .and_then(|plan| plan(&request.call));
+    match fault {
+        None => respond(carry_out(&mut state.store, request)),
+        Some(Fault::Unreachable) => Err(io::Error::from(io::ErrorKind::ConnectionRefused).into()),
+        Some(Fault::AnswerLost) => {
+            let _ = carry_out(&mut state.store, request);
+            Err(io::Error::from(io::ErrorKind::ConnectionReset).into())
+        }
+        Some(Fault::Refused(message)) => respond(Err(failure(403, "Forbidden", &message))),
+        Some(Fault::Throttled(pause)) => {
+            let mut response = respond(Err(failure(429, "TooManyRequests", "too many requests")))?;
+            response
+                .headers_mut()
+                .insert(RETRY_AFTER, pause.as_secs().into());
+            Ok(response)
+        }
+    }
+}
+
+fn respond(answer: Answer) -> Result<Response<Body>, BoxError> {
+    let (code, body) = match answer {
+        Ok(object) => (200, object),
+        Err(status) => (status.code, json!(status)),
+    };
+    Ok(Response::builder()
+        .status(code)
+        .body(Body::from(body.to_string().into_bytes()))?)
+}
+
+fn parse(head: &Parts, body: Value) -> Option<Parsed> {
+    let path = percent_encoding::percent_decode_str(head.uri.path())
+        .decode_utf8()
+        .ok()?;
+    let segments: Vec<&str> = path
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect();
+    let (group, rest) = match segments.as_slice() {
+        ["api", _version, rest @ ..] => ("", rest),
+        ["apis", group, _version, rest @ ..] => (*group, rest),
+        _ => return None,
+    };
+    let (namespace, rest) = match rest {
+        ["namespaces", namespace, rest @ ..] if !rest.is_empty() && rest != ["status"] => {
+            (Some(*namespace), rest)
+        }
+        _ => (None, rest),
+    };
+    let (plural, name, part) = match rest {
+        [plural] => (*plural, None, Part::Main),
+        [plural, name] => (*plural, Some(*name), Part::Main),
+        [plural, name, "status"] => (*plural, Some(*name), Part::Status),
+        _ => return None,
+    };
+
+    let query: BTreeMap<String, String> =
+        form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect();
+    let verb = match head.method {
+        Method::GET if name.is_some() => "get",
+        Method::GET if query.contains_key("watch") => "watch",
+        Method::GET => "list",
+        Method::POST => "create",
+        Method::PUT => "update",
+        Method::PATCH => "patch",
+        Method::DELETE if name.is_some() => "delete",
+        _ => return None,
+    };
+    let call = Call {
+        verb,
+        resource: if part == Part::Status {
+            format!("{plural}/status")
+        } else {
+            plural.to_owned()
+        },
+        name: name
+            .or(body["metadata"]["name"].as_str())
+            .unwrap_or_default()
+            .to_owned(),
+        is_dry_run: query.contains_key("dryRun") || body["dryRun"].is_array(),
+    };
+    let collection = Collection {
+        group: group.to_owned(),
+        plural: plural.to_owned(),
+        namespace: namespace.map(str::to_owned),
+    };
+    let content_type = head
+        .headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
+        .to_owned();
+    Some(Parsed {
+        call,
+        collection,
+        part,
+        query,
+        content_type,
+        body,
+    })
+}
+
+fn carry_out(store: &mut Store, request: Parsed) -> Answer {
+    let mut scratch;
+    let mut store = store;
+    if request.call.is_dry_run {
+        scratch = store.clone();
+        store = &mut scratch;
+    }
+    let Parsed {
+        call,
+        collection,
+        part,
+        body,
+        ..
+    } = &request;
+    match call.verb {
+        "get" => store.get(collection, &call.name),
+        "list" => list(store, &request),
+        "create" => store.create(collection, body.clone()),
+        "update" => store.update(collection, &call.name, *part, body.clone()),
+        "patch" => patch(store, &request),
+        "delete" => store.delete(collection, &call.name, body),
+        verb => Err(not_offered(verb)),
+    }
+}
+
+fn list(store: &Store, request: &Parsed) -> Answer {
+    if request.query.contains_key("fieldSelector") {
+        return Err(not_offered("field selectors"));
+    }
+    let selector = request
+        .query
+        .get("labelSelector")
+        .map_or("", String::as_str);
+    if selector.contains('(') {
+        return Err(not_offered("selectors with sets"));
+    }
+    let mut items = store.list(&request.collection);
+    for term in selector.split(',').filter(|term| !term.is_empty()) {
+        items.retain(|object| matches(&object["metadata"]["labels"], term.trim()));
+    }
+    Ok(json!({"metadata": {}, "items": items}))
+}
+
+fn matches(labels: &Value, term: &str) -> bool {
+    if let Some((label, value)) = term.split_once("!=") {
+        labels[label] != value
+    } else if let Some((label, value)) = term.split_once('=') {
+        labels[label] == value.trim_start_matches('=')
+    } else if let Some(label) = term.strip_prefix('!') {
+        labels[label].is_null()
+    } else {
+        !labels[term].is_null()
+    }
+}
+
+fn patch(store: &mut Store, request: &Parsed) -> Answer {
+    let Parsed {
+        call,
+        collection,
+        part,
+        body,
+        ..
+    } = request;
+    if request.content_type == "application/apply-patch+yaml" {
+        let manager = request.query.get("fieldManager").map_or("", String::as_str);
+        return store.apply(collection, &call.name, *part, manager, body.clone());
+    }
+    let mut object = store.get(collection, &call.name)?;
+    match request.content_type.as_str() {
+        "application/merge-patch+json" => json_patch::merge(&mut object, body),
+        "application/json-patch+json" => {
+            let operations: json_patch::Patch = serde_json::from_value(body.clone())
+                .map_err(|error| failure(400, "BadRequest", &error.to_string()))?;
+            json_patch::patch(&mut object, &operations)
+                .map_err(|error| failure(422, "Invalid", &error.to_string()))?;
+        }
+        other => return Err(not_offered(other)),
+    }
+    store.update(collection, &call.name, *part, object)
+}
+
+fn not_offered(what: &str) -> Box<Status> {
+    failure(
+        400,
+        "BadRequest",
+        &format!("a cluster in memory does not offer {what}"),
+    )
+}

@@ -1,0 +1,135 @@
+//! Giving the owner, and the author's labels and annotations, to objects that exist without them.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{Resource, ResourceExt, core::PartialObjectMeta};
+use occ_core::{management::ManagementPolicy, model::Digest};
+use occ_driver::{Error, ErrorKind, Marks, snapshot::Series};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::{Pass, closing::AFTER_A_SIDE_PROBLEM};
+use crate::{
+    ConfigMapTarget,
+    marks::{mark, marks_of, selector_of, with_extras},
+};
+
+impl Pass {
+    /// Covers a target, its history and all of its snapshots. A failure is reported, and holds nothing back.
+    pub(super) async fn adopt_earlier_objects(
+        &mut self,
+        name: &str,
+        series: &Series,
+        target: Option<&ConfigMapTarget>,
+    ) {
+        if self.policy == ManagementPolicy::Observe {
+            return;
+        }
+        if let Err(error) = self.try_adopting(name, series, target).await {
+            let mut ledger = self.ledger();
+            ledger.verdict.remark(format!(
+                "earlier objects still lack their owner or labels: {error}"
+            ));
+            ledger.look_within(AFTER_A_SIDE_PROBLEM);
+        }
+    }
+
+    async fn try_adopting(
+        &mut self,
+        name: &str,
+        series: &Series,
+        target: Option<&ConfigMapTarget>,
+    ) -> Result<(), Error> {
+        if let Some(target) = target
+            && let Some(object) = target.last_seen_as_ours()
+        {
+            self.add_missing_marks(object).await?;
+        }
+
+        let Marks {
+            labels,
+            annotations,
+            ..
+        } = &self.extra_marks;
+        let digest = Digest::of(&json!([self.subject.owner.uid, labels, annotations])).short(8);
+        if self.records.target_mut(name).marked.as_ref() == Some(&digest) {
+            return Ok(());
+        }
+        if let Some(target) = target {
+            self.mark_all::<ConfigMap>(&target.history_marks()).await?;
+        }
+        self.mark_all::<ConfigMap>(series.marks()).await?;
+        if self.occ.settings.uses_secrets {
+            self.mark_all::<Secret>(series.marks()).await?;
+        }
+        self.records.target_mut(name).marked = Some(digest);
+        Ok(())
+    }
+
+    /// Covers the objects that `marks` shows to be ours.
+    async fn mark_all<K>(&self, marks: &Marks) -> Result<(), Error>
+    where
+        K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned,
+    {
+        let namespace = self.namespace.as_str();
+        let wanted = with_extras(marks, &self.extra_marks);
+        let needs_marks =
+            |found: &Marks| marks.mismatch(found).is_none() && !wanted.are_all_in(found);
+        for listed in self
+            .occ
+            .server
+            .objects::<PartialObjectMeta<K>>(namespace)
+            .list(&selector_of(marks))
+            .await?
+        {
+            if needs_marks(&marks_of(&listed.metadata))
+                && let Some(object) = self
+                    .occ
+                    .server
+                    .objects::<K>(namespace)
+                    .get(&listed.name_any())
+                    .await?
+                && needs_marks(&marks_of(object.meta()))
+            {
+                self.add_missing_marks(object).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The object must be known to be ours.
+    pub(super) async fn add_missing_marks<K>(&self, mut object: K) -> Result<(), Error>
+    where
+        K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+    {
+        let wanted = with_extras(&self.marks(), &self.extra_marks);
+        let found = marks_of(object.meta());
+        if wanted.are_all_in(&found) {
+            return Ok(());
+        }
+        if found.owner.is_none() {
+            self.check_that_owner_may_adopt().await?;
+        }
+        mark(object.meta_mut(), &wanted);
+        self.occ
+            .server
+            .objects::<K>(self.namespace.as_str())
+            .save(&object)
+            .await?;
+        Ok(())
+    }
+
+    /// If the owner has been deleted with `--cascade=orphan` since the pass began, adopting would have the garbage
+    /// collector delete what its user wanted to keep.
+    pub(super) async fn check_that_owner_may_adopt(&self) -> Result<(), Error> {
+        if self.subject.is_still_current().await? {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "the {} has changed during the pass",
+                self.subject.owner.kind
+            ),
+        ))
+    }
+}

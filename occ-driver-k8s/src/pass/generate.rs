@@ -1,0 +1,154 @@
+//! Secrets that are made once.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use occ_core::{
+    Finding,
+    files::{Inputs, SecretKeyRef},
+    management::ManagementPolicy,
+    model::{Digest, SecretValue},
+};
+use occ_driver::{Error, ErrorKind, Ownership};
+
+use super::Pass;
+use crate::{
+    digest_key,
+    marks::{marks_of, new_metadata, with_extras},
+};
+
+/// A Secret that [`Pass::generate_secret`] has made or found.
+#[derive(Clone, Debug)]
+pub struct GeneratedSecret {
+    name: String,
+    content: Inputs,
+}
+
+impl GeneratedSecret {
+    /// The Secret's name, for a pod's `secretKeyRef`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The value of a key, in the form that `Files::secret` takes.
+    ///
+    /// # Errors
+    ///
+    /// The key or the Secret is missing, as when the policy has been Observe from the start.
+    pub fn value(&self, key: &str) -> Result<SecretValue, Finding> {
+        self.content.secret(&SecretKeyRef::new(&self.name, key))
+    }
+}
+
+/// A password of 32 hexadecimal digits, which no program or URL needs to escape.
+///
+/// # Errors
+///
+/// The operating system gives no random bytes.
+pub fn random_password() -> Result<SecretValue, Error> {
+    Ok(SecretValue::new(
+        Digest::of_bytes(digest_key::random()?).short(32),
+    ))
+}
+
+impl Pass {
+    /// [Generates](Self::generate_secret) the Secret `OWNER-NAME`, with a [`random_password`] under the key `password`.
+    pub async fn generate_password(&mut self, name: &str) -> Result<GeneratedSecret, Error> {
+        self.generate_secret(name, || Ok([("password", random_password()?)]))
+            .await
+    }
+
+    /// Gives the Secret `OWNER-NAME`, and calls `generate` for its keys and values only if it has never existed. It is
+    /// never replaced or retired, and is deleted with its owner. Observe generates nothing.
+    ///
+    /// A Secret of that name which a person has made is used as it is, and stays theirs.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the Secret has been deleted, since a program may still hold the old value, and if the Secret belongs
+    /// to another object.
+    pub async fn generate_secret<Entries, Key>(
+        &mut self,
+        name: &str,
+        generate: impl FnOnce() -> Result<Entries, Error>,
+    ) -> Result<GeneratedSecret, Error>
+    where
+        Entries: IntoIterator<Item = (Key, SecretValue)>,
+        Key: Into<String>,
+    {
+        let name = self.object_name(name)?.to_string();
+        let generate_data = move || {
+            let entries = generate()?.into_iter();
+            Ok(entries
+                .map(|(key, value)| (key.into(), ByteString(value.expose().to_vec())))
+                .collect())
+        };
+        self.ledger().step_begins();
+        let secret = self.find_or_generate(&name, generate_data).await;
+        let mut content = Inputs::new();
+        if let Some(secret) = self.ledger().step_ends(secret)? {
+            content = content.with_secret(
+                &name,
+                secret
+                    .data
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, bytes)| (key, bytes.0)),
+            );
+        }
+        self.ledger().secret_values.extend(content.secret_values());
+        Ok(GeneratedSecret { name, content })
+    }
+
+    async fn find_or_generate(
+        &mut self,
+        name: &str,
+        generate: impl FnOnce() -> Result<BTreeMap<String, ByteString>, Error>,
+    ) -> Result<Option<Secret>, Error> {
+        let secrets = self.occ.server.objects::<Secret>(self.namespace.as_str());
+        let may_write = self.subject.is_current() && self.policy != ManagementPolicy::Observe;
+        let secret = match secrets.get(name).await? {
+            Some(secret) => secret,
+            None if self.records.pass.generated.contains(name) => {
+                let message = format!(
+                    "{} was deleted, and is generated only once, since a program may still hold the old value; \
+                     restore it, or create it with a value of your choice",
+                    secrets.describe(name)
+                );
+                return Err(Error::new(ErrorKind::Invalid, message));
+            }
+            None if !may_write => return Ok(None),
+            None => {
+                let metadata = new_metadata(
+                    self.namespace.as_str(),
+                    name,
+                    &with_extras(&self.marks(), &self.extra_marks),
+                );
+                secrets
+                    .get_or_create(&Secret {
+                        metadata,
+                        data: Some(generate()?),
+                        ..Secret::default()
+                    })
+                    .await?
+            }
+        };
+
+        match self.marks().ownership_of(&marks_of(&secret.metadata)) {
+            Ownership::Foreign(why) => {
+                return Err(Error::new(
+                    ErrorKind::Foreign,
+                    format!("{} is not used, since {why}", secrets.describe(name)),
+                ));
+            }
+            Ownership::Ours | Ownership::Orphaned if may_write => {
+                self.add_missing_marks(secret.clone()).await?
+            }
+            _ => {}
+        }
+        if may_write && self.records.pass.generated.insert(name.to_owned()) {
+            self.store_records_ahead().await?;
+        }
+        Ok(Some(secret))
+    }
+}

@@ -1,0 +1,96 @@
+//! What a pass has noted so far, for its end.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition as KubeCondition;
+use occ_core::{
+    management::{Event, Reason, Verdict},
+    model::SecretValue,
+};
+use occ_driver::{Error, snapshot::Publisher};
+use serde_json::Value;
+
+use crate::{ReconcileError, api::Kind};
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub(super) verdict: Verdict,
+    pub(super) events: Vec<Event>,
+    pub(super) reports_ready: bool,
+    pub(super) own_conditions: BTreeMap<String, KubeCondition>,
+    pub(super) own_fields: BTreeMap<String, Value>,
+    /// The values of all Secrets that were resolved.
+    pub(super) secret_values: BTreeMap<String, SecretValue>,
+    pub(super) named_targets: BTreeSet<String>,
+    pub(super) named_objects: BTreeSet<ObjectId>,
+    /// The objects of snapshots that are behind the spec. Whatever mounts one must not move on without its files.
+    pub(super) stale_snapshots: BTreeSet<String>,
+    /// By target.
+    pub(super) to_prune: BTreeMap<String, Publisher>,
+    /// The shortest wait that any part has asked for.
+    pub(super) next_look: Option<Duration>,
+    /// The longest pause that the API server has asked for.
+    pub(super) retry_after: Option<Duration>,
+    /// How many of the author's calls are under way. Above zero when the pass is dropped, it was cancelled.
+    pub(super) open_steps: usize,
+    /// The error of the author's latest call, which is the likely cause if the pass is dropped.
+    pub(super) last_error: Option<StepError>,
+}
+
+#[derive(Debug)]
+pub(super) struct StepError {
+    pub(super) reason: Reason,
+    pub(super) message: String,
+}
+
+/// An applied object, in any version of its kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ObjectId {
+    group: String,
+    kind: String,
+    name: String,
+}
+
+impl ObjectId {
+    pub(super) fn new(kind: &Kind, name: &str) -> Self {
+        Self {
+            group: kind.resource.group.clone(),
+            kind: kind.resource.kind.clone(),
+            name: name.to_owned(),
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) fn step_begins(&mut self) {
+        self.open_steps += 1;
+    }
+
+    pub(super) fn step_ends<T>(&mut self, result: Result<T, Error>) -> Result<T, Error> {
+        self.open_steps = self.open_steps.saturating_sub(1);
+        self.last_error = result.as_ref().err().map(|error| StepError {
+            reason: error.reason(),
+            message: error.to_string(),
+        });
+        result
+    }
+
+    pub(super) fn fail(&mut self, error: &ReconcileError) {
+        self.verdict.fail(error.reason(), error.to_string());
+        self.look_within(error.pause());
+        if error.reason() == Reason::Throttled {
+            self.pause_for(Some(error.pause()));
+        }
+    }
+
+    pub(super) fn look_within(&mut self, wait: Duration) {
+        self.next_look = Some(self.next_look.map_or(wait, |earlier| earlier.min(wait)));
+    }
+
+    pub(super) fn pause_for(&mut self, retry_after: Option<Duration>) {
+        self.retry_after = self.retry_after.max(retry_after);
+    }
+}

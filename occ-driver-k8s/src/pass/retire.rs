@@ -1,0 +1,181 @@
+//! Deleting what a successful pass no longer names.
+
+use std::time::Duration;
+
+use k8s_openapi::api::{batch::v1::Job, core::v1::ConfigMap};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, DynamicObject, Preconditions},
+    core::PartialObjectMeta,
+};
+use occ_core::management::{Event, Reason};
+use occ_driver::{Error, Marks, Owner, Ownership, Target};
+
+use super::{Pass, ledger::ObjectId};
+use crate::{
+    Occ,
+    api::{Kind, Objects, absent_as_none},
+    marks::{MANAGER_LABEL, OWNER_LABEL, marks_of, selector_of},
+};
+
+/// Nothing that the operator watches says when the last pod of a retired workload has gone.
+const WHILE_PODS_END: Duration = Duration::from_secs(5);
+
+type Metadata = PartialObjectMeta<DynamicObject>;
+
+struct Unwanted {
+    objects: Objects<Metadata>,
+    object: Metadata,
+}
+
+impl Pass {
+    pub(super) async fn retire(&mut self) -> Result<(), Error> {
+        let unwanted_objects = self.unwanted_objects().await?;
+        let unwanted_targets = self.unwanted_targets();
+        self.forget_unnamed_jobs();
+        if unwanted_objects.is_empty() && unwanted_targets.is_empty() {
+            return Ok(());
+        }
+        // A newer spec may want them again.
+        if !self.subject.is_still_current().await? {
+            return Ok(());
+        }
+        for Unwanted { objects, object } in unwanted_objects {
+            delete_with_dependents(&objects, &object).await?;
+            self.announce_retirement(&objects.describe(&object.name_any()));
+        }
+        for name in unwanted_targets {
+            self.retire_target(&name).await?;
+        }
+        Ok(())
+    }
+
+    async fn unwanted_objects(&self) -> Result<Vec<Unwanted>, Error> {
+        let mut unwanted = Vec::new();
+        for kind in &self.occ.settings.retired_kinds {
+            let objects: Objects<Metadata> = self.occ.server.of_kind(kind, self.namespace.as_str());
+            for object in objects
+                .list(&applied_for(&self.occ, &self.subject.owner))
+                .await?
+            {
+                let is_named = self
+                    .ledger()
+                    .named_objects
+                    .contains(&ObjectId::new(kind, &object.name_any()));
+                let is_ours = self
+                    .marks_for(kind)
+                    .ownership_of(&marks_of(&object.metadata))
+                    == Ownership::Ours;
+                if is_ours && !is_named && object.metadata.deletion_timestamp.is_none() {
+                    unwanted.push(Unwanted {
+                        objects: objects.clone(),
+                        object,
+                    });
+                }
+            }
+        }
+        Ok(unwanted)
+    }
+
+    fn unwanted_targets(&self) -> Vec<String> {
+        if !self.occ.settings.retires_targets {
+            return Vec::new();
+        }
+        let named = &self.ledger().named_targets;
+        self.records
+            .targets
+            .keys()
+            .filter(|name| !named.contains(*name))
+            .cloned()
+            .collect()
+    }
+
+    fn forget_unnamed_jobs(&mut self) {
+        let named = self.ledger().named_objects.clone();
+        let kind = Kind::of::<Job>();
+        self.records
+            .pass
+            .jobs
+            .retain(|name, _| named.contains(&ObjectId::new(&kind, name)));
+    }
+
+    /// The record goes last, so that an interrupted retirement is taken up again.
+    async fn retire_target(&mut self, name: &str) -> Result<(), Error> {
+        // The key of a target of the author's own need not be a valid name, and then no object has it.
+        let Ok(target) = self.config_map_target(name) else {
+            self.records.targets.remove(name);
+            return Ok(());
+        };
+        let config_maps = self
+            .occ
+            .server
+            .objects::<PartialObjectMeta<ConfigMap>>(self.namespace.as_str());
+        target.read().await?;
+        if let Some(object) = target.last_seen_as_ours() {
+            absent_as_none(config_maps.delete(&object).await)?;
+            self.announce_retirement(&config_maps.describe(&object.name_any()));
+        }
+        let history = target.history_marks();
+        for object in config_maps.list(&selector_of(&history)).await? {
+            if history.ownership_of(&marks_of(&object.metadata)) == Ownership::Ours {
+                absent_as_none(config_maps.delete(&object).await)?;
+            }
+        }
+
+        // If the target is wanted again, it starts afresh: Seed fills it, and no deleted snapshot is mounted.
+        *self.records.target_mut(name) = Default::default();
+        let pruned = self
+            .occ
+            .snapshots()
+            .delete_unused(&self.series(name, None)?, &[])
+            .await?;
+        if pruned.in_use.is_empty() {
+            self.records.targets.remove(name);
+        } else {
+            self.ledger().look_within(WHILE_PODS_END);
+        }
+        Ok(())
+    }
+
+    fn announce_retirement(&self, description: &str) {
+        let message = format!("{description} was deleted, since the spec no longer asks for it");
+        self.ledger()
+            .events
+            .push(Event::normal(Reason::Retired, message));
+    }
+}
+
+pub(crate) async fn delete_cluster_scoped(occ: &Occ, owner: &Owner) -> Result<(), Error> {
+    for kind in &occ.settings.retired_kinds {
+        if kind.is_cluster_scoped {
+            let objects: Objects<Metadata> = occ.server.of_kind(kind, "");
+            for object in objects.list(&applied_for(occ, owner)).await? {
+                delete_with_dependents(&objects, &object).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Selects the objects that were applied for this owner.
+fn applied_for(occ: &Occ, owner: &Owner) -> String {
+    selector_of(
+        &Marks::new()
+            .label(MANAGER_LABEL, occ.settings.operator.as_str())
+            .label(OWNER_LABEL, &owner.uid),
+    )
+}
+
+/// The version is no precondition, since a workload's status changes all the time.
+async fn delete_with_dependents(
+    objects: &Objects<Metadata>,
+    object: &Metadata,
+) -> Result<(), Error> {
+    let only_this_object = Preconditions {
+        uid: object.uid(),
+        resource_version: None,
+    };
+    let params = DeleteParams::background().preconditions(only_this_object);
+    absent_as_none(objects.delete_with(&object.name_any(), &params).await)?;
+    Ok(())
+}

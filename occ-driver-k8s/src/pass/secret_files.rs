@@ -1,0 +1,152 @@
+//! Secret files never enter a target, so the policy is applied to them here, against the active snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Secret;
+use occ_core::{
+    files::Rendered,
+    management::{ManagementPolicy, Outcome, Reason, SecretChange, SecretSources},
+    model::{DigestKey, FileName, SecretValue},
+};
+use occ_driver::{Error, snapshot::Series};
+
+use super::{Pass, sync::Candidate};
+
+type SecretFiles = BTreeMap<FileName, SecretValue>;
+
+impl Pass {
+    /// Publishes `live` with today's secret files, or with the earlier ones where Seed holds them.
+    pub(super) async fn publish_with_secret_files(
+        &self,
+        name: &str,
+        series: &Series,
+        key: Option<&DigestKey>,
+        live: Rendered,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Candidate>, Error> {
+        let record = self.records.targets.get(name).cloned().unwrap_or_default();
+        let today = match key {
+            Some(key) => {
+                SecretSources::new(self.subject.generation, &self.ledger().secret_values, key)
+            }
+            None => SecretSources {
+                generation: self.subject.generation,
+                secrets: None,
+            },
+        };
+        let is_seeded = self.policy == ManagementPolicy::Seed && !outcome.wrote();
+        let has_secret_files = !live.files().secret().is_empty();
+        let mut candidate = Candidate {
+            rendered: live,
+            log: record.snapshots,
+            secret_sources: Some(today.clone()),
+        };
+
+        let change = record
+            .secret_sources
+            .clone()
+            .unwrap_or_default()
+            .change_to(&today);
+        let mut held_files = Vec::new();
+        if is_seeded && change != SecretChange::Rotation {
+            let Some(earlier) = self.active_secret_files(name).await? else {
+                let message = "Seed cannot make the deleted secret files again, since the spec has changed; switch to Enforce";
+                outcome.report_unusable(Reason::SnapshotMissing, message);
+                return Ok(None);
+            };
+            held_files = differing(&earlier, candidate.rendered.files().secret());
+            if !held_files.is_empty() {
+                candidate.rendered = candidate.rendered.with_secret_files(earlier)?;
+                candidate.secret_sources = record.secret_sources;
+            }
+        }
+
+        let mut key = key.cloned();
+        if key.is_none() && !candidate.rendered.files().secret().is_empty() {
+            // Today's spec has no secret files, but Seed holds earlier ones.
+            key = Some(
+                self.occ
+                    .digest_key_expecting(self.records.pass.key_id.as_deref())
+                    .await?,
+            );
+        }
+        self.publisher(series.clone(), key)
+            .publish(candidate.rendered.files(), &mut candidate.log)
+            .await?;
+        if !held_files.is_empty() {
+            outcome.report_secret_files_held(change, &held_files);
+        } else if has_secret_files {
+            outcome.report_secret_files_current(self.policy == ManagementPolicy::Seed);
+        }
+        Ok(Some(candidate))
+    }
+
+    /// Says whether Enforce would give the pods other secret files.
+    pub(super) async fn observe_secret_files(
+        &mut self,
+        name: &str,
+        rendered: &Rendered,
+        outcome: &mut Outcome,
+    ) {
+        let desired = rendered.files().secret();
+        let active = self.active_snapshot(name);
+        if desired.is_empty() && active.is_none_or(|active| active.secret.is_none()) {
+            outcome.report_no_secrets();
+            return;
+        }
+        if active.is_none() {
+            return;
+        }
+        match self.active_secret_files(name).await {
+            Ok(Some(present)) => {
+                let files = differing(&present, desired);
+                if files.is_empty() {
+                    outcome.report_secret_files_current(false);
+                    if let Some(sources) = &mut self.records.target_mut(name).secret_sources {
+                        sources.generation = self.subject.generation;
+                    }
+                } else {
+                    outcome.report_secret_files_drifted(&files);
+                }
+            }
+            // The missing snapshot is reported where the last good one is looked up.
+            Ok(None) => outcome.report_secret_files_blocked(),
+            Err(error) => {
+                outcome.report_secret_files_blocked();
+                outcome.report_unusable(error.reason(), error.to_string());
+            }
+        }
+    }
+
+    /// `None` if their Secret was deleted.
+    async fn active_secret_files(&self, name: &str) -> Result<Option<SecretFiles>, Error> {
+        let Some(part) = self
+            .active_snapshot(name)
+            .and_then(|snapshot| snapshot.secret.as_ref())
+        else {
+            return Ok(Some(SecretFiles::new()));
+        };
+        let secrets = self.occ.server.objects::<Secret>(self.namespace.as_str());
+        let Some(secret) = secrets.get(part.name.as_str()).await? else {
+            return Ok(None);
+        };
+        let mut files = SecretFiles::new();
+        for (key, content) in secret.data.into_iter().flatten() {
+            files.insert(FileName::from_key(&key)?, SecretValue::new(content.0));
+        }
+        Ok(Some(files))
+    }
+}
+
+/// The names of the files that are not the same in both.
+fn differing(left: &SecretFiles, right: &SecretFiles) -> Vec<String> {
+    let names: BTreeSet<&FileName> = left.keys().chain(right.keys()).collect();
+    let differs = |name: &&FileName| {
+        left.get(*name).map(SecretValue::expose) != right.get(*name).map(SecretValue::expose)
+    };
+    names
+        .into_iter()
+        .filter(differs)
+        .map(ToString::to_string)
+        .collect()
+}

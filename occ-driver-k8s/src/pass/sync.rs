@@ -1,0 +1,350 @@
+//! From desired files, through their targets, to the snapshots that pods mount.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use occ_core::{
+    Findings,
+    files::Rendered,
+    management::{
+        Condition, ConditionKind, Desired, ManagementPolicy, Outcome, Reason, SecretSources,
+    },
+    model::DigestKey,
+};
+use occ_driver::{
+    Error, ErrorKind,
+    snapshot::{Series, SnapshotLog},
+};
+use serde_json::Value;
+
+use super::{Active, Pass};
+use crate::{
+    ConfigMapTarget,
+    target::{document, history::is_in_history_of},
+};
+
+/// One target, with all that can fail before it is touched.
+struct Prepared {
+    name: String,
+    rendered: Result<Rendered, Findings>,
+    desired: Desired,
+    target: ConfigMapTarget,
+    series: Series,
+    key: Option<DigestKey>,
+}
+
+/// A snapshot that is published, and not yet the active one.
+pub(super) struct Candidate {
+    pub(super) rendered: Rendered,
+    pub(super) log: SnapshotLog,
+    pub(super) secret_sources: Option<SecretSources>,
+}
+
+/// One target after it was reconciled.
+struct Staged {
+    prepared: Prepared,
+    outcome: Outcome,
+    candidate: Option<Candidate>,
+}
+
+impl Pass {
+    /// Keeps the ConfigMap `OWNER-NAME` under the policy, and cuts a snapshot from it. If owners of different
+    /// kinds may share a name, give each kind its own `name`.
+    ///
+    /// It gives the snapshot that pods should mount: the last good one if `desired` is invalid, the target
+    /// is unusable or the policy is Observe. `None` means that there is nothing to run yet.
+    ///
+    /// # Errors
+    ///
+    /// Problems of the files or the target are no errors: the conditions report them. It fails if `name` is invalid or
+    /// clashes with another target's history, if the digest key cannot be loaded, or if the status cannot be stored.
+    pub async fn sync(
+        &mut self,
+        name: &str,
+        desired: Result<Rendered, Findings>,
+    ) -> Result<Option<Active>, Error> {
+        Ok(self.sync_all([(name, desired)]).await?.remove(name))
+    }
+
+    /// As [`sync`](Self::sync), for targets whose files belong together. Either all get their new snapshot, or all keep
+    /// their last good one. A target with nothing to run yet is missing from the result.
+    pub fn sync_all<Name: Into<String>>(
+        &mut self,
+        targets: impl IntoIterator<Item = (Name, Result<Rendered, Findings>)>,
+    ) -> impl Future<Output = Result<BTreeMap<String, Active>, Error>> + Send {
+        // Collecting first keeps the caller's iterator out of the future, where its closures would not prove `Send`.
+        let targets: BTreeMap<String, _> = targets
+            .into_iter()
+            .map(|(name, desired)| (name.into(), desired))
+            .collect();
+        async move {
+            if !self.subject.is_current() {
+                return Ok(BTreeMap::new());
+            }
+            self.ledger().step_begins();
+            let actives = Box::pin(self.sync_together(targets)).await;
+            self.ledger().step_ends(actives)
+        }
+    }
+
+    async fn sync_together(
+        &mut self,
+        targets: BTreeMap<String, Result<Rendered, Findings>>,
+    ) -> Result<BTreeMap<String, Active>, Error> {
+        let names: Vec<String> = targets.keys().cloned().collect();
+        self.refuse_clashes(&names)?;
+        let mut all_prepared = Vec::new();
+        for (name, rendered) in targets {
+            all_prepared.push(self.prepare(name, rendered).await?);
+        }
+        self.name_targets(&names).await?;
+        if !self.subject.is_current() {
+            return Ok(BTreeMap::new());
+        }
+
+        let invalid = all_prepared
+            .iter()
+            .find(|prepared| prepared.rendered.is_err())
+            .map(|prepared| prepared.name.clone());
+        let mut actives = BTreeMap::new();
+        let mut all_staged = Vec::new();
+        for prepared in all_prepared {
+            if let (Some(culprit), Ok(_)) = (&invalid, &prepared.rendered) {
+                let blocked = Condition::new(
+                    ConditionKind::ConfigApplied,
+                    false,
+                    Reason::Blocked,
+                    waits_for(culprit),
+                );
+                self.ledger().verdict.add(&prepared.name, blocked);
+                if let Some(active) = self.last_good_active(&prepared.name, true).await {
+                    actives.insert(prepared.name, active);
+                }
+            } else {
+                all_staged.push(self.stage(prepared).await?);
+            }
+        }
+        block_all_if_one_failed(&mut all_staged);
+
+        let mut replaces_a_snapshot = false;
+        for staged in all_staged {
+            let name = staged.prepared.name.clone();
+            let earlier = self.active_snapshot(&name).cloned();
+            if let Some(active) = self.activate(staged).await {
+                replaces_a_snapshot |= earlier.is_some_and(|earlier| earlier != active.snapshot);
+                actives.insert(name, active);
+            }
+        }
+        if replaces_a_snapshot {
+            self.store_records_ahead().await?;
+        }
+        if !self.subject.is_current() {
+            actives.clear();
+        }
+        Ok(actives)
+    }
+
+    fn refuse_clashes(&self, names: &[String]) -> Result<(), Error> {
+        let ledger = self.ledger();
+        for name in names {
+            for other in names.iter().chain(&ledger.named_targets) {
+                let (short, long) = if name.len() < other.len() {
+                    (name, other)
+                } else {
+                    (other, name)
+                };
+                if is_in_history_of(long, short) {
+                    let message = format!(
+                        "the targets `{short}` and `{long}` clash, since the history of the first needs the ConfigMap {}; rename one of them",
+                        self.object_name(long)?
+                    );
+                    return Err(Error::new(ErrorKind::Invalid, message));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn prepare(
+        &mut self,
+        name: String,
+        rendered: Result<Rendered, Findings>,
+    ) -> Result<Prepared, Error> {
+        let rendered = rendered.and_then(check_size);
+        let desired = Desired::from(&rendered);
+        let has_secret_files = rendered
+            .as_ref()
+            .is_ok_and(|rendered| !rendered.files().secret().is_empty());
+        Ok(Prepared {
+            target: self.config_map_target(&name)?,
+            series: self.series(&name, rendered.as_ref().ok())?,
+            key: self.key_for(&desired, has_secret_files).await?,
+            name,
+            rendered,
+            desired,
+        })
+    }
+
+    async fn stage(&mut self, prepared: Prepared) -> Result<Staged, Error> {
+        let Prepared { name, target, .. } = &prepared;
+        let mut outcome = self
+            .reconcile(
+                name,
+                target,
+                &prepared.desired,
+                self.writer()?,
+                prepared.key.clone(),
+            )
+            .await;
+        if let Some(object) = target.last_seen_as_ours() {
+            self.records.target_mut(name).uid = object.metadata.uid;
+        }
+        self.adopt_earlier_objects(name, &prepared.series, Some(target))
+            .await;
+
+        let mut candidate = None;
+        if let Ok(rendered) = &prepared.rendered {
+            if self.policy == ManagementPolicy::Observe {
+                self.observe_secret_files(name, rendered, &mut outcome)
+                    .await;
+            } else {
+                candidate = self.cut_snapshot(&prepared, rendered, &mut outcome).await;
+            }
+        } else if !self.occ.settings.uses_secrets {
+            outcome.report_no_secrets();
+        }
+        Ok(Staged {
+            prepared,
+            outcome,
+            candidate,
+        })
+    }
+
+    /// If it gives none, the outcome says why.
+    async fn cut_snapshot(
+        &self,
+        prepared: &Prepared,
+        rendered: &Rendered,
+        outcome: &mut Outcome,
+    ) -> Option<Candidate> {
+        if rendered.files().secret().is_empty() {
+            outcome.report_no_secrets();
+        } else {
+            outcome.report_secret_files_blocked();
+        }
+        let live = match self
+            .files_in_target(
+                &prepared.name,
+                rendered,
+                outcome.settled()?.document(),
+                outcome.last_applied(),
+            )
+            .await
+        {
+            Ok(live) => live,
+            Err(findings) => {
+                outcome.report_unusable(Reason::EditRefused, findings.to_string());
+                return None;
+            }
+        };
+        match self
+            .publish_with_secret_files(
+                &prepared.name,
+                &prepared.series,
+                prepared.key.as_ref(),
+                live,
+                outcome,
+            )
+            .await
+        {
+            Ok(candidate) => candidate,
+            Err(error) => {
+                self.ledger().pause_for(error.retry_after());
+                outcome.report_unusable(error.reason(), error.to_string());
+                None
+            }
+        }
+    }
+
+    /// The target's files, once they pass protection.
+    async fn files_in_target(
+        &self,
+        name: &str,
+        rendered: &Rendered,
+        live: &Value,
+        applied: Option<&Value>,
+    ) -> Result<Rendered, Findings> {
+        let checked = rendered.with_live(live, applied);
+        if checked.is_ok() || applied.is_some() {
+            return checked;
+        }
+        // Without the history, the active snapshot shows what was seeded or has passed before.
+        let Some(part) = self
+            .active_snapshot(name)
+            .and_then(|snapshot| snapshot.public.as_ref())
+        else {
+            return checked;
+        };
+        match self
+            .occ
+            .server
+            .objects::<ConfigMap>(self.namespace.as_str())
+            .get(part.name.as_str())
+            .await
+        {
+            Ok(Some(snapshot)) => rendered.with_live(live, Some(&document::read(&snapshot))),
+            _ => checked,
+        }
+    }
+
+    async fn activate(&mut self, staged: Staged) -> Option<Active> {
+        let Staged {
+            prepared,
+            outcome,
+            candidate,
+        } = staged;
+        let name = &prepared.name;
+        let is_blocked = outcome.applied().reason == Reason::Blocked;
+        self.report_outcome(name, outcome).await;
+        let Some(candidate) = candidate else {
+            // Under Observe and Seed the files do not follow the spec anyway.
+            let is_behind_the_spec = prepared.rendered.is_err()
+                || is_blocked
+                || self.policy == ManagementPolicy::Enforce;
+            return self.last_good_active(name, is_behind_the_spec).await;
+        };
+        let record = self.records.target_mut(name);
+        record.snapshots = candidate.log;
+        record.secret_sources = candidate.secret_sources;
+        self.fresh_active(
+            name,
+            self.publisher(prepared.series, prepared.key),
+            candidate.rendered,
+        )
+    }
+}
+
+fn block_all_if_one_failed(all_staged: &mut [Staged]) {
+    let Some(failed) = all_staged.iter().find(|staged| staged.candidate.is_none()) else {
+        return;
+    };
+    let message = waits_for(&failed.prepared.name);
+    for staged in all_staged {
+        if let Some(candidate) = staged.candidate.take() {
+            staged.outcome.report_blocked(message.clone());
+            if !candidate.rendered.files().secret().is_empty() {
+                staged.outcome.report_secret_files_blocked();
+            }
+        }
+    }
+}
+
+fn waits_for(culprit: &str) -> String {
+    format!("these files change only together with those of `{culprit}`, and wait for them")
+}
+
+/// Files that no snapshot could hold must not reach the target either.
+fn check_size(rendered: Rendered) -> Result<Rendered, Findings> {
+    rendered.files().check_size(rendered.limits())?;
+    Ok(rendered)
+}

@@ -1,0 +1,251 @@
+//! What `sync`, `publish` and `keep` share.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::core::PartialObjectMeta;
+use occ_core::{
+    files::Rendered,
+    management::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason},
+    model::{DigestKey, WriterId},
+};
+use occ_driver::{
+    Error, Reconciler, Target,
+    snapshot::{Publisher, Series, SnapshotRef},
+};
+
+use super::{Active, Pass};
+use crate::{ConfigMapTarget, digest_key, marks::MANAGER_LABEL};
+
+impl Pass {
+    /// Keeps a target of your own under the policy. `name` is its key in the status.
+    pub async fn keep(
+        &mut self,
+        name: &str,
+        target: &dyn Target,
+        desired: &Desired,
+    ) -> Result<Option<&Outcome>, Error> {
+        if self.subject.is_current() {
+            self.ledger().step_begins();
+            let kept = self.keep_own_target(name, target, desired).await;
+            self.ledger().step_ends(kept)?;
+        }
+        Ok(self.outcome(name))
+    }
+
+    async fn keep_own_target(
+        &mut self,
+        name: &str,
+        target: &dyn Target,
+        desired: &Desired,
+    ) -> Result<(), Error> {
+        self.ledger().named_targets.insert(name.to_owned());
+        let key = self.key_for(desired, false).await?;
+        let outcome = self
+            .reconcile(name, target, desired, self.writer()?, key)
+            .await;
+        self.report_outcome(name, outcome).await;
+        Ok(())
+    }
+
+    /// The digest key, if this document or its secret files need one.
+    pub(super) async fn key_for(
+        &mut self,
+        desired: &Desired,
+        has_secret_files: bool,
+    ) -> Result<Option<DigestKey>, Error> {
+        if desired.document().is_err() {
+            // The stored digests may be keyed, and an invalid document does not tell.
+            return Ok(self.occ.existing_digest_key().await);
+        }
+        if !has_secret_files && !desired.needs_digest_key() {
+            return Ok(None);
+        }
+        if self.policy == ManagementPolicy::Observe {
+            // Loading the key may create it. Observe stores no digest, so any key will do.
+            return match self.occ.existing_digest_key().await {
+                Some(key) => Ok(Some(key)),
+                None => Ok(Some(DigestKey::new(digest_key::random()?)?)),
+            };
+        }
+        let key = self
+            .occ
+            .digest_key_expecting(self.records.pass.key_id.as_deref())
+            .await?;
+        self.records.pass.key_id = Some(digest_key::id_of(&key));
+        Ok(Some(key))
+    }
+
+    pub(super) fn config_map_target(&self, name: &str) -> Result<ConfigMapTarget, Error> {
+        let known_uid = self
+            .records
+            .targets
+            .get(name)
+            .and_then(|record| record.uid.clone());
+        let target = self
+            .occ
+            .target(self.namespace.clone(), self.object_name(name)?);
+        Ok(target
+            .owned_by(self.subject.owner.clone())
+            .with_extra_marks(self.extra_marks.clone())
+            .known_by_uid(known_uid))
+    }
+
+    pub(super) fn series(&self, name: &str, rendered: Option<&Rendered>) -> Result<Series, Error> {
+        Ok(Series::new(self.namespace.clone(), self.object_name(name)?)
+            .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
+            .owned_by(self.subject.owner.clone())
+            .limits(
+                rendered
+                    .map(|rendered| *rendered.limits())
+                    .unwrap_or_default(),
+            ))
+    }
+
+    pub(super) fn publisher(&self, series: Series, key: Option<DigestKey>) -> Publisher {
+        let mut snapshots = self.occ.snapshots();
+        snapshots.extra_marks = self.extra_marks.clone();
+        Publisher::new(snapshots, series)
+            .digest_key(key)
+            .keep_last(self.occ.settings.kept_snapshots)
+    }
+
+    /// Notes targets as wanted. A new one that could be retired is stored first, or a crash might leave objects that
+    /// no record names.
+    pub(super) async fn name_targets(&mut self, names: &[String]) -> Result<(), Error> {
+        self.ledger().named_targets.extend(names.iter().cloned());
+        let has_new = names
+            .iter()
+            .any(|name| !self.records.targets.contains_key(name));
+        for name in names {
+            self.records.target_mut(name);
+        }
+        if has_new && self.occ.settings.retires_targets {
+            self.store_records_ahead().await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn reconcile(
+        &self,
+        name: &str,
+        target: &dyn Target,
+        desired: &Desired,
+        writer: WriterId,
+        key: Option<DigestKey>,
+    ) -> Outcome {
+        let settings = &self.occ.settings;
+        let record = self
+            .records
+            .targets
+            .get(name)
+            .map(|record| record.target.clone())
+            .unwrap_or_default();
+        let reconciler =
+            Reconciler::from(settings.planner(writer, key)).deadline(settings.deadline);
+        reconciler
+            .reconcile(target, self.policy, desired, &record)
+            .await
+    }
+
+    pub(super) async fn report_outcome(&mut self, name: &str, outcome: Outcome) {
+        self.records.target_mut(name).target = outcome.record().clone();
+        {
+            let mut ledger = self.ledger();
+            for condition in outcome.conditions() {
+                ledger.verdict.add(name, condition.clone());
+            }
+            ledger.look_within(outcome.next_look());
+            ledger.pause_for(outcome.retry_after());
+        }
+        if outcome.wrote() {
+            // No later pass would tell of this write, and the operator may yet crash in this one.
+            self.subject
+                .announce(&self.occ, outcome.events().to_vec())
+                .await;
+        } else {
+            self.ledger().events.extend_from_slice(outcome.events());
+        }
+        self.outcomes.insert(name.to_owned(), outcome);
+    }
+
+    /// Reports a problem of a target that its outcome does not hold, with an event unless it is known already.
+    pub(super) fn report_problem(&self, name: &str, reason: Reason, message: String) {
+        let mut ledger = self.ledger();
+        if !self.subject.has_reported(&message) {
+            ledger.events.push(Event::warning(reason, &message));
+        }
+        ledger.verdict.add(
+            name,
+            Condition::new(ConditionKind::ConfigApplied, false, reason, message),
+        );
+    }
+
+    pub(super) fn active_snapshot(&self, name: &str) -> Option<&SnapshotRef> {
+        self.records.snapshots(name)?.active()
+    }
+
+    /// The snapshot that this pass has just published.
+    pub(super) fn fresh_active(
+        &self,
+        name: &str,
+        publisher: Publisher,
+        rendered: Rendered,
+    ) -> Option<Active> {
+        self.ledger().to_prune.insert(name.to_owned(), publisher);
+        Some(Active {
+            snapshot: self.active_snapshot(name)?.clone(),
+            rendered: Some(rendered),
+        })
+    }
+
+    /// The snapshot of an earlier pass. If it `is_behind_the_spec`, whatever mounts it is held as it is.
+    pub(super) async fn last_good_active(
+        &self,
+        name: &str,
+        is_behind_the_spec: bool,
+    ) -> Option<Active> {
+        let snapshot = self.active_snapshot(name)?.clone();
+        if is_behind_the_spec {
+            self.ledger()
+                .stale_snapshots
+                .extend(snapshot.names().map(ToString::to_string));
+        }
+        match self.missing_part(&snapshot).await {
+            Ok(None) => {}
+            Ok(Some(object)) => {
+                let message = format!(
+                    "{object}, which the pods mount, was deleted, so no new pod can start; \
+                     it comes back with a valid spec under Enforce"
+                );
+                self.report_problem(name, Reason::SnapshotMissing, message);
+            }
+            Err(error) => self.ledger().verdict.remark(error.to_string()),
+        }
+        Some(Active {
+            snapshot,
+            rendered: None,
+        })
+    }
+
+    /// An object of the snapshot that does not exist, in words.
+    async fn missing_part(&self, snapshot: &SnapshotRef) -> Result<Option<String>, Error> {
+        let config_maps = self
+            .occ
+            .server
+            .objects::<PartialObjectMeta<ConfigMap>>(self.namespace.as_str());
+        if let Some(part) = &snapshot.public
+            && config_maps.get(part.name.as_str()).await?.is_none()
+        {
+            return Ok(Some(config_maps.describe(part.name.as_str())));
+        }
+        let secrets = self
+            .occ
+            .server
+            .objects::<PartialObjectMeta<Secret>>(self.namespace.as_str());
+        if let Some(part) = &snapshot.secret
+            && secrets.get(part.name.as_str()).await?.is_none()
+        {
+            return Ok(Some(secrets.describe(part.name.as_str())));
+        }
+        Ok(None)
+    }
+}

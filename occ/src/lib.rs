@@ -1,0 +1,100 @@
+//! The configuration machinery of a Kubernetes operator: it merges, protects and renders files, keeps them under a
+//! management policy, rolls pods through immutable snapshots, and says in the status what the pods run.
+//!
+//! Start with the [`guide`], and `use occ::prelude::*`. Your binary chooses kube's TLS stack and k8s-openapi's
+//! Kubernetes version.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `kube`, by default | The pass, snapshots, mounts and RBAC rules |
+//! | `runtime`, by default | Scoped controllers, namespace discovery and leader election |
+//! | `schemars`, by default | JSON schemas for the types that belong in a CRD |
+//! | `memory` | Stand-ins for unit tests: every driver, and with `kube` a whole cluster |
+//! | `oslo`, `openstack`, `olm` | OpenStack's formats; its six services; OLM bundles |
+//! | `postgres` | Tenant storage's metadata in PostgreSQL |
+//! | `conformance` | Test suites for a driver of your own |
+
+#[doc = include_str!("../guide.md")]
+pub mod guide {}
+
+pub use occ_core::{
+    Finding, Findings, Limits, authorization, diagnostic, drift, files, jiff, json_patch,
+    management, merge, model, scope,
+};
+pub use occ_driver::ErrorKind;
+#[cfg(feature = "runtime")]
+pub use occ_driver_k8s::runtime;
+#[cfg(feature = "kube")]
+pub use occ_driver_k8s::{
+    Active, GeneratedSecret, Mount, Occ, Pass, ReconcileError as Error, Settings, Workload,
+    annotate_with_digest, random_password, rbac, referrers, retry, status,
+};
+#[cfg(feature = "olm")]
+pub use occ_render::olm;
+#[cfg(feature = "openstack")]
+pub use occ_render::openstack;
+#[cfg(feature = "oslo")]
+pub use occ_render::oslo;
+
+/// What most operators name.
+pub mod prelude {
+    #[cfg(feature = "kube")]
+    pub use occ_driver_k8s::kube::runtime::controller::Action;
+
+    #[cfg(feature = "runtime")]
+    pub use crate::runtime::Manager;
+    #[cfg(feature = "kube")]
+    pub use crate::{Active, Error, Occ, Pass, Settings, rbac, status::ReadyStatus};
+    pub use crate::{
+        Finding, Findings,
+        files::{
+            ConfigMapKeyRef, ConfigOverrides, File, Files, Inputs, References, Rendered,
+            SecretKeyRef,
+        },
+        format::{FormatExt as _, Ini, Json, Properties, Toml, Yaml, decode},
+        management::ManagementPolicy,
+    };
+}
+
+/// File formats, and the traits for one of your own.
+pub mod format {
+    pub use occ_core::format::*;
+    pub use occ_render::{Ini, Properties, Toml, Yaml, formats};
+}
+
+/// Targets and snapshots without a pass, and the traits for a backend of your own.
+pub mod driver {
+    #[cfg(feature = "conformance")]
+    pub use occ_driver::conformance;
+    pub use occ_driver::{
+        Deadline, Error, History, Marks, Owner, Ownership, Reconciler, SecretStore, Switches,
+        Target, WriterLock, async_trait, snapshot,
+    };
+    #[cfg(feature = "kube")]
+    pub use occ_driver_k8s::{
+        ConfigMapTarget, KubeSnapshots, SnapshotObjects, kube_error, owner_of,
+    };
+}
+
+/// Tenants' Configurations, with their generations and admitted revisions.
+pub mod storage {
+    pub use occ_driver::configuration::*;
+    #[cfg(feature = "kube")]
+    pub use occ_driver_k8s::configuration::*;
+    #[cfg(feature = "postgres")]
+    pub use occ_driver_postgres::{PostgresMetadata, sqlx};
+}
+
+/// Stand-ins for unit tests.
+#[cfg(feature = "memory")]
+pub mod memory {
+    #[cfg(feature = "kube")]
+    pub use occ_driver_k8s::memory::{Call, Fault, MemoryCluster, Stored};
+
+    /// Each driver trait in memory, for code that uses no pass.
+    pub mod driver {
+        pub use occ_driver_memory::{
+            Fault, Faults, MemoryConfigurations, MemoryMetadata, MemorySnapshots, MemoryTarget,
+        };
+    }
+}
