@@ -16,10 +16,7 @@ use super::{
     effective::{EffectiveOptions, LoadOrder, UserLayer},
     logging,
 };
-use crate::{
-    oslo::{Kind, OsloConfig},
-    sections::options,
-};
+use crate::{oslo::OsloConfig, sections::options};
 
 const CONFIG_OVERRIDES: &str = "configOverrides";
 
@@ -64,6 +61,7 @@ impl Blueprint<'_> {
         files = self.with_secret_and_opaque_files(files.file(logging_file));
 
         self.warn_of_effective_options(&effective);
+        self.warn_of_missing_files(&effective);
         let rendered = files.findings(std::mem::take(&mut self.findings)).render();
         let rendered = rendered.map_err(|refused| self.refusal(refused))?;
         Ok(ServiceConfig {
@@ -139,7 +137,7 @@ impl Blueprint<'_> {
         for (section, key) in self.secret_options.keys() {
             order.add_secret(&self.places.secrets_file(), section, key);
         }
-        order.merge(|section, key| self.kind_of(section, key) == Some(Kind::MultiValued))
+        order.merge(|section, key| self.is_multi_valued(section, key))
     }
 
     /// A layer that takes out of a file what the main file sets too. Without arguments Neutron loads its ML2 file
@@ -147,7 +145,7 @@ impl Blueprint<'_> {
     fn outvoted_by_main(&self, file: &OsloFile, main_options: &Value) -> Layer {
         let mut removals = Layer::empty(&self.main);
         for (section, key, _) in options(&file.merged()) {
-            let adds_up = self.kind_of(section, key) == Some(Kind::MultiValued);
+            let adds_up = self.is_multi_valued(section, key);
             if main_options[section].get(key).is_some()
                 && !adds_up
                 && !self.protection.covers(section, key)
@@ -172,14 +170,7 @@ impl Blueprint<'_> {
     }
 
     fn with_secret_and_opaque_files(&self, mut files: Files) -> Files {
-        if !self.secret_options.is_empty() {
-            let mut secrets = File::new(self.places.secrets_file(), OsloConfig);
-            for ((section, key), value) in &self.secret_options {
-                secrets = secrets.secret(
-                    Pointer::from_keys([section, key]).as_str(),
-                    Ok(value.clone()),
-                );
-            }
+        if let Some(secrets) = self.secrets_file() {
             files = files.file(secrets);
         }
         for (name, content) in &self.secret_files {

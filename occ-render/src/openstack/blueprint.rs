@@ -70,9 +70,13 @@ pub struct Blueprint<'a> {
     pub(super) text_files: BTreeMap<String, String>,
     pub(super) places: Places,
     pub(super) spec_fields: SpecFields,
+    /// What to do about protected options that one field does not replace, by their folded `section.key`.
+    pub(super) remedies: BTreeMap<String, String>,
     pub(super) cautions: Vec<Caution>,
-    /// The field that needs each `ceph.conf`, by its path.
-    pub(super) ceph_confs: BTreeMap<String, String>,
+    /// The field that needs each file, by the file's path.
+    pub(super) needed_files: BTreeMap<String, String>,
+    /// The paths in `extraFiles`, with those whose source is missing.
+    pub(super) extra_paths: Vec<String>,
     pub(super) keyrings: Vec<Keyring>,
     pub(super) protection: Protection,
     pub(super) logging: Logging,
@@ -84,6 +88,13 @@ pub struct Blueprint<'a> {
 }
 
 pub(super) const DEFAULTS: &str = "defaults";
+
+/// How many lines a Secret's text may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lines {
+    One,
+    Many,
+}
 
 impl<'a> Blueprint<'a> {
     pub(super) fn of(
@@ -105,8 +116,10 @@ impl<'a> Blueprint<'a> {
             text_files: BTreeMap::new(),
             places: Places::new(service.name(), &service.main_file()),
             spec_fields: SpecFields::default(),
+            remedies: BTreeMap::new(),
             cautions: Vec::new(),
-            ceph_confs: BTreeMap::new(),
+            needed_files: BTreeMap::new(),
+            extra_paths: Vec::new(),
             keyrings: Vec::new(),
             protection: renderer.protection.clone(),
             logging: Logging::default(),
@@ -187,13 +200,24 @@ impl<'a> Blueprint<'a> {
 
     /// Reads one line of text from a Secret. If that fails, it is reported and the result is `None`.
     pub fn read_secret(&mut self, field: &str, reference: &SecretKeyRef) -> Option<SecretValue> {
+        self.read_secret_text(field, reference, Lines::One)
+    }
+
+    pub(super) fn read_secret_text(
+        &mut self,
+        field: &str,
+        reference: &SecretKeyRef,
+        lines: Lines,
+    ) -> Option<SecretValue> {
         let value = self.read_secret_bytes(field, reference)?;
         let which = format!(
             "the key `{}` of the Secret `{}`",
             reference.key, reference.name
         );
         let problem = match value.expose_text() {
-            Some(text) if !text.contains(['\n', '\r']) => return Some(value),
+            Some(text) if lines == Lines::Many || !text.contains(['\n', '\r']) => {
+                return Some(value);
+            }
             Some(_) => Finding::error(
                 "line-break",
                 which + " holds a line break",

@@ -31,10 +31,8 @@ impl Blueprint<'_> {
     ///
     /// They may go only to folders from which the service loads no code, and no options past the protection.
     pub fn extra_files(&mut self, files: &ExtraFiles) {
-        let mut folders = vec!["/etc/ceph/".to_owned(), self.path("files/")];
-        if self.service == "keystone" {
-            folders.push(self.path("domains/"));
-        }
+        let folders = self.extra_file_folders();
+        self.extra_paths.extend(files.keys().cloned());
         for (path, source) in files {
             let field = format!("extraFiles[{path}]");
             if !folders.iter().any(|folder| path.starts_with(folder)) {
@@ -56,6 +54,15 @@ impl Blueprint<'_> {
                 self.add_file_from(&field, name, source);
             }
         }
+    }
+
+    /// The folders that `extraFiles` may add to, each with its final `/`.
+    pub(super) fn extra_file_folders(&self) -> Vec<String> {
+        let mut folders = vec!["/etc/ceph/".to_owned(), self.path("files/")];
+        if self.service == "keystone" {
+            folders.push(self.path("domains/"));
+        }
+        folders
     }
 
     /// Adds a file that oslo.config does not load. If its source is missing, that is reported.
@@ -82,7 +89,7 @@ impl Blueprint<'_> {
         }
     }
 
-    pub(super) fn has_file(&self, name: &str) -> bool {
+    fn has_file(&self, name: &str) -> bool {
         self.secret_files.contains_key(name) || self.text_files.contains_key(name)
     }
 }

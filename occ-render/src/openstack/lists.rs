@@ -15,6 +15,11 @@ impl Blueprint<'_> {
         bundled.or_else(|| self.renderer.catalogue.as_ref()?.kind_of(section, key))
     }
 
+    /// Whether each line with this key adds a value.
+    pub(super) fn is_multi_valued(&self, section: &str, key: &str) -> bool {
+        self.kind_of(section, key) == Some(Kind::MultiValued)
+    }
+
     /// Replaces a list by one text if its option has commas between items. Any other list stays a repeated key.
     pub(super) fn join_list(
         &self,

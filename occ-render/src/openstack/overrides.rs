@@ -11,7 +11,7 @@ use occ_core::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Blueprint, LocalRef};
+use super::{Blueprint, LocalRef, blueprint::Lines};
 use crate::oslo::{OsloPolicy, check_name};
 
 const POLICY_FILE: &str = "policy.yaml";
@@ -85,12 +85,13 @@ impl Blueprint<'_> {
                     self.report(&field, invalid);
                 } else if self.admits_secret(section, key) {
                     self.set_option_from_secret(&field, section, key, reference);
+                    if let Some(finding) = self.judge_name(section, key) {
+                        self.report(&field, finding);
+                    }
                 } else {
+                    let message = "this option is protected, even from secretOptions";
                     let remedy = self.remedy_for(section, key);
-                    self.report(
-                        &field,
-                        Finding::error("protected-key", "the operator manages this option", remedy),
-                    );
+                    self.report(&field, Finding::error("protected-key", message, remedy));
                 }
             }
         }
@@ -103,7 +104,12 @@ impl Blueprint<'_> {
         key: &str,
         reference: &SecretKeyRef,
     ) {
-        let value = self.read_secret(field, reference);
+        let lines = if self.is_multi_valued(section, key) {
+            Lines::Many
+        } else {
+            Lines::One
+        };
+        let value = self.read_secret_text(field, reference, lines);
         self.set_secret(section, key, value);
         self.spec_fields.add(field, &format!("{section}.{key}"));
     }

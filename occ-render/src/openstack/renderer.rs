@@ -22,6 +22,7 @@ pub struct Renderer {
     pub(super) resolver: Arc<Resolver>,
     pub(super) catalogue: Option<Arc<Catalogue>>,
     pub(super) is_self_contained: bool,
+    pub(super) mounted_paths: Vec<String>,
 }
 
 impl Default for Renderer {
@@ -31,6 +32,7 @@ impl Default for Renderer {
             policy_checker: PolicyChecker::new(),
             catalogue: None,
             is_self_contained: false,
+            mounted_paths: Vec::new(),
             overlay_label: "c5c3.io/config-overlay".into(),
             resolver: Arc::new(|_, namespace, name| Ok(vec![format!("{name}.{namespace}.svc")])),
         }
@@ -79,12 +81,19 @@ impl Renderer {
     }
 
     /// Says that the pods get no files but the rendered ones. A spec that leaves out one that the service needs,
-    /// such as Keystone's keys or `ceph.conf`, then gets a warning.
+    /// such as Keystone's keys, then gets a warning.
     pub fn self_contained(self) -> Self {
         Self {
             is_self_contained: true,
             ..self
         }
+    }
+
+    /// Names files or folders that the pods get from elsewhere, such as `/etc/ceph/ceph.conf`. A spec that needs
+    /// one of them then gets no warning for leaving it out of `extraFiles`.
+    pub fn already_mounted(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.mounted_paths.extend(paths.into_iter().map(Into::into));
+        self
     }
 
     /// Changes the label that marks a ConfigMap as an overlay, from `c5c3.io/config-overlay`.

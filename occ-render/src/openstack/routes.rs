@@ -42,6 +42,12 @@ impl Blueprint<'_> {
         }
     }
 
+    /// Protects an option named `section.key`. A refusal then gives this remedy.
+    pub(super) fn protect_with_remedy(&mut self, option: &str, remedy: String) {
+        self.protect([option]);
+        self.remedies.insert(folded(option), remedy);
+    }
+
     /// Protects options that no spec field controls. Users can still set them in `secretOptions`.
     pub fn only_from_secrets(&mut self, options: impl IntoIterator<Item = impl AsRef<str>>) {
         self.change_protection(|protection| protection.only_from_secrets(options));
@@ -70,9 +76,15 @@ impl Blueprint<'_> {
     /// What a user can do about a protected option.
     pub(super) fn remedy_for(&self, section: &str, key: &str) -> String {
         if self.admits_secret(section, key) {
-            return format!(
-                "put its value in a Secret, and name that in spec.secretOptions.{section}.{key}"
-            );
+            let step = if self.is_multi_valued(section, key) {
+                "put its values in a Secret, one on each line"
+            } else {
+                "put its value in a Secret"
+            };
+            return format!("{step}, and name that in spec.secretOptions.{section}.{key}");
+        }
+        if let Some(remedy) = self.remedies.get(&folded(&format!("{section}.{key}"))) {
+            return remedy.clone();
         }
         if let Some(field) = self.spec_fields.of(section, key) {
             return format!("remove it, and use spec.{field}");

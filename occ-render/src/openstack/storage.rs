@@ -1,6 +1,6 @@
 //! Where a service keeps images, disks or volumes.
 
-use occ_core::model::SecretValue;
+use occ_core::{Finding, model::SecretValue};
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Keyring, LocalRef};
@@ -93,9 +93,7 @@ impl Blueprint<'_> {
             "a Ceph pool needs no claim",
             "remove it",
         );
-        self.ceph_confs
-            .entry(storage.ceph_conf_path().to_owned())
-            .or_insert(field.to_owned());
+        self.need_file(field, storage.ceph_conf_path());
 
         self.require(
             !rbd_pool.is_empty(),
@@ -116,6 +114,13 @@ impl Blueprint<'_> {
             "this is no Ceph user",
             "use letters, digits, `-`, `_` and `.`",
         );
+        if is_user && let Some(bare_name) = user.strip_prefix("client.") {
+            let message =
+                format!("Ceph adds `client.` by itself, so it would look for `client.{user}`");
+            let finding =
+                Finding::warning("invalid-value", message, format!("write `{bare_name}`"));
+            self.report(&format!("{field}.rbdUser"), finding);
+        }
         let is_uuid = |text: &str| {
             text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
                 && text
@@ -166,16 +171,6 @@ impl Blueprint<'_> {
             None => {
                 self.add_secret_file(keyring.file(), Some(content));
                 self.keyrings.push(keyring);
-            }
-        }
-    }
-
-    /// Call it once all files are added.
-    pub(super) fn check_ceph_confs(&mut self) {
-        for (path, field) in std::mem::take(&mut self.ceph_confs) {
-            if !self.has_file(self.places.file_at(&path)) {
-                let problem = format!("the pods have no {path}, so the service cannot reach Ceph");
-                self.warn_if_self_contained(&field, &problem, "add it to spec.extraFiles");
             }
         }
     }

@@ -7,7 +7,7 @@ use super::{
     blueprint::DEFAULTS,
     effective::{EffectiveOptions, HIDDEN, Source},
 };
-use crate::oslo::{Catalogue, Suggest, surprise};
+use crate::oslo::{Catalogue, Suggest, boolean, surprise};
 
 /// Looking for the name that was meant searches the whole catalogue, so only this many findings get one.
 const SUGGESTIONS: usize = 100;
@@ -24,6 +24,13 @@ pub(super) enum Caution {
     /// A spec field works only if all these options are set, each given as section and key.
     Needs {
         options: &'static [[&'static str; 2]],
+        finding: Finding,
+    },
+    /// A spec field works only while this boolean option, which is false by default, has the `needed` value.
+    Switch {
+        section: &'static str,
+        key: &'static str,
+        needed: bool,
         finding: Finding,
     },
 }
@@ -54,6 +61,34 @@ impl Blueprint<'_> {
 
     pub(super) fn bundled_catalogue(&self) -> Option<&'static Catalogue> {
         Catalogue::bundled(&self.service)
+    }
+
+    /// The author's own catalogue if it lists options, and otherwise the bundled one.
+    pub(super) fn advising_catalogue(&self) -> Option<&Catalogue> {
+        match self.renderer.catalogue.as_deref() {
+            Some(own) if own.has_options() => Some(own),
+            _ => self.bundled_catalogue(),
+        }
+    }
+
+    /// The warning for an option's name alone. A finding about a secret's value could give it away.
+    pub(super) fn judge_name(&self, section: &str, key: &str) -> Option<Finding> {
+        if let Some(finding) = surprise(section, key, &"".into()) {
+            return Some(finding);
+        }
+        let catalogue = self.advising_catalogue()?;
+        if catalogue.has_option(section, key) {
+            return None;
+        }
+        catalogue.unknown(section, key, self.suggest())
+    }
+
+    fn suggest(&self) -> Suggest {
+        if self.findings.len() < SUGGESTIONS {
+            Suggest::Yes
+        } else {
+            Suggest::No
+        }
     }
 
     pub(super) fn warn_of_effective_options(&mut self, options: &EffectiveOptions) {
@@ -99,12 +134,7 @@ impl Blueprint<'_> {
                     "put it in a Secret, and name that in secretOptions",
                 ))
             } else {
-                let suggest = if self.findings.len() < SUGGESTIONS {
-                    Suggest::Yes
-                } else {
-                    Suggest::No
-                };
-                catalogue.judge(section, key, origin.value(), suggest)
+                catalogue.judge(section, key, origin.value(), self.suggest())
             };
             if let Some(finding) = finding {
                 self.findings
@@ -133,6 +163,19 @@ impl Caution {
                     .iter()
                     .all(|[section, key]| effective.origin(section, key).is_some());
                 if are_all_set { None } else { Some(finding) }
+            }
+            Self::Switch {
+                section,
+                key,
+                needed,
+                finding,
+            } => {
+                let is_on = match effective.origin(section, key) {
+                    // A value from a Secret or from another option is not known here, and gets no warning.
+                    Some(origin) => boolean(origin.value().as_str()?)?,
+                    None => false,
+                };
+                if is_on == needed { None } else { Some(finding) }
             }
         }
     }

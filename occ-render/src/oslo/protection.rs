@@ -291,7 +291,7 @@ impl Protection {
             ));
         }
         if self.covers(section, key) {
-            let message = "the operator manages this option, so it cannot be set here";
+            let message = "this option is protected, so it cannot be set here";
             return Some(Finding::error(
                 "protected-key",
                 message,

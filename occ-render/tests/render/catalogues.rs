@@ -1,15 +1,12 @@
 //! The bundled catalogues.
 
-use occ_render::{
-    openstack::Renderer,
-    oslo::{Catalogue, Protection},
-};
+use occ_render::oslo::{Catalogue, Protection};
 use serde_json::{Value, json};
 use testkit::openstack::KINDS;
 
 use crate::{
     overrides::{codes, setting},
-    services::{manifest, overlay, render, text_of},
+    services::{manifest, overlay, render, renderer, text_of},
 };
 
 fn custom(text: &str) -> Value {
@@ -107,7 +104,9 @@ fn a_warning_names_its_layer_file_and_line() {
 
 #[test]
 fn what_is_right_gets_no_warning() {
-    for kind in KINDS.into_iter().filter(|kind| *kind != "Keystone") {
+    let plain_ovn = json!({"ml2": {"ovn": {"ovnSbConnection": "tcp:sb:6642"}}});
+    assert_eq!(codes(render("Neutron", plain_ovn, &[])), [""; 0]);
+    for kind in ["Nova", "Glance", "Cinder", "Placement"] {
         assert_eq!(codes(render(kind, json!({}), &[])), [""; 0], "{kind}");
     }
     for (kind, changes) in [
@@ -136,12 +135,9 @@ fn the_authors_own_catalogue_takes_their_place() {
         .with(r#"{"options": {"quota": {"opts": [{"name": "corse"}]}}}"#)
         .unwrap();
     let manifest = manifest("Nova", custom("[quota]\ncorse = 4"), &[]).unwrap();
+    assert_eq!(codes(manifest.render(&renderer().catalogue(own))), [""; 0]);
     assert_eq!(
-        codes(manifest.render(&Renderer::new().catalogue(own))),
-        [""; 0]
-    );
-    assert_eq!(
-        codes(manifest.render(&Renderer::new().catalogue(Catalogue::new()))),
+        codes(manifest.render(&renderer().catalogue(Catalogue::new()))),
         ["unknown-option"]
     );
 }

@@ -1,6 +1,6 @@
 use occ_render::{
     occ_core::Findings,
-    openstack::{Renderer, ServiceConfig},
+    openstack::ServiceConfig,
     oslo::{Catalogue, Protection},
 };
 use proptest::{collection::vec, prelude::*, sample::select};
@@ -10,7 +10,7 @@ use testkit::{
     ask_python,
 };
 
-use crate::services::{manifest, overlay, reading, render};
+use crate::services::{manifest, overlay, reading, render, renderer};
 
 pub(crate) fn codes(result: Result<ServiceConfig, Findings>) -> Vec<String> {
     result
@@ -274,7 +274,7 @@ fn authors_can_protect_more_or_allow_only_some() {
         codes(
             manifest("Nova", setting("quota", key, json!(1)), &[])
                 .unwrap()
-                .render(&Renderer::new().protection(protection)),
+                .render(&renderer().protection(protection)),
         )
         .len()
     };
@@ -335,7 +335,7 @@ fn with_python_a_catalogue_from_the_real_generators_catches_mistakes() {
         .fold(Catalogue::new(), |all, text| {
             all.with(text.as_str().unwrap()).unwrap()
         });
-    let renderer = Renderer::new()
+    let renderer = renderer()
         .catalogue(catalogue)
         .protection(Default::default())
         .policy_checker(Default::default());

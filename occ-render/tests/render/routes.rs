@@ -3,7 +3,7 @@
 use occ_render::{openstack::Renderer, oslo::Protection};
 use serde_json::{Value, json};
 
-use crate::services::{manifest, render, text_of};
+use crate::services::{manifest, only_warning, render, secret, text_of, warnings};
 
 fn remedy_for(kind: &str, section: &str, key: &str) -> String {
     let refused = render(
@@ -150,6 +150,89 @@ fn what_the_author_protects_stays_closed_to_secrets_too() {
         assert_eq!(
             refused[0].remedy(),
             "remove it; this operator lets no spec set it"
+        );
+    }
+}
+
+#[test]
+fn keystones_public_url_has_a_field() {
+    for key in ["www_authenticate_uri", "auth_uri"] {
+        let remedy = remedy_for("Nova", "keystone_authtoken", key);
+        assert!(remedy.ends_with("spec.keystoneAuth.publicUrl"), "{remedy}");
+    }
+    let public_url = |url: &str| json!({"keystoneAuth": {"publicUrl": url}});
+    let config = render("Nova", public_url("https://public.example/v3"), &[]).unwrap();
+    let text = text_of(&config, "nova.conf");
+    assert!(text.contains("www_authenticate_uri = https://public.example/v3\n"));
+    assert_eq!(text.matches("public.example").count(), 1);
+
+    let refused = render("Nova", public_url("https://me:secret@public.example"), &[]).unwrap_err();
+    assert_eq!(refused[0].place(), Some("spec.keystoneAuth.publicUrl"));
+}
+
+#[test]
+fn a_multi_valued_option_takes_each_line_of_its_secret() {
+    let remedy = remedy_for("Keystone", "federation", "trusted_dashboard");
+    assert!(remedy.contains("one on each line"), "{remedy}");
+
+    let render_lines = |section: &str, key: &str, text: &str| {
+        let changes = json!({"secretOptions": {section: {key: {"name": "lines", "key": "all"}}}});
+        render(
+            "Keystone",
+            changes,
+            &[secret("lines", json!({"all": text}))],
+        )
+    };
+    let lines = "https://marked-a/$x\r\n\n[marked-b]\n";
+    let config = render_lines("federation", "trusted_dashboard", lines).unwrap();
+    let secrets = text_of(&config, "keystone-secrets.conf");
+    let expected =
+        "[federation]\ntrusted_dashboard = https://marked-a/\\$x\ntrusted_dashboard = [marked-b]\n";
+    assert!(secrets.ends_with(expected), "{secrets}");
+    assert!(!format!("{config:?} {:?}", config.explain()).contains("marked-"));
+
+    for (section, key, text) in [
+        ("ldap", "url", lines),
+        ("federation", "trusted_dashboard", "a\rb"),
+    ] {
+        let refused = render_lines(section, key, text).unwrap_err();
+        assert!(refused.iter().any(|finding| finding.code() == "line-break"));
+    }
+}
+
+#[test]
+fn a_misspelt_name_in_secret_options_gets_a_warning() {
+    let warning = only_warning(
+        "Nova",
+        from_secret("neutron", "metadata_proxy_shared_secert"),
+    );
+    assert_eq!(
+        warning.place(),
+        Some("spec.secretOptions.neutron.metadata_proxy_shared_secert")
+    );
+    assert_eq!(
+        warning.remedy(),
+        "did you mean `neutron.metadata_proxy_shared_secret`?"
+    );
+    let right = from_secret("neutron", "metadata_proxy_shared_secret");
+    assert_eq!(warnings("Nova", right), []);
+}
+
+#[test]
+fn a_refusal_does_not_claim_that_the_operator_sets_the_option() {
+    let backend = json!({
+        "name": "a", "backend": "vendor", "driver": "a.B",
+        "secretOptions": {"rootwrap_config": {"name": "ceph", "key": "key"}},
+    });
+    for changes in [
+        json!({"customConfig": "[coordination]\nbackend_url = a"}),
+        from_secret("DEFAULT", "config_source"),
+        json!({"backends": [backend]}),
+    ] {
+        let refused = render("Cinder", changes, &[]).unwrap_err();
+        assert!(
+            refused[0].message().starts_with("this option is protected"),
+            "{refused}"
         );
     }
 }

@@ -1,6 +1,6 @@
 use occ_render::{
     Yaml,
-    occ_core::{Findings, format::Format, json_patch},
+    occ_core::{Finding, Findings, format::Format, json_patch},
     openstack::{Manifest, Renderer, ServiceConfig},
 };
 use serde_json::{Value, json};
@@ -30,7 +30,23 @@ pub(crate) fn render(
     changes: Value,
     objects: &[Value],
 ) -> Result<ServiceConfig, Findings> {
-    manifest(kind, changes, objects)?.render(&Renderer::new())
+    manifest(kind, changes, objects)?.render(&renderer())
+}
+
+/// The specs of the testkit use Ceph, and bring no `ceph.conf`.
+pub(crate) fn renderer() -> Renderer {
+    Renderer::new().already_mounted(["/etc/ceph/ceph.conf"])
+}
+
+pub(crate) fn warnings(kind: &str, changes: Value) -> Vec<Finding> {
+    let config = render(kind, changes, &[]).unwrap();
+    config.rendered().warnings().iter().cloned().collect()
+}
+
+pub(crate) fn only_warning(kind: &str, changes: Value) -> Finding {
+    let mut warnings = warnings(kind, changes.clone());
+    assert_eq!(warnings.len(), 1, "{changes}: {warnings:?}");
+    warnings.remove(0)
 }
 
 pub(crate) fn overlay(service: &str, file: &str, text: &str) -> Value {

@@ -19,6 +19,9 @@ spec! {
     pub struct KeystoneAuth {
         /// Keystone's v3 endpoint.
         pub auth_url: String,
+        /// Keystone's endpoint as clients reach it, which an answer of 401 points them to. It is authUrl by default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub public_url: Option<String>,
         /// The region in which to look up other services.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub region: Option<String>,
@@ -49,19 +52,23 @@ impl Blueprint<'_> {
     /// Sets up the middleware that validates tokens, and each of the `clients` sections, such as `placement`,
     /// with the application credential.
     pub fn keystone_auth(&mut self, field: &str, auth: &KeystoneAuth, clients: &[&str]) {
-        let address = ["https://", "http://"]
-            .iter()
-            .find_map(|scheme| auth.auth_url.strip_prefix(scheme));
-        let is_url = address.is_some_and(|rest| {
-            !rest.is_empty() && !rest.contains(|c: char| c == '@' || c.is_whitespace())
-        });
-        let remedy = "give one such as https://keystone.example/v3, without credentials";
-        self.require(
-            is_url,
-            &format!("{field}.authUrl"),
-            "this is not an HTTP URL",
-            remedy,
+        self.require_http_url(&format!("{field}.authUrl"), &auth.auth_url);
+        let public_url_field = format!("{field}.publicUrl");
+        if let Some(url) = &auth.public_url {
+            self.require_http_url(&public_url_field, url);
+        }
+        self.reserve(
+            &public_url_field,
+            [
+                "keystone_authtoken.www_authenticate_uri",
+                "keystone_authtoken.auth_uri",
+            ],
         );
+        if let Some(path) = &auth.ca_file
+            && self.is_path_to_bring("cafile", path)
+        {
+            self.need_file(&format!("{field}.caFile"), path);
+        }
 
         let reference = format!("{field}.appCredentialRef");
         let id = self.read_secret(&reference, &auth.app_credential_ref.key("id"));
@@ -71,10 +78,22 @@ impl Blueprint<'_> {
             self.set_secret(section, "application_credential_id", id.clone());
             self.set_secret(section, "application_credential_secret", secret.clone());
         }
+        let public_url = auth.public_url.as_ref().unwrap_or(&auth.auth_url);
         self.set(
             field,
-            json!({"keystone_authtoken": {"www_authenticate_uri": auth.auth_url}}),
+            json!({"keystone_authtoken": {"www_authenticate_uri": public_url}}),
         );
+    }
+
+    fn require_http_url(&mut self, field: &str, url: &str) {
+        let address = ["https://", "http://"]
+            .iter()
+            .find_map(|scheme| url.strip_prefix(scheme));
+        let is_url = address.is_some_and(|rest| {
+            !rest.is_empty() && !rest.contains(|c: char| c == '@' || c.is_whitespace())
+        });
+        let remedy = "give one such as https://keystone.example/v3, without credentials";
+        self.require(is_url, field, "this is not an HTTP URL", remedy);
     }
 
     /// Sets up oslo.limit. `auth` is the spec's `keystoneAuth`.

@@ -118,15 +118,21 @@ impl CinderBackend {
         let is_ours = |key: &str| key == "volume_driver" || CEPH_OPTIONS.contains(&key);
         let mut options = (*self.options).clone();
         for (key, value) in &mut options {
-            let field = format!("{field}.options.{key}");
+            let option_field = format!("{field}.options.{key}");
             let is_free = !self.secret_options.contains_key(key)
                 && !is_ours(key)
                 && !blueprint.protection.covers(section, key);
             let remedy = "use its own field or secretOptions, and give it once";
-            blueprint.require(is_free, &field, "this option cannot be set here", remedy);
+            blueprint.require(
+                is_free,
+                &option_field,
+                "this option cannot be set here",
+                remedy,
+            );
             if let Err(invalid) = blueprint.join_list(section, key, value) {
-                blueprint.report(&field, invalid);
+                blueprint.report(&option_field, invalid);
             }
+            self.advise_on_option(blueprint, field, key, value);
         }
         blueprint.set(&format!("{field}.options"), json!({section: options}));
         for (key, reference) in &self.secret_options {
@@ -138,10 +144,13 @@ impl CinderBackend {
             blueprint.require(
                 is_free,
                 &field,
-                "the operator manages this option",
+                "this option is protected, even from secretOptions",
                 "remove it",
             );
             blueprint.set_option_from_secret(&field, section, key, reference);
+            if let Some(finding) = self.judge_name(blueprint, key) {
+                blueprint.report(&field, finding);
+            }
         }
         // Any option of an unknown driver may say where its credentials are sent, and so may its default.
         if !self.secret_options.is_empty() {

@@ -2,8 +2,8 @@ use occ_core::{Finding, format::Format, management::ManagementPolicy, model::Sec
 use serde_json::json;
 
 use super::{
-    Component, Deployable, Fernet, HttpApi, Image, keystone_keys, processes, reconnect, words,
-    workers,
+    Component, Deployable, Fernet, HttpApi, Image, keystone_domains, keystone_keys, processes,
+    reconnect, words, workers,
 };
 use crate::{
     openstack::{Blueprint, Service, connections::DatabaseUrl},
@@ -46,7 +46,7 @@ impl Service for KeystoneSpec {
         ]);
         blueprint.only_from_secrets(["ldap.url", "ldap.user"]);
         blueprint.protect(["saml.xmlsec1_binary"]);
-        blueprint.reserve("extraFiles", ["identity.domain_config_dir"]);
+        keystone_domains::configure(blueprint, &self.extra_files);
         reconnect(blueprint, "database");
         let url = blueprint.database_url_parts("database", &self.database);
         let url = url.map(|url| url_that_migrations_accept(blueprint, &url));

@@ -48,7 +48,6 @@ macro_rules! service_spec {
                     blueprint.policy(policy);
                 }
                 blueprint.extra_files(&self.extra_files);
-                blueprint.check_ceph_confs();
                 super::name_shared_fields(blueprint);
                 blueprint.secret_options(&self.secret_options);
                 blueprint.overrides(&self.config_overrides, self.custom_config.as_deref());
@@ -58,10 +57,12 @@ macro_rules! service_spec {
 }
 
 mod cinder;
+mod cinder_advice;
 mod cinder_backend;
 mod component;
 mod glance;
 mod keystone;
+mod keystone_domains;
 mod keystone_keys;
 mod neutron;
 mod neutron_ml2;

@@ -1,10 +1,12 @@
 //! Neutron's ML2 plugin, and its connections to OVN.
 
+use occ_core::Finding;
 use serde_json::json;
 
 use crate::openstack::{
     Blueprint, Tls,
     connections::{is_host, split_port},
+    warnings::Caution,
 };
 
 const ML2_FILE: &str = "ml2_conf.ini";
@@ -142,6 +144,24 @@ impl Ovn {
         blueprint.set_in(ML2_FILE, "ml2.ovn", connections);
     }
 
+    /// An operator may have opened the options for the keys, and then a spec that sets them needs no `tls`.
+    fn warn_of_missing_certificates(&self, blueprint: &mut Blueprint<'_>) {
+        let options = if self.ovn_nb_connection.contains("ssl:") {
+            &[["ovn", "ovn_nb_private_key"]]
+        } else {
+            &[["ovn", "ovn_sb_private_key"]]
+        };
+        let finding = Finding::warning(
+            "incomplete-spec",
+            "Neutron has no certificates for the ssl connections, so it cannot reach OVN",
+            "give ca and clientSecretRef",
+        );
+        blueprint.cautions.push(Caution::Needs {
+            options,
+            finding: finding.at("spec.ml2.ovn.tls"),
+        });
+    }
+
     fn configure_tls(&self, blueprint: &mut Blueprint<'_>) {
         let field = "ml2.ovn.tls";
         let mut remotes = self
@@ -151,8 +171,7 @@ impl Ovn {
         let uses_tls = remotes.any(|remote| remote.starts_with("ssl:"));
         let Some(tls) = &self.tls else {
             if uses_tls {
-                let problem = "the pods have no certificates for the ssl connections";
-                blueprint.warn_if_self_contained(field, problem, "give ca and clientSecretRef");
+                self.warn_of_missing_certificates(blueprint);
             }
             return;
         };

@@ -80,7 +80,8 @@ impl Catalogue {
         ))
     }
 
-    fn unknown(&self, section: &str, key: &str, suggest: Suggest) -> Option<Finding> {
+    /// The warning for an option that this catalogue lacks.
+    pub(crate) fn unknown(&self, section: &str, key: &str, suggest: Suggest) -> Option<Finding> {
         if !self.has_options() {
             return None;
         }
@@ -120,6 +121,12 @@ impl Catalogue {
             return Some(format!("{home}.{key}"));
         }
         if let Some(similar) = closest_name(key, self.keys_of(section)) {
+            return Some(format!("{section}.{similar}"));
+        }
+        // A section that the catalogue lacks may be a storage backend's.
+        if !self.has_section(section)
+            && let Some(similar) = closest_name(key, self.backend_keys())
+        {
             return Some(format!("{section}.{similar}"));
         }
         let last_word = key.rsplit('_').next();

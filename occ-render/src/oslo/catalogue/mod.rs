@@ -174,6 +174,16 @@ impl Catalogue {
         }
     }
 
+    #[cfg(feature = "openstack")]
+    pub(crate) fn has_option(&self, section: &str, key: &str) -> bool {
+        self.entry(section, key).is_some()
+    }
+
+    /// The keys that a storage backend's section can have.
+    pub(crate) fn backend_keys(&self) -> impl Iterator<Item = &str> {
+        self.backend_options.keys().map(String::as_str)
+    }
+
     pub(crate) fn has_options(&self) -> bool {
         !self.options.is_empty()
     }

@@ -1,0 +1,86 @@
+//! The file that holds the options whose values are secret.
+
+use std::collections::BTreeMap;
+
+use occ_core::{Findings, Limits, files::File, format::Format, model::Pointer};
+use serde_json::Value;
+
+use super::Blueprint;
+use crate::oslo::OsloConfig;
+
+impl Blueprint<'_> {
+    /// The file, unless no option is secret.
+    pub(super) fn secrets_file(&self) -> Option<File> {
+        if self.secret_options.is_empty() {
+            return None;
+        }
+        let mut format = SecretsFormat::default();
+        for (section, key) in self.secret_options.keys() {
+            if self.is_multi_valued(section, key) {
+                format.multi_valued.push(Pointer::from_keys([section, key]));
+            }
+        }
+        let mut file = File::new(self.places.secrets_file(), format);
+        for ((section, key), value) in &self.secret_options {
+            let place = Pointer::from_keys([section, key]);
+            file = file.secret(place.as_str(), Ok(value.clone()));
+        }
+        Some(file)
+    }
+}
+
+/// [`OsloConfig`], except that each line of a multi-valued option is a value of its own. A secret is always one text,
+/// so it has no other way to give several.
+#[derive(Clone, Debug, Default)]
+struct SecretsFormat {
+    multi_valued: Vec<Pointer>,
+}
+
+impl SecretsFormat {
+    fn with_lines_as_values(&self, document: &Value) -> Value {
+        let mut document = document.clone();
+        for place in &self.multi_valued {
+            if let Some(option) = document.pointer_mut(place.as_str())
+                && let Some(text) = option.as_str()
+            {
+                let lines: Vec<&str> = text.lines().filter(|line| !line.is_empty()).collect();
+                *option = if lines.is_empty() {
+                    Value::from("")
+                } else {
+                    Value::from(lines)
+                };
+            }
+        }
+        document
+    }
+}
+
+impl Format for SecretsFormat {
+    fn name(&self) -> &str {
+        OsloConfig.name()
+    }
+
+    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
+        OsloConfig.read(text, limits)
+    }
+
+    fn write(&self, document: &Value) -> Result<String, Findings> {
+        OsloConfig.write(&self.with_lines_as_values(document))
+    }
+
+    fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
+        OsloConfig.normalize(&self.with_lines_as_values(layer))
+    }
+
+    fn literal(&self, text: &str) -> String {
+        OsloConfig.literal(text)
+    }
+
+    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
+        OsloConfig.lines(text)
+    }
+
+    fn repeats_keys(&self) -> bool {
+        OsloConfig.repeats_keys()
+    }
+}
