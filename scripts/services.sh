@@ -123,13 +123,13 @@ provide_python() {
   folder=$(virtualenv testkit/requirements.txt) && export OCC_PYTHON=$folder/bin/python
 }
 
-# No package of it exists for conda or Debian. Without optimisation it builds in a third of the time, and is fast enough.
+# No package of it exists for conda or Debian. Optimising it would take far longer than it saves.
 provide_semver_checks() {
   local version=0.51.0 prefix
   prefix=$cache/cargo-semver-checks-$version
   PATH=$PATH:$prefix/bin
   has cargo-semver-checks && return
   echo "Installing cargo-semver-checks $version into $prefix" >&2
-  env --unset CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=false \
-    cargo install --quiet --locked --debug --root "$prefix" "cargo-semver-checks@$version"
+  env --unset CARGO_TARGET_DIR CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 \
+    cargo install --quiet --locked --root "$prefix" "cargo-semver-checks@$version"
 }
