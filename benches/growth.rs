@@ -11,7 +11,7 @@ use occ_render::{
         authorization::PolicyRules,
         drift::{Differ, Rule},
         format::{Format, FormatExt, Formats, Json},
-        merge::Layers,
+        merge::{Layer, Layers},
     },
     olm::Bundle,
     oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
@@ -19,7 +19,7 @@ use occ_render::{
 use serde_json::{Value, json};
 
 const SMALL: usize = 10_000;
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 20] = [
     "json",
     "yaml",
     "ini",
@@ -34,6 +34,12 @@ const NAMES: [&str; 14] = [
     "diff-unordered",
     "diff-unordered-subset",
     "policy-chain",
+    "merge-overrides",
+    "merge-protected-layers",
+    "diff-selectors",
+    "diff-repetitive-secret",
+    "long-name",
+    "yaml-brackets",
 ];
 
 type Work = Box<dyn Fn() -> bool>;
@@ -89,6 +95,41 @@ fn work(name: &str, size: usize) -> Result<Work> {
                     .is_ok_and(|merged| merged.explain().len() == size)
             }))
         }
+        "merge-overrides" => Ok(many_layers(size / 10, &[])),
+        "merge-protected-layers" => Ok(many_layers(size / 10, &["/**/password"])),
+        "diff-selectors" => {
+            let rule = |id| Rule::ignore(format!("/[id={id}]/defaulted"));
+            diff(
+                (0..size)
+                    .map(rule)
+                    .chain([Rule::keyed("", ["id"])])
+                    .collect(),
+                true,
+            )
+        }
+        "diff-repetitive-secret" => {
+            let differ = Differ::new([Rule::secret("/password")], &Formats::new())?;
+            let desired = json!({"password": "ab".repeat(size), "note": "a"});
+            let live = json!({"password": "b".repeat(size), "note": "ab".repeat(size - 1)});
+            Ok(Box::new(move || {
+                !differ.diff(&desired, &live).report().is_in_sync()
+            }))
+        }
+        "long-name" => {
+            let text = OsloConfig.write(&json!({"n".repeat(3 * size): flat("a")}))?;
+            Ok(Box::new(move || {
+                let layer = Layer::text("user", &text).overriding();
+                Layers::in_format(OsloConfig).push(layer).merge().is_err()
+            }))
+        }
+        "yaml-brackets" => {
+            let text = format!(
+                "{}a: [x 'y, {}",
+                Yaml.write(&flat("a"))?,
+                "[".repeat(20 * size)
+            );
+            Ok(Box::new(move || Yaml.parse(&text).is_err()))
+        }
         "diff-keyed" => diff(vec![Rule::keyed("", ["id"])], false),
         "diff-ordered" => diff(vec![Rule::keyed_in_order("", ["id"])], false),
         "diff-unordered" => diff(vec![Rule::unordered("")], false),
@@ -102,6 +143,20 @@ fn work(name: &str, size: usize) -> Result<Work> {
             }))
         }
     }
+}
+
+/// Overrides that each change a shared key, and add one of their own.
+fn many_layers(count: usize, protected: &'static [&'static str]) -> Work {
+    Box::new(move || {
+        let mut layers = Layers::new()
+            .layer("defaults", &json!({"section": {"shared": 0}}))
+            .protect(protected);
+        for number in 1..count {
+            let values = json!({"section": {"shared": number, format!("key{number}"): 1}});
+            layers = layers.push(Layer::from_value("user", values).overriding());
+        }
+        layers.merge().is_ok()
+    })
 }
 
 fn peak_kib() -> Result<f64> {

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use criterion::Criterion;
 use occ_render::{
@@ -66,29 +68,7 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
         || large == equal,
     );
 
-    let mut longer = document(1 << 20);
-    longer["services"]
-        .as_array_mut()
-        .into_iter()
-        .for_each(|services| services.insert(0, service(0)));
-    let keyed = [
-        Rule::keyed("/services", ["name"]),
-        Rule::keyed("/services/*/env", ["name"]),
-        Rule::quantity("/services/*/resources/*"),
-    ];
-    let ruled = Differ::new(
-        keyed
-            .into_iter()
-            .chain((0..47).map(|number| Rule::ignore(format!("/services/*/status-{number}")))),
-        &Formats::new(),
-    )?;
-    ensure!(ruled.diff(&longer, &large).patch()?.len() == 1);
-    compare(
-        criterion,
-        "diff-rules",
-        || ruled.diff(&longer, &large).patch(),
-        || json_patch::diff(&large, &longer),
-    );
+    measure_rules(criterion)?;
 
     let text = OsloConfig.write(&sections(0))?;
     compare(
@@ -98,26 +78,7 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
         || ini::Ini::load_from_str(&text),
     );
 
-    let mut layers = [0, 1, 2, 3].map(sections);
-    layers[0]["database"] = json!({"connection": "ours"});
-    let merge = || {
-        let [lowest, higher @ ..] = layers
-            .clone()
-            .map(|values| Layer::from_value("layer", values));
-        let protected = Layers::new()
-            .push(lowest)
-            .protect(["/database", "/*/password"]);
-        higher.into_iter().fold(protected, Layers::push).merge()
-    };
-    merge()?;
-    let merge_patches = || {
-        let mut merged = layers[0].clone();
-        layers[1..]
-            .iter()
-            .for_each(|layer| json_patch::merge(&mut merged, layer));
-        merged
-    };
-    compare(criterion, "merge", merge, merge_patches);
+    measure_merge(criterion)?;
 
     compare(
         criterion,
@@ -125,5 +86,95 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
         || Digest::of(&large),
         || serde_json::to_vec(&large).map(Sha256::digest),
     );
+    Ok(())
+}
+
+const IGNORED_FIELDS: usize = 47;
+
+/// Fifty rules, each of which forgives some difference, and one item that is missing at the head of the list.
+fn measure_rules(criterion: &mut Criterion) -> Result<()> {
+    let mut desired = document(1 << 20);
+    let mut live = desired.clone();
+    for (number, service) in live["services"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .enumerate()
+    {
+        service[format!("status-{}", number % IGNORED_FIELDS)] = "running".into();
+        if number % 2 == 0 {
+            service["resources"]["cpu"] = "0.5".into();
+        } else if let Some(variables) = service["env"].as_array_mut() {
+            variables.reverse();
+        }
+    }
+    if let Some(services) = desired["services"].as_array_mut() {
+        services.insert(0, service(0));
+    }
+
+    let mut rules = vec![
+        Rule::keyed("/services", ["name"]),
+        Rule::keyed("/services/*/env", ["name"]),
+        Rule::quantity("/services/*/resources/*"),
+    ];
+    for number in 0..IGNORED_FIELDS {
+        rules.push(Rule::ignore(format!("/services/*/status-{number}")));
+    }
+    for left_out in 0..rules.len() {
+        let mut others = rules.clone();
+        others.remove(left_out);
+        let differ = Differ::new(others, &Formats::new())?;
+        ensure!(
+            differ.diff(&desired, &live).patch()?.len() > 1,
+            "rule {left_out} does nothing"
+        );
+    }
+    let differ = Differ::new(rules, &Formats::new())?;
+    ensure!(differ.diff(&desired, &live).patch()?.len() == 1);
+    compare(
+        criterion,
+        "diff-rules",
+        || differ.diff(&desired, &live).patch(),
+        || json_patch::diff(&live, &desired),
+    );
+    Ok(())
+}
+
+type Sections = BTreeMap<String, BTreeMap<String, String>>;
+
+/// Four typed layers, and a user's override of one key in each section. Both sides start from the typed values.
+fn measure_merge(criterion: &mut Criterion) -> Result<()> {
+    let mut layers: Vec<Sections> = Vec::new();
+    for number in 0..4 {
+        layers.push(serde_json::from_value(sections(number))?);
+    }
+    let mut changes: Sections = serde_json::from_value(sections(4))?;
+    for options in changes.values_mut() {
+        options.retain(|key, _| key == "option_7");
+    }
+    layers[0].insert(
+        "database".into(),
+        [("connection".into(), "ours".into())].into(),
+    );
+
+    let merge = || {
+        let mut all = Layers::new()
+            .layer("defaults", &layers[0])
+            .protect(["/database", "/*/password"]);
+        for layer in &layers[1..] {
+            all = all.layer("spec", layer);
+        }
+        all.push(Layer::new("overrides", &changes).overriding())
+            .merge()
+    };
+    ensure!(merge()?.warnings().len() == changes.len());
+    let merge_patches = || {
+        let mut merged = json!(layers[0]);
+        for layer in layers[1..].iter().chain([&changes]) {
+            json_patch::merge(&mut merged, &json!(layer));
+        }
+        merged
+    };
+    compare(criterion, "merge", merge, merge_patches);
     Ok(())
 }

@@ -29,6 +29,9 @@ pub struct Limits {
     /// The most bytes of YAML once aliases are expanded, where a value counts as its text plus 32.
     /// 64 MiB by default.
     pub expanded_bytes: usize,
+    /// The most bytes of keys above a value, on average over a document, beyond a first MiB. Findings and reports
+    /// name each value by all of those keys. 256 by default.
+    pub average_path_bytes: usize,
 }
 
 impl Default for Limits {
@@ -39,6 +42,7 @@ impl Default for Limits {
             catalog_bytes: 512 * MIB,
             nesting: 64,
             expanded_bytes: 64 * MIB,
+            average_path_bytes: 256,
         }
     }
 }
@@ -87,22 +91,62 @@ impl Limits {
         ))
     }
 
-    /// Refuses a document that is nested too deeply.
+    /// Refuses a document that is nested too deeply, or that has very many values below a very long key.
     pub fn check_nesting(&self, document: &Value) -> Result<(), Finding> {
-        self.check_below(document, 1)
+        let mut paths = Paths::default();
+        self.check_below(document, 1, 0, &mut paths)?;
+        let allowance = paths.count.saturating_mul(self.average_path_bytes);
+        if paths.bytes <= allowance.saturating_add(MIB) {
+            return Ok(());
+        }
+        let message = format!(
+            "the keys above its {} values are longer than the limit of {} bytes on average",
+            paths.count, self.average_path_bytes
+        );
+        let remedy =
+            "shorten the names of its sections or maps, or raise `Limits::average_path_bytes`";
+        Err(Finding::error("too-large", message, remedy))
     }
 
-    fn check_below(&self, value: &Value, level: usize) -> Result<(), Finding> {
-        let check = |child| self.check_below(child, level + 1);
+    fn check_below(
+        &self,
+        value: &Value,
+        level: usize,
+        path_bytes: usize,
+        paths: &mut Paths,
+    ) -> Result<(), Finding> {
         match value {
-            Value::Array(items) => self
-                .check_level(level)
-                .and_then(|()| items.iter().try_for_each(check)),
-            Value::Object(map) => self
-                .check_level(level)
-                .and_then(|()| map.values().try_for_each(check)),
-            _ => Ok(()),
+            Value::Array(items) => {
+                self.check_level(level)?;
+                paths.add(items.len(), path_bytes);
+                for item in items {
+                    self.check_below(item, level + 1, path_bytes, paths)?;
+                }
+            }
+            Value::Object(map) => {
+                self.check_level(level)?;
+                paths.add(map.len(), path_bytes);
+                for (key, child) in map {
+                    self.check_below(child, level + 1, path_bytes + key.len(), paths)?;
+                }
+            }
+            _ => {}
         }
+        Ok(())
+    }
+}
+
+/// The paths of the maps and lists that hold a document's values, each counted once for each value in it.
+#[derive(Default)]
+struct Paths {
+    count: usize,
+    bytes: usize,
+}
+
+impl Paths {
+    fn add(&mut self, values: usize, path_bytes: usize) {
+        self.count += values;
+        self.bytes = self.bytes.saturating_add(values.saturating_mul(path_bytes));
     }
 }
 

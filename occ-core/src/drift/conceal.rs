@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
 use super::{Change, Difference, in_force::InForce};
@@ -69,7 +69,11 @@ impl Secrets {
             .map(|text| Value::from(text.as_str()).to_string())
             .collect();
         let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
-        let search = AhoCorasick::new(texts.iter().map(String::as_str).chain(escaped)).ok();
+        // The other kinds of automaton take quadratic time to build for a repetitive text.
+        let search = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(texts.iter().map(String::as_str).chain(escaped))
+            .ok();
         Self { texts, search }
     }
 

@@ -18,6 +18,9 @@ use crate::{
 /// From this length on, scanning a list twice costs more than pairing its items.
 const LONG_LIST: usize = 16;
 
+/// Each difference within an embedded document repeats the path to it. Below a longer one, the text is compared.
+const LONGEST_PATH_TO_EMBEDDED: usize = 1024;
+
 /// A place, as a chain on the stack, so that no path is built unless something differs there.
 #[derive(Clone, Copy)]
 pub(super) enum Trail<'a> {
@@ -49,18 +52,24 @@ impl Trail<'_> {
     }
 
     fn pointer(&self, through_embedded: bool, index: fn(usize, usize) -> usize) -> Pointer {
+        let mut pointer;
         match *self {
-            Self::Key(map, key) => map.pointer(through_embedded, index).join(key),
+            Self::Key(map, key) => {
+                pointer = map.pointer(through_embedded, index);
+                pointer.push(key);
+            }
             Self::Item {
                 list,
                 desired,
                 live,
-            } => list
-                .pointer(through_embedded, index)
-                .join(&index(desired, live).to_string()),
-            Self::Embedded(outer) if through_embedded => outer.pointer(true, index),
-            Self::Root | Self::Embedded(_) => Pointer::root(),
+            } => {
+                pointer = list.pointer(through_embedded, index);
+                pointer.push(&index(desired, live).to_string());
+            }
+            Self::Embedded(outer) if through_embedded => pointer = outer.pointer(true, index),
+            Self::Root | Self::Embedded(_) => pointer = Pointer::root(),
         }
+        pointer
     }
 }
 
@@ -337,6 +346,9 @@ impl Walk {
         let Some(format) = at.rules.embedded() else {
             return false;
         };
+        if at.trail.reported().as_str().len() > LONGEST_PATH_TO_EMBEDDED {
+            return false;
+        }
         let parse = |value: &Value| format.parse(value.as_str()?).ok();
         let Some((ours, theirs)) = parse(desired).and_then(|ours| Some((ours, parse(live)?)))
         else {

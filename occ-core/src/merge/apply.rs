@@ -1,6 +1,6 @@
 //! The merge itself: one layer's values go into the document, and every write is logged.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use foldhash::HashMap;
 use serde_json::{Map, Value};
@@ -28,6 +28,29 @@ impl Write {
             key: None,
             layer,
             replaced,
+        }
+    }
+
+    /// The place of the map or list that was written into. The root has none.
+    pub(super) fn parent(&self) -> Option<&str> {
+        match self.key {
+            Some(_) => Some(self.above.as_str()),
+            None => self.above.split_last().map(|(parent, _)| parent),
+        }
+    }
+
+    pub(super) fn has_same_parent(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.above, &other.above) || self.parent() == other.parent()
+    }
+
+    pub(super) fn last_key(&self) -> Cow<'_, str> {
+        match &self.key {
+            Some(key) => key.into(),
+            None => self
+                .above
+                .split_last()
+                .map(|(_, key)| key)
+                .unwrap_or_default(),
         }
     }
 

@@ -124,7 +124,14 @@ impl Layer {
     ) -> Prepared {
         let values = match &mut self.content {
             Content::Empty => None,
-            Content::Text(text) => findings.keep(format.parse_within(text, limits)),
+            Content::Text(text) => {
+                let values = findings.keep(format.parse_within(text, limits));
+                if values.is_none() {
+                    // Text that is past a limit must not be read again for its lines.
+                    self.content = Content::Empty;
+                }
+                values
+            }
             Content::Typed(values) => findings
                 .keep(std::mem::replace(values, Ok(Value::Null)))
                 .filter(|values| {

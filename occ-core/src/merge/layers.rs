@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::{
     Layer, Merged, Proposal,
     apply::Applier,
+    last_writers::LastWriters,
     protection::{OVERRIDE, Protection, violation},
 };
 use crate::{
@@ -189,11 +190,12 @@ impl Layers {
         let mut findings = std::mem::take(&mut self.findings);
         let mut merged = Merged::new(Value::Object(Map::new()));
         let ordinary = self.layers.len();
+        let mut last_writers = LastWriters::default();
         for mut layer in std::mem::take(&mut self.layers)
             .into_iter()
             .chain(std::mem::take(&mut self.overrides))
         {
-            let found = self.apply(&mut layer, &mut merged, ordinary);
+            let found = self.apply(&mut layer, &mut merged, ordinary, &mut last_writers);
             let lines = if found.is_empty() {
                 Default::default()
             } else {
@@ -210,17 +212,28 @@ impl Layers {
         Ok(merged)
     }
 
-    fn apply(&self, layer: &mut Layer, merged: &mut Merged, ordinary: usize) -> Findings {
+    fn apply(
+        &self,
+        layer: &mut Layer,
+        merged: &mut Merged,
+        ordinary: usize,
+        last_writers: &mut LastWriters,
+    ) -> Findings {
         let mut findings = Findings::new();
         let prepared = layer.prepare(&*self.format, &self.limits, &mut findings);
         let (index, first_write) = (merged.layers.len(), merged.log.len());
         let position = if layer.is_override { OVERRIDE } else { index };
-        let protected = |document: &Value| {
-            self.defences
-                .protection
-                .values_for(position, document, true)
-        };
-        let before = protected(&merged.document);
+        let mut reach = self.defences.protection.reach_of(position);
+        if layer.replaces_all || index == 0 {
+            reach.add_everything();
+        } else {
+            reach.add_changes(
+                &merged.document,
+                prepared.values.as_ref(),
+                &prepared.removals,
+            );
+        }
+        let before = reach.protected_values(&merged.document);
 
         let mut violations = BTreeSet::new();
         // Naming a protected key is refused even with today's value: that value may change, and some
@@ -281,10 +294,10 @@ impl Layers {
             ),
         }
 
-        violations.extend(before.changes(&protected(&merged.document)));
+        violations.extend(before.changes(&reach.protected_values(&merged.document)));
         findings.extend(violations.iter().map(violation));
         if layer.is_override && !layer.replaces_all {
-            for (place, below) in merged.changed_since(first_write, ordinary) {
+            for (place, below) in merged.changed_since(first_write, ordinary, last_writers) {
                 if !violations.contains(&place) {
                     let is_default = below == "defaults"
                         || merged.layers.first().is_some_and(|lowest| lowest == below);

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::apply::Write;
+use super::{apply::Write, last_writers::LastWriters};
 use crate::{
     Finding, Findings,
     diagnostic::OneLine,
@@ -198,28 +198,29 @@ impl Merged {
 
     /// The places where the writes from `first` on changed a value of one of the first `ordinary` layers,
     /// each with that layer's name.
-    pub(super) fn changed_since(&self, first: usize, ordinary: usize) -> Vec<(Pointer, &str)> {
-        let is_change = |(write, place): &(&Write, Pointer)| {
-            let now = place.get(&self.document);
-            write
-                .replaced
-                .as_ref()
-                .is_some_and(|before| !now.is_some_and(|now| same(now, before)))
-        };
-        let mut index = None;
-        let mut changed: Vec<_> = (self.log[first..]
-            .iter()
-            .map(|write| (write, write.place()))
-            .filter(is_change))
-        .filter_map(|(write, place)| {
-            let writes = self.writes_to(&place, index.get_or_insert_with(|| self.build_index()));
-            let below = writes
-                .iter()
-                .rev()
-                .find(|below| below.layer < write.layer)?;
-            (below.layer < ordinary).then(|| (place, self.layers[below.layer].as_str()))
-        })
-        .collect();
+    pub(super) fn changed_since(
+        &self,
+        first: usize,
+        ordinary: usize,
+        last_writers: &mut LastWriters,
+    ) -> Vec<(Pointer, &str)> {
+        let mut changed = Vec::new();
+        for write in &self.log[first..] {
+            let Some(before) = &write.replaced else {
+                continue;
+            };
+            let place = write.place();
+            if place
+                .get(&self.document)
+                .is_some_and(|now| same(now, before))
+            {
+                continue;
+            }
+            last_writers.catch_up(&self.log[..first]);
+            if let Some(below) = last_writers.of(&place).filter(|below| *below < ordinary) {
+                changed.push((place, self.layers[below].as_str()));
+            }
+        }
         changed.sort_unstable();
         changed
     }

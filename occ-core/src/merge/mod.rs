@@ -18,6 +18,7 @@
 //! ```
 
 mod apply;
+mod last_writers;
 mod layer;
 mod layers;
 mod merged;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     Finding,
@@ -25,6 +25,7 @@ pub(crate) struct Protection {
 pub(super) const OVERRIDE: usize = usize::MAX;
 
 /// The protection that holds at one place, against one layer.
+#[derive(Clone)]
 struct Watch<'a> {
     denied: Cursor<'a, usize>,
     /// `None` once the place is allowed.
@@ -74,6 +75,17 @@ impl Watch<'_> {
                 .is_some_and(|allowed| is_leaf || allowed.is_dead())
     }
 
+    /// The entries of a map below which protection may hold.
+    fn entries_of_concern<'m>(&self, map: &'m Map<String, Value>) -> Vec<(&'m String, &'m Value)> {
+        match self.denied.only_keys(map.len()) {
+            Some(keys) if self.allowed.is_none() => keys
+                .into_iter()
+                .filter_map(|key| map.get_key_value(key))
+                .collect(),
+            _ => map.iter().collect(),
+        }
+    }
+
     /// Visits the protected values. Lists are entered only if `into_lists`.
     fn visit(
         &self,
@@ -87,22 +99,11 @@ impl Watch<'_> {
         }
         match value {
             Value::Object(map) => {
-                let enter = |(key, value): (&String, &Value)| {
+                for (key, value) in self.entries_of_concern(map) {
                     let watch = self.key(key);
                     if !watch.is_free() {
                         watch.visit(value, &place.join(key), into_lists, found);
                     }
-                };
-                match self
-                    .denied
-                    .only_keys(map.len())
-                    .filter(|_| self.allowed.is_none())
-                {
-                    Some(keys) => keys
-                        .into_iter()
-                        .filter_map(|key| map.get_key_value(key))
-                        .for_each(enter),
-                    None => map.iter().for_each(enter),
                 }
             }
             Value::Array(items) if into_lists => {
@@ -118,10 +119,88 @@ impl Watch<'_> {
     }
 }
 
+/// The parts of a document that one layer can change and that protection concerns. Looking only at those keeps the
+/// cost of a small layer small.
+pub(super) struct Reach<'a> {
+    root: Watch<'a>,
+    parts: Vec<(Pointer, Watch<'a>)>,
+}
+
+impl<'a> Reach<'a> {
+    pub(super) fn add_everything(&mut self) {
+        self.parts.push((Pointer::root(), self.root.clone()));
+    }
+
+    pub(super) fn add_changes(
+        &mut self,
+        document: &Value,
+        values: Option<&Value>,
+        removals: &[Pointer],
+    ) {
+        if let Some(values) = values {
+            self.add_values(document, values, Pointer::root(), self.root.clone());
+        }
+        for removal in removals {
+            self.add_removal(document, removal);
+        }
+    }
+
+    fn add_values(&mut self, present: &Value, values: &Value, place: Pointer, watch: Watch<'a>) {
+        let (Value::Object(present_map), Value::Object(map)) = (present, values) else {
+            return self.parts.push((place, watch));
+        };
+        if watch.is_protected(present) {
+            return self.parts.push((place, watch));
+        }
+        for (key, value) in watch.entries_of_concern(map) {
+            let below = watch.key(key);
+            if !below.is_free() {
+                let present = present_map.get(key).unwrap_or(&Value::Null);
+                self.add_values(present, value, place.join(key), below);
+            }
+        }
+    }
+
+    /// A selector may match any item, so a removal within a list reaches the whole list.
+    fn add_removal(&mut self, document: &Value, removal: &Pointer) {
+        let mut place = Pointer::root();
+        let mut watch = self.root.clone();
+        let mut present = document;
+        for key in removal.keys() {
+            if !present.is_object() || watch.is_protected(present) {
+                break;
+            }
+            place.push(&key);
+            watch = watch.key(&key);
+            present = &present[key.as_ref()];
+        }
+        self.parts.push((place, watch));
+    }
+
+    pub(super) fn protected_values(&self, document: &Value) -> Protected {
+        let mut found = Vec::new();
+        let mut visited = BTreeSet::new();
+        for (place, watch) in &self.parts {
+            if !watch.is_free()
+                && visited.insert(place)
+                && let Some(value) = place.get(document)
+            {
+                watch.visit(value, place, true, &mut found);
+            }
+        }
+        Protected::sorted(found)
+    }
+}
+
 /// The protected values of a document, to compare with those after a change.
 pub(crate) struct Protected(Vec<(Pointer, Value)>);
 
 impl Protected {
+    fn sorted(mut values: Vec<(Pointer, Value)>) -> Self {
+        values.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Self(values)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -158,23 +237,30 @@ impl Protection {
         document: &Value,
         into_lists: bool,
     ) -> Protected {
-        let allowed = self
-            .allowed
-            .as_ref()
-            .filter(|_| position == OVERRIDE)
-            .map(Patterns::root);
-        let watch = Watch {
-            denied: self.denied.root(),
-            allowed,
-            position,
-        }
-        .settle();
+        let watch = self.watch_against(position);
         let mut found = Vec::new();
         if !watch.is_free() {
             watch.visit(document, &Pointer::root(), into_lists, &mut found);
         }
-        found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Protected(found)
+        Protected::sorted(found)
+    }
+
+    /// An empty reach, for the layer at this position.
+    pub(super) fn reach_of(&self, position: usize) -> Reach<'_> {
+        Reach {
+            root: self.watch_against(position),
+            parts: Vec::new(),
+        }
+    }
+
+    fn watch_against(&self, position: usize) -> Watch<'_> {
+        let allowed = self.allowed.as_ref().filter(|_| position == OVERRIDE);
+        let watch = Watch {
+            denied: self.denied.root(),
+            allowed: allowed.map(Patterns::root),
+            position,
+        };
+        watch.settle()
     }
 
     /// Whether a scalar at this place would be protected.

@@ -5,7 +5,7 @@ mod file_set;
 mod generation;
 mod name;
 pub(crate) mod pattern;
-mod pointer;
+pub(crate) mod pointer;
 mod secret;
 pub(crate) mod value;
 

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::{Pointer, pointer::unescape, value::scalar_text};
 use crate::Finding;
@@ -21,7 +22,8 @@ pub(crate) struct Patterns<T> {
 struct Node<T> {
     payloads: Vec<T>,
     keys: HashMap<String, usize>,
-    selectors: Vec<(Selector, usize)>,
+    /// By field, and then by the field's value.
+    selectors: HashMap<String, HashMap<String, usize>>,
     any_one: Option<usize>,
     any_depth: Option<usize>,
     /// Reached by `**`, so it stays active all the way down.
@@ -70,14 +72,9 @@ impl<T> Patterns<T> {
                 ("*", _) => *node.any_one.get_or_insert(fresh),
                 ("**", _) if node.repeats => at,
                 ("**", _) => *node.any_depth.get_or_insert(fresh),
-                (_, Some(selector)) => {
-                    match node.selectors.iter().find(|(known, _)| *known == selector) {
-                        Some((_, next)) => *next,
-                        None => {
-                            node.selectors.push((selector, fresh));
-                            fresh
-                        }
-                    }
+                (_, Some(Selector { field, value })) => {
+                    let by_value = node.selectors.entry(field).or_default();
+                    *by_value.entry(value).or_insert(fresh)
                 }
                 (_, None) => *node
                     .keys
@@ -113,7 +110,7 @@ impl<T> Patterns<T> {
     pub(crate) fn root(&self) -> Cursor<'_, T> {
         let mut cursor = Cursor {
             patterns: self,
-            active: Vec::new(),
+            active: SmallVec::new(),
         };
         if self.nodes.len() > 1 || !self.nodes[0].payloads.is_empty() {
             cursor.enter(0);
@@ -142,19 +139,13 @@ impl Selector {
             )),
         }
     }
-
-    fn matches(&self, item: &Value) -> bool {
-        item.get(&self.field)
-            .and_then(scalar_text)
-            .is_some_and(|text| text == self.value)
-    }
 }
 
 /// The patterns that can still match at or below one place in a document.
 #[derive(Debug)]
 pub(crate) struct Cursor<'a, T> {
     patterns: &'a Patterns<T>,
-    active: Vec<usize>,
+    active: SmallVec<[usize; 4]>,
 }
 
 impl<T> Clone for Cursor<'_, T> {
@@ -184,7 +175,7 @@ impl<'a, T> Cursor<'a, T> {
 
     /// Whether some pattern that is still active has a payload that passes `test`.
     pub(crate) fn can_reach(&self, test: impl Fn(&T) -> bool) -> bool {
-        let mut pending = self.active.clone();
+        let mut pending = self.active.to_vec();
         while let Some(node) = pending.pop().map(|node| &self.patterns.nodes[node]) {
             if node.payloads.iter().any(&test) {
                 return true;
@@ -192,7 +183,7 @@ impl<'a, T> Cursor<'a, T> {
             pending.extend(
                 node.keys
                     .values()
-                    .chain(node.selectors.iter().map(|(_, next)| next)),
+                    .chain(node.selectors.values().flat_map(HashMap::values)),
             );
             pending.extend(node.any_one.iter().chain(&node.any_depth));
         }
@@ -229,21 +220,23 @@ impl<'a, T> Cursor<'a, T> {
             let by_index = index
                 .filter(|_| !node.keys.is_empty())
                 .and_then(|at| node.keys.get(&at.to_string()));
-            let selected = node
-                .selectors
-                .iter()
-                .filter(|(selector, _)| selector.matches(item));
-            by_index
-                .into_iter()
-                .chain(selected.map(|(_, node)| node))
-                .for_each(|node| next.enter(*node));
+            if let Some(below) = by_index {
+                next.enter(*below);
+            }
+            for (field, by_value) in &node.selectors {
+                if let Some(text) = item.get(field).and_then(scalar_text)
+                    && let Some(below) = by_value.get(text.as_ref())
+                {
+                    next.enter(*below);
+                }
+            }
         })
     }
 
     fn step(&self, follow: impl Fn(&Node<T>, &mut Self)) -> Self {
         let mut next = Self {
             patterns: self.patterns,
-            active: Vec::new(),
+            active: SmallVec::new(),
         };
         for &index in &self.active {
             let node = &self.patterns.nodes[index];

@@ -1,17 +1,17 @@
-//! The only module that knows serde_yaml, which it uses for reading alone.
+//! YAML, read with granit-parser and written by hand.
 
-mod prescan;
+mod read;
+mod scalar;
 mod write;
 
 use std::collections::BTreeMap;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, Guard, without_bom},
+    format::{Format, without_bom},
     model::Pointer,
 };
 use serde_json::Value;
-use serde_yaml::Deserializer;
 #[cfg(feature = "oslo")]
 pub(crate) use write::{key as yaml_key, quoted};
 
@@ -24,36 +24,12 @@ impl Yaml {
     /// Reads a stream of documents, such as Kubernetes manifests. Empty documents are left out.
     pub fn parse_stream(text: &str, limits: &Limits) -> Result<Vec<Value>, Findings> {
         limits.check_text(text.len())?;
-        Ok(documents(without_bom(text), limits)?)
+        let documents = read::documents(without_bom(text), limits)?;
+        for document in &documents {
+            limits.check_nesting(document)?;
+        }
+        Ok(documents)
     }
-}
-
-fn documents(text: &str, limits: &Limits) -> Result<Vec<Value>, Finding> {
-    prescan::check(text, limits)?;
-    let mut guard = Guard::new(text, limits).with_aliases();
-    let read = |document: Deserializer<'_>| {
-        guard.read(document, |error| error.location().map(|at| at.line()))
-    };
-    let documents = Deserializer::from_str(text)
-        .map(read)
-        .filter(|document| !matches!(document, Ok(Value::Null)));
-    documents
-        .collect::<Result<_, _>>()
-        .map_err(name_alias_limit)
-}
-
-/// serde_yaml has a bound of its own, which the worst aliases reach before ours.
-fn name_alias_limit(finding: Finding) -> Finding {
-    if !finding.message().starts_with("repetition limit") {
-        return finding;
-    }
-    let message =
-        "its aliases repeat past the limit of 100 times for each value that is written out";
-    Finding::error(
-        "too-large",
-        message,
-        "use fewer aliases within aliased values",
-    )
 }
 
 impl Format for Yaml {
@@ -62,7 +38,7 @@ impl Format for Yaml {
     }
 
     fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        let mut documents = documents(text, limits)?;
+        let mut documents = read::documents(text, limits)?;
         if documents.len() > 1 {
             let message = format!("it holds {} documents", documents.len());
             return Err(Finding::error("syntax", message, "keep one").into());
@@ -75,8 +51,6 @@ impl Format for Yaml {
     }
 
     fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        Guard::new(text, &Limits::default())
-            .with_aliases()
-            .lines(Deserializer::from_str(text))
+        read::lines(text)
     }
 }

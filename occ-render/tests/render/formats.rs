@@ -251,3 +251,20 @@ fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
         "unwritable"
     );
 }
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    /// The first release read with serde_yaml, and a value of another type would roll pods.
+    #[test]
+    fn a_yaml_scalar_has_the_type_that_serde_yaml_gives_it(
+        scalar in "(!!str |!!int |!!float )?([-+]?(0[xob]?|\\.)?[0-9a-f._]{0,4}([eE][-+]?[0-9]{1,3})?|[Tt]rue|NULL|no|~|inf|[0-9]{18,42})"
+    ) {
+        let text = format!("[{scalar} ]");
+        if let Ok(theirs) = serde_yaml::from_str::<Value>(&text) && let Ok(ours) = Yaml.parse(&text) {
+            prop_assert_eq!(ours, theirs);
+        } else if !scalar.starts_with('!') && scalar.len() < 18 && scalar != "-" {
+            prop_assert!(false, "{} is refused", text);
+        }
+    }
+}

@@ -7,10 +7,12 @@ use occ_render::{
     occ_core::{
         authorization::PolicyRules,
         format::{Format, FormatExt, Json},
+        merge::{Layer, Layers},
     },
     olm::Bundle,
     oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
 };
+use serde_json::{Value, json};
 
 const TEXT_LIMIT: usize = 16 << 20;
 
@@ -66,6 +68,7 @@ fn too_much_nesting() {
             (&Json, filled("", "[")),
             (&Yaml, filled("", "{")),
             (&Yaml, filled("", "- ")),
+            (&Yaml, filled("a: [x 'y, ", "[")),
             (&Yaml, filled("", "? - ")),
             (&Toml, filled("a = ", "[")),
             (&Toml, format!("a = {}{}", "[".repeat(64), "]".repeat(64))),
@@ -97,7 +100,7 @@ fn too_many_yaml_values() {
             filled("[", "0,"),
             filled("[", "[],"),
             filled("", "-\n"),
-            filled("", "a:\n"),
+            filled("", "- a:\n"),
             aliases,
         ] {
             assert_eq!(
@@ -106,6 +109,37 @@ fn too_many_yaml_values() {
                 "{}",
                 &text[..9]
             );
+        }
+    });
+}
+
+#[test]
+fn a_long_name_over_many_keys() {
+    within_a_gibibyte(|| {
+        let name = "n".repeat(300_000);
+        let keys: Value = (0..9000).map(|key| (format!("k{key}"), "v")).collect();
+        let document = json!({&name: keys});
+        let lines = |separator: &str| -> String {
+            (0..9000)
+                .map(|key| format!("k{key}{separator}\"v\"\n"))
+                .collect()
+        };
+        let section = format!("[{name}]\n{}", lines(" = "));
+        let yaml = format!("? {name}\n: {{{}}}", lines(": ").replace('\n', ","));
+        let texts: [(Box<dyn Format>, _); _] = [
+            (Box::new(Json), document.to_string()),
+            (Box::new(Yaml), yaml.clone()),
+            (Box::new(OsloPolicy), yaml),
+            (Box::new(Toml), section.clone()),
+            (Box::new(Ini), section.clone()),
+            (Box::new(OsloConfig), section),
+        ];
+        for (format, text) in texts {
+            let layers = Layers::in_format(format).layer("defaults", &json!({}));
+            for layer in [Layer::text("user", &text), Layer::new("user", &document)] {
+                let refused = layers.clone().push(layer.overriding()).merge().unwrap_err();
+                assert_eq!(refused[0].code(), "too-large");
+            }
         }
     });
 }

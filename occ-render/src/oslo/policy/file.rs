@@ -49,6 +49,7 @@ impl Format for OsloPolicy {
                 "syntax" => Yaml.read(text, limits),
                 _ => Err(not_json),
             })?;
+        limits.check_nesting(&document)?;
         let rules = self.normalize(&if document.is_null() {
             Map::new().into()
         } else {

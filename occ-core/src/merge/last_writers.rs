@@ -1,0 +1,51 @@
+//! Which layer has last written each place, kept up as the layers are merged.
+
+use foldhash::HashMap;
+
+use super::apply::Write;
+use crate::model::{Pointer, pointer::unescape};
+
+#[derive(Default)]
+pub(super) struct LastWriters {
+    /// How much of the log has been taken in.
+    known_writes: usize,
+    of_the_root: Option<usize>,
+    /// By the parent's place, and then by key.
+    of_keys: HashMap<String, HashMap<String, usize>>,
+}
+
+impl LastWriters {
+    /// Takes in what is new in the log.
+    pub(super) fn catch_up(&mut self, log: &[Write]) {
+        let new_writes = &log[self.known_writes..];
+        self.known_writes = log.len();
+        for siblings in new_writes.chunk_by(Write::has_same_parent) {
+            let Some(parent) = siblings[0].parent() else {
+                self.of_the_root = siblings.last().map(|write| write.layer);
+                continue;
+            };
+            let layers = self.of_keys.entry(parent.to_owned()).or_default();
+            layers.reserve(siblings.len().saturating_sub(layers.len()));
+            for write in siblings {
+                let key = write.last_key();
+                match layers.get_mut(key.as_ref()) {
+                    Some(layer) => *layer = write.layer,
+                    None => _ = layers.insert(key.into_owned(), write.layer),
+                }
+            }
+        }
+    }
+
+    /// The last layer that wrote this place, or one above it.
+    pub(super) fn of(&self, place: &Pointer) -> Option<usize> {
+        let mut last = self.of_the_root;
+        for ancestor in place.ancestors() {
+            if let Some((parent, key)) = ancestor.rsplit_once('/')
+                && let Some(layers) = self.of_keys.get(parent)
+            {
+                last = last.max(layers.get(unescape(key).as_ref()).copied());
+            }
+        }
+        last
+    }
+}
