@@ -143,7 +143,10 @@ impl Marks {
                 let problem = || format!("it lacks the {what} {key}={value}");
                 match present.get(key) {
                     Some(present) if present == value => {}
-                    Some(_) => return Some(Ownership::Foreign(problem())),
+                    Some(other) => {
+                        let why = format!("its {what} {key} says that it belongs to {other}");
+                        return Some(Ownership::Foreign(why));
+                    }
                     None => _ = unmarked.get_or_insert_with(problem),
                 }
             }

@@ -96,6 +96,7 @@ impl Verdict {
     /// Notes an error. The first one gives the reason.
     pub fn fail(&mut self, reason: Reason, message: String) {
         match &mut self.failure {
+            Some(earlier) if earlier.message.lines().any(|line| line == message) => {}
             Some(earlier) => earlier.message += &format!("\n{message}"),
             None => {
                 self.failure = Some(Condition::new(
@@ -119,14 +120,16 @@ impl Verdict {
     }
 
     /// Whether what the pass did not name is known to be unwanted. A pass that stopped early may not have got to it.
+    pub fn is_complete(&self) -> bool {
+        self.failure.is_none() && self.waits.is_empty() && self.failed_workloads.is_empty()
+    }
+
+    /// Whether the pass may delete what it did not name.
     pub fn may_retire(&self, policy: ManagementPolicy) -> bool {
         let is_applied = self
             .config_applied()
             .is_none_or(|applied| applied.status == Some(true));
-        policy != ManagementPolicy::Observe
-            && is_applied
-            && self.waits.is_empty()
-            && self.failed_workloads.is_empty()
+        policy != ManagementPolicy::Observe && is_applied && self.is_complete()
     }
 
     /// The condition of this kind for the object: the worst of all targets', with all their messages.
@@ -146,7 +149,19 @@ impl Verdict {
 
     /// What takes the place of an earlier `SecretsSynced` if no target of this pass has one.
     pub fn in_place_of_secrets_synced(&self) -> Option<Condition> {
-        self.failure.as_ref().map(|_| Condition::secrets_blocked())
+        (!self.is_complete()).then(Condition::secrets_blocked)
+    }
+
+    /// `ConfigApplied` for a pass that had no error and no target.
+    pub fn in_place_of_config_applied(&self) -> Condition {
+        let kind = ConditionKind::ConfigApplied;
+        match self.waits.first() {
+            Some(why) => {
+                let message = format!("the files were not looked at: {why}");
+                Condition::new(kind, None, Reason::Blocked, message)
+            }
+            None => Condition::new(kind, true, Reason::Applied, "there are no files to apply"),
+        }
     }
 
     fn config_applied(&self) -> Option<Condition> {
@@ -191,6 +206,9 @@ impl Verdict {
         all.sort_by_key(|entry| Urgency::of(&entry.condition));
         let mut worst = all.first()?.condition.clone();
         if all.len() > 1 {
+            if worst.status != Some(true) {
+                all.retain(|entry| entry.condition.status != Some(true));
+            }
             let lines: Vec<String> = all
                 .iter()
                 .map(|entry| format!("{}: {}", entry.target, entry.condition.message))

@@ -222,12 +222,24 @@ fn patch(store: &mut Store, request: &Parsed) -> Answer {
         "application/json-patch+json" => {
             let operations: json_patch::Patch = serde_json::from_value(body.clone())
                 .map_err(|error| failure(400, "BadRequest", &error.to_string()))?;
-            json_patch::patch(&mut object, &operations)
-                .map_err(|error| failure(422, "Invalid", &error.to_string()))?;
+            for operation in operations.0 {
+                if !is_test_for_absence(&operation, &object) {
+                    json_patch::patch(&mut object, &[operation])
+                        .map_err(|error| failure(422, "Invalid", &error.to_string()))?;
+                }
+            }
         }
         other => return Err(not_offered(other)),
     }
     store.update(collection, &call.name, *part, object)
+}
+
+/// Unlike RFC 6902, the API server lets an absent value pass a test for null. kube's `finalizer` relies on that.
+fn is_test_for_absence(operation: &json_patch::PatchOperation, object: &Value) -> bool {
+    let json_patch::PatchOperation::Test(test) = operation else {
+        return false;
+    };
+    test.value.is_null() && object.pointer(test.path.as_str()).is_none()
 }
 
 fn not_offered(what: &str) -> Box<Status> {

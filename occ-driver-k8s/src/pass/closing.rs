@@ -37,8 +37,7 @@ impl Pass {
                 Action::await_change()
             });
         }
-        let may_retire = self.ledger().verdict.may_retire(self.policy);
-        if may_retire && let Err(error) = self.retire().await {
+        if let Err(error) = self.retire_or_report().await {
             self.fail(error);
         }
         self.send_events().await;

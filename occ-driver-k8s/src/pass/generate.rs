@@ -21,7 +21,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct GeneratedSecret {
     name: String,
-    content: Inputs,
+    /// `None` if Observe has kept it from being generated.
+    content: Option<Inputs>,
 }
 
 impl GeneratedSecret {
@@ -36,7 +37,12 @@ impl GeneratedSecret {
     ///
     /// The key or the Secret is missing, as when the policy has been Observe from the start.
     pub fn value(&self, key: &str) -> Result<SecretValue, Finding> {
-        self.content.secret(&SecretKeyRef::new(&self.name, key))
+        let Some(content) = &self.content else {
+            let message = format!("the Secret {} is not generated under Observe", self.name);
+            let remedy = format!("switch to Enforce, or create it with the key `{key}`");
+            return Err(Finding::error("missing-reference", message, remedy));
+        };
+        content.secret(&SecretKeyRef::new(&self.name, key))
     }
 }
 
@@ -58,7 +64,7 @@ impl Pass {
             .await
     }
 
-    /// Gives the Secret `OWNER-NAME`, and calls `generate` for its keys and values only if it has never existed. It is
+    /// Gives the Secret `OWNER-NAME`, and stores what `generate` gives only if it has never existed. It is
     /// never replaced or retired, and is deleted with its owner. Observe generates nothing.
     ///
     /// A Secret of that name which a person has made is used as it is, and stays theirs.
@@ -85,19 +91,19 @@ impl Pass {
         };
         self.ledger().step_begins();
         let secret = self.find_or_generate(&name, generate_data).await;
-        let mut content = Inputs::new();
-        if let Some(secret) = self.ledger().step_ends(secret)? {
-            content = content.with_secret(
-                &name,
-                secret
-                    .data
-                    .into_iter()
-                    .flatten()
-                    .map(|(key, bytes)| (key, bytes.0)),
-            );
-        }
+        let Some(secret) = self.ledger().step_ends(secret)? else {
+            return Ok(GeneratedSecret {
+                name,
+                content: None,
+            });
+        };
+        let entries = secret.data.into_iter().flatten();
+        let content = Inputs::new().with_secret(&name, entries.map(|(key, bytes)| (key, bytes.0)));
         self.ledger().secret_values.extend(content.secret_values());
-        Ok(GeneratedSecret { name, content })
+        Ok(GeneratedSecret {
+            name,
+            content: Some(content),
+        })
     }
 
     async fn find_or_generate(
@@ -110,10 +116,12 @@ impl Pass {
         let secret = match secrets.get(name).await? {
             Some(secret) => secret,
             None if self.records.pass.generated.contains(name) => {
+                let keys: Vec<String> = generate()?.into_keys().collect();
                 let message = format!(
                     "{} was deleted, and is generated only once, since a program may still hold the old value; \
-                     restore it, or create it with a value of your choice",
-                    secrets.describe(name)
+                     restore it, or create it with values of your choice under `{}`",
+                    secrets.describe(name),
+                    keys.join("`, `")
                 );
                 return Err(Error::new(ErrorKind::Invalid, message));
             }

@@ -77,7 +77,12 @@ impl Report {
     fn put_final_conditions(&self, verdict: &Verdict, conditions: &mut Conditions) {
         match verdict.condition(ConditionKind::ConfigApplied) {
             Some(applied) => conditions.put_ours(&applied),
-            None => conditions.remove(ConditionKind::ConfigApplied),
+            None if self.reports_ready
+                || conditions.find(ConditionKind::ConfigApplied).is_some() =>
+            {
+                conditions.put_ours(&verdict.in_place_of_config_applied());
+            }
+            None => {}
         }
         if let Some(secrets) = verdict.condition(ConditionKind::SecretsSynced) {
             conditions.put_ours(&secrets);

@@ -8,7 +8,7 @@ use kube::{
     api::{DeleteParams, DynamicObject, Preconditions},
     core::PartialObjectMeta,
 };
-use occ_core::management::{Event, Reason};
+use occ_core::management::{Condition, ConditionKind, Event, ManagementPolicy, Reason};
 use occ_driver::{Error, Marks, Owner, Ownership, Target};
 
 use super::{Pass, ledger::ObjectId};
@@ -29,7 +29,39 @@ struct Unwanted {
 }
 
 impl Pass {
-    pub(super) async fn retire(&mut self) -> Result<(), Error> {
+    pub(super) async fn retire_or_report(&mut self) -> Result<(), Error> {
+        let verdict = self.ledger().verdict.clone();
+        if verdict.may_retire(self.policy) {
+            return self.retire().await;
+        }
+        if self.policy == ManagementPolicy::Observe && verdict.is_complete() {
+            return self.report_what_enforce_would_retire().await;
+        }
+        Ok(())
+    }
+
+    async fn report_what_enforce_would_retire(&self) -> Result<(), Error> {
+        let mut unwanted = Vec::new();
+        for Unwanted { objects, object } in self.unwanted_objects().await? {
+            unwanted.push(objects.describe(&object.name_any()));
+        }
+        for name in self.unwanted_targets() {
+            unwanted.push(format!("the files of `{name}`"));
+        }
+        if !unwanted.is_empty() {
+            let message = format!("Enforce would delete {}", unwanted.join(", "));
+            let drifted = Condition::new(
+                ConditionKind::ConfigApplied,
+                false,
+                Reason::Drifted,
+                message,
+            );
+            self.ledger().verdict.add("no longer in the spec", drifted);
+        }
+        Ok(())
+    }
+
+    async fn retire(&mut self) -> Result<(), Error> {
         let unwanted_objects = self.unwanted_objects().await?;
         let unwanted_targets = self.unwanted_targets();
         self.forget_unnamed_jobs();

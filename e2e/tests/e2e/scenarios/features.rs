@@ -1,5 +1,7 @@
 //! Ready, the author's own parts, retiring, generated Secrets and Jobs.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::{
     apps::v1::Deployment,
     batch::v1::Job,
@@ -9,6 +11,7 @@ use kube::{
     ResourceExt,
     api::{ApiResource, DynamicObject},
     core::discovery::Scope,
+    runtime::{controller::Action, finalizer::finalizer},
 };
 use serde_json::json;
 
@@ -160,6 +163,13 @@ pub(super) async fn only_a_successful_pass_retires(mut world: World) {
     world
         .change(json!({"invalid": [], "policy": "Observe"}))
         .await;
+    world
+        .expect(
+            "ConfigApplied",
+            "False Drifted",
+            &["Enforce would delete", "/g-b"],
+        )
+        .await;
     world.set(json!({"policy": "Enforce", "workers": 2})).await;
     world.reject_writes("deployments/g-a", 500);
     world.try_pass().await.unwrap_err();
@@ -176,6 +186,7 @@ pub(super) async fn only_a_successful_pass_retires(mut world: World) {
             &["the database is starting"],
         )
         .await;
+    world.expect("ConfigApplied", "Unknown Blocked", &[]).await;
     assert_eq!(remains_of_b(&world).await, all);
 
     until(async || {
@@ -235,6 +246,10 @@ pub(super) async fn a_secret_is_generated_once(world: World) {
         });
         passed.await.map(|_| value)
     };
+    world.set(json!({"policy": "Observe"})).await;
+    generate().await.unwrap_err();
+    world.expect("Ready", "False", &["switch to Enforce"]).await;
+    world.set(json!({"policy": "Enforce"})).await;
     let first = generate().await.unwrap();
     assert_eq!(first.len(), 32);
     assert_eq!(generate().await.unwrap(), first);
@@ -242,7 +257,7 @@ pub(super) async fn a_secret_is_generated_once(world: World) {
     world.delete::<Secret>("g-admin").await;
     generate().await.unwrap_err();
     world
-        .expect("Ready", "False", &["g-admin was deleted", "restore it"])
+        .expect("Ready", "False", &["g-admin was deleted", "`password`"])
         .await;
     world
         .create::<Secret>("g-admin", json!({"stringData": {"password": "mine"}}))
@@ -320,4 +335,19 @@ pub(super) async fn a_panic_in_the_closure_is_a_failure_of_that_pass(mut world: 
         .await
         .unwrap_err();
     world.expect("Ready", "False", &["panicked"]).await;
+}
+
+pub(super) async fn kubes_finalizer_holds_the_owner_until_it_has_cleaned_up(world: World) {
+    let finalize = async || {
+        let gadget = Arc::new(world.gadget().await);
+        let done = async |_| Ok::<_, occ::Error>(Action::await_change());
+        let _ = finalizer(&world.api(), "test.occ.dev/clean-up", gadget, done)
+            .await
+            .unwrap();
+    };
+    finalize().await;
+    world.delete::<Gadget>("g").await;
+    assert_eq!(world.gadget().await.finalizers(), ["test.occ.dev/clean-up"]);
+    finalize().await;
+    assert!(world.get::<Gadget>("g").await.is_none());
 }

@@ -49,6 +49,7 @@ scenarios! {
     features::a_job_runs_once_for_each_content,
     features::a_dynamic_object_is_applied_and_retired,
     features::a_panic_in_the_closure_is_a_failure_of_that_pass,
+    features::kubes_finalizer_holds_the_owner_until_it_has_cleaned_up,
     ownership::a_target_that_was_replaced_by_hand_is_still_ours,
     ownership::a_new_owner_adopts_all_that_the_old_one_left,
     ownership::an_object_that_appears_just_before_an_apply_is_left_alone,
