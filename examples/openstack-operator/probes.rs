@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use axum::{Router, http::StatusCode, routing::get};
 use occ::{
     management::{Outcome, Reason},
-    runtime::{Monitor, NamespaceState},
+    runtime::Monitor,
 };
 use prometheus_client::{
     encoding::text::encode,
@@ -75,16 +75,8 @@ impl Metrics {
     }
 }
 
-/// A replica that stands by is ready. The leader is once some namespace is, since one tenant's trouble is not
-/// the operator's.
 fn readiness(monitor: &Monitor) -> StatusCode {
-    let status = monitor.status();
-    let is_ready = !status.is_leader
-        || status
-            .namespaces
-            .values()
-            .any(|state| *state == NamespaceState::Ready);
-    if is_ready {
+    if monitor.status().is_ready() {
         StatusCode::OK
     } else {
         StatusCode::SERVICE_UNAVAILABLE

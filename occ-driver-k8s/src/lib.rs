@@ -11,6 +11,11 @@
 //! | `schemars` | JSON schemas for the types that belong in a CRD |
 
 mod api;
+#[cfg_attr(
+    not(feature = "runtime"),
+    allow(dead_code, unreachable_pub, unused_imports)
+)]
+mod cache;
 pub mod configuration;
 mod digest_key;
 mod error;

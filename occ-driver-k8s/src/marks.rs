@@ -9,6 +9,8 @@ use occ_driver::{Marks, Owner};
 pub(crate) const MANAGER_LABEL: &str = "occ.dev/manager";
 /// Holds the uid of the object that an applied one was made for, so that a list can find those to retire.
 pub(crate) const OWNER_LABEL: &str = "occ.dev/owner-uid";
+/// Marks a snapshot.
+pub(crate) const SERIES_LABEL: &str = "occ.dev/series";
 pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
 
 /// An object from the API server as an [`Owner`].

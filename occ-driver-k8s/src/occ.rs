@@ -9,7 +9,7 @@ use occ_core::{
     management::ManagementPolicy,
     model::{DigestKey, NamespaceName, ObjectName},
 };
-use occ_driver::{Error, Marks};
+use occ_driver::Error;
 use tokio::sync::Mutex;
 
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
     api::Server,
     digest_key, owner_of,
     pass::{LateReports, retire},
+    snapshots::HeldSnapshots,
 };
 
 /// An operator's handle on occ. Make one at start-up, and call [`reconcile`](Self::reconcile) in your reconcile
@@ -26,6 +27,7 @@ pub struct Occ {
     pub(crate) server: Server,
     pub(crate) settings: Arc<Settings>,
     pub(crate) late_reports: LateReports,
+    pub(crate) held_snapshots: HeldSnapshots,
     /// It is locked while the key is loaded, so that passes which start together send one request.
     key: Arc<Mutex<Option<DigestKey>>>,
 }
@@ -35,12 +37,13 @@ impl Occ {
     pub fn new(client: Client, settings: Settings) -> Self {
         Self {
             server: Server {
-                client,
                 deadline: settings.deadline,
+                ..Server::new(client)
             },
             key: Arc::new(Mutex::new(settings.key.clone())),
             settings: Arc::new(settings),
             late_reports: LateReports::default(),
+            held_snapshots: HeldSnapshots::default(),
         }
     }
 
@@ -146,7 +149,8 @@ impl Occ {
         KubeSnapshots {
             server: self.server.clone(),
             prunes_secrets: self.settings.uses_secrets,
-            extra_marks: Marks::new(),
+            held: self.held_snapshots.clone(),
+            ..KubeSnapshots::new(self.client().clone())
         }
     }
 
@@ -167,7 +171,7 @@ impl Occ {
             }
         }
         let key = digest_key::load(
-            &self.server,
+            &self.server.fresh(),
             self.client().default_namespace(),
             &self.settings.operator,
         )

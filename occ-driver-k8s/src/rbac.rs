@@ -155,17 +155,16 @@ pub fn finalize<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
 
 /// For reading an object's status, and reporting conditions and events on it.
 pub fn report<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
-    let status = rule(
-        &K::group(&()),
-        &format!("{}/status", K::plural(&())),
-        &["patch"],
-    );
-    [
-        allow::<K>(&["get"]),
-        vec![status],
-        allow::<Event>(&["create"]),
-    ]
-    .concat()
+    report_on(&kube::api::ApiResource::erase::<K>(&()))
+}
+
+pub(crate) fn report_on(kind: &kube::api::ApiResource) -> Vec<PolicyRule> {
+    let mut rules = vec![
+        rule(&kind.group, &kind.plural, &["get"]),
+        rule(&kind.group, &format!("{}/status", kind.plural), &["patch"]),
+    ];
+    rules.extend(allow::<Event>(&["create"]));
+    rules
 }
 
 /// The same rights, as one sorted rule for each resource and set of names.

@@ -48,6 +48,9 @@ pub(crate) struct TargetRecord {
     /// The uid of the target's ConfigMap, which shows that it is ours when an edit has dropped all our marks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) uid: Option<String>,
+    /// The uid that each object of the active snapshot had when its content was found right.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) snapshot_uids: BTreeMap<String, String>,
     /// What the active snapshot's secret files were rendered from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) secret_sources: Option<SecretSources>,

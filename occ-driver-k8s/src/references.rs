@@ -1,5 +1,7 @@
 //! Fetching and watching the Secrets and ConfigMaps that a spec refers to.
 
+use std::collections::BTreeSet;
+
 use futures::future::{try_join_all, try_join3};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
@@ -12,80 +14,89 @@ use occ_core::{
     scope::LabelSelector,
 };
 use occ_driver::Error;
+use serde::de::DeserializeOwned;
 
-use crate::{api::Server, marks::MANAGER_LABEL};
+use crate::{
+    api::{Objects, Server},
+    marks::MANAGER_LABEL,
+};
 
+/// With `confirms_absence`, the server is asked about an object that the cache lacks: it may have been made together
+/// with the spec, and come through a slower watch.
 pub(crate) async fn fetch(
     server: &Server,
     namespace: &str,
     references: &References,
+    confirms_absence: bool,
 ) -> Result<Inputs, Error> {
-    let (secrets, config_maps) = (
-        server.objects::<Secret>(namespace),
-        server.objects::<ConfigMap>(namespace),
-    );
-    // A user's text goes into a URL here. Nothing has an invalid name, so it is simply missing.
-    let is_valid = |name: &&String| ObjectName::new(*name).is_ok();
-    let selector = |(label, value): &(String, String)| format!("{label}={value}").parse().ok();
-    let selectors: Vec<LabelSelector> = references.labels().iter().filter_map(selector).collect();
+    let secrets = server.objects::<Secret>(namespace);
+    let config_maps = server.objects::<ConfigMap>(namespace);
     let (secrets, named, labelled) = try_join3(
-        try_join_all(
-            references
-                .secrets()
-                .iter()
-                .filter(is_valid)
-                .map(|name| secrets.get(name)),
-        ),
-        try_join_all(
-            references
-                .config_maps()
-                .iter()
-                .filter(is_valid)
-                .map(|name| config_maps.get(name)),
-        ),
-        try_join_all(
-            selectors
-                .iter()
-                .map(|selector| config_maps.list(selector.as_str())),
-        ),
+        fetch_named(&secrets, references.secrets(), confirms_absence),
+        fetch_named(&config_maps, references.config_maps(), confirms_absence),
+        fetch_labelled(&config_maps, references.labels()),
     )
     .await?;
 
-    let inputs = secrets
-        .into_iter()
-        .flatten()
-        .fold(Inputs::new(), |inputs, secret| {
-            inputs.with_secret(
-                secret.name_any(),
-                secret
-                    .data
-                    .into_iter()
-                    .flatten()
-                    .map(|(key, bytes)| (key, bytes.0)),
-            )
-        });
-    Ok(named
-        .into_iter()
-        .flatten()
-        .chain(labelled.into_iter().flatten())
-        .fold(inputs, |inputs, object| {
-            let name = object.name_any();
-            let binary = object
-                .binary_data
-                .into_iter()
-                .flatten()
-                .map(|(key, bytes)| (key, bytes.0));
-            let texts = object
-                .data
-                .into_iter()
-                .flatten()
-                .map(|(key, text)| (key, text.into_bytes()));
-            let labels = object.metadata.labels.into_iter().flatten();
-            labels.fold(
-                inputs.with_config_map(&name, texts.chain(binary)),
-                |inputs, (label, value)| inputs.with_label(&name, label, value),
-            )
-        }))
+    let mut inputs = Inputs::new();
+    for secret in secrets {
+        let name = secret.name_any();
+        let entries = secret.data.into_iter().flatten();
+        inputs = inputs.with_secret(name, entries.map(|(key, bytes)| (key, bytes.0)));
+    }
+    for config_map in named.into_iter().chain(labelled) {
+        inputs = with_config_map(inputs, config_map);
+    }
+    Ok(inputs)
+}
+
+async fn fetch_named<K: Resource + DeserializeOwned>(
+    objects: &Objects<K>,
+    names: &BTreeSet<String>,
+    confirms_absence: bool,
+) -> Result<Vec<K>, Error> {
+    let mut reads = Vec::new();
+    for name in names {
+        // A user's text goes into a URL here. Nothing has an invalid name, so it is simply missing.
+        if ObjectName::new(name).is_ok() {
+            reads.push(async move {
+                if confirms_absence {
+                    return objects.get_or_confirm_absence(name).await;
+                }
+                objects.get(name).await
+            });
+        }
+    }
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+}
+
+async fn fetch_labelled(
+    config_maps: &Objects<ConfigMap>,
+    labels: &BTreeSet<(String, String)>,
+) -> Result<Vec<ConfigMap>, Error> {
+    let mut all = Vec::new();
+    for (label, value) in labels {
+        if let Ok(selector) = format!("{label}={value}").parse::<LabelSelector>() {
+            all.extend(config_maps.list(selector.as_str()).await?);
+        }
+    }
+    Ok(all)
+}
+
+fn with_config_map(inputs: Inputs, config_map: ConfigMap) -> Inputs {
+    let name = config_map.name_any();
+    let mut entries = Vec::new();
+    for (key, text) in config_map.data.into_iter().flatten() {
+        entries.push((key, text.into_bytes()));
+    }
+    for (key, bytes) in config_map.binary_data.into_iter().flatten() {
+        entries.push((key, bytes.0));
+    }
+    let mut inputs = inputs.with_config_map(&name, entries);
+    for (label, value) in config_map.metadata.labels.into_iter().flatten() {
+        inputs = inputs.with_label(&name, label, value);
+    }
+    inputs
 }
 
 /// Whether a change of this Secret or ConfigMap may matter to a spec in its namespace.

@@ -29,6 +29,7 @@ pub struct Settings {
     pub(crate) key: Option<DigestKey>,
     pub(crate) deadline: Deadline,
     pub(crate) interval: Duration,
+    pub(crate) time_limit: Duration,
     pub(crate) reports_ready: bool,
     pub(crate) retires_targets: bool,
     pub(crate) retired_kinds: Vec<Kind>,
@@ -49,6 +50,7 @@ impl Settings {
             key: None,
             deadline: Deadline::default(),
             interval: Duration::from_secs(300),
+            time_limit: Duration::from_secs(120),
             reports_ready: true,
             retires_targets: false,
             retired_kinds: Vec::new(),
@@ -145,6 +147,12 @@ impl Settings {
             deadline: deadline.into(),
             ..self
         }
+    }
+
+    /// How long the closure of [`Occ::reconcile`](crate::Occ::reconcile) may take, before it is stopped and the status
+    /// says so. The default is two minutes.
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
     }
 
     /// How long to wait between looks when nothing changes. The default is five minutes.

@@ -14,7 +14,11 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use serde_json::json;
-use tokio::{net::TcpListener, sync::Notify, task::JoinSet};
+use tokio::{
+    net::TcpListener,
+    sync::{Notify, watch},
+    task::JoinSet,
+};
 
 use crate::space::{Space, client_of};
 
@@ -25,6 +29,8 @@ pub(crate) enum Fault {
     /// The request is carried out, and the connection is dropped.
     ReplyLost,
     NoAnswer,
+    /// An access review is answered as when an authorizer's webhook is down.
+    AuthorizerFails,
 }
 
 type Plan = Box<dyn FnMut(&Method, &str) -> Option<Fault> + Send>;
@@ -39,6 +45,7 @@ struct Shared {
     upstream: kube::Client,
     plan: Mutex<Plan>,
     expiry: Notify,
+    holds_events: watch::Sender<bool>,
 }
 
 impl Proxy {
@@ -48,6 +55,7 @@ impl Proxy {
             upstream: client_of(kubeconfig).await,
             plan: Mutex::new(Box::new(|_, _| None)),
             expiry: Notify::new(),
+            holds_events: watch::Sender::new(false),
         });
         let (listener, mut server, state) = (
             TcpListener::bind("127.0.0.1:0").await.unwrap(),
@@ -87,6 +95,11 @@ impl Proxy {
         *self.shared.plan.lock().unwrap() = Box::new(plan);
     }
 
+    /// While this is on, the events of watches pile up in the proxy. Expiring a watch then drops them.
+    pub(crate) fn hold_events(&self, holds: bool) {
+        self.shared.holds_events.send_replace(holds);
+    }
+
     /// Ends every open watch with "410 Gone".
     pub(crate) fn expire_watches(&self) {
         self.shared.expiry.notify_waiters();
@@ -113,6 +126,12 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Response {
             )
                 .into_response();
         }
+        Some(Fault::AuthorizerFails) => {
+            let status = json!({"allowed": false, "evaluationError": "the webhook is down"});
+            return json!({"spec": {}, "status": status})
+                .to_string()
+                .into_response();
+        }
         Some(Fault::NoAnswer) => std::future::pending().await,
         _ => {}
     }
@@ -133,8 +152,17 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Response {
             return Body::from_stream(chunks);
         }
         let gone = format!("{}\n", json!({"type": "ERROR", "object": failure(410)}));
+        let holds_events = shared.holds_events.subscribe();
+        let when_released = move |chunk| {
+            let mut holds_events = holds_events.clone();
+            async move {
+                let _ = holds_events.wait_for(|holds| !holds).await;
+                chunk
+            }
+        };
         Body::from_stream(
             chunks
+                .then(when_released)
                 .take_until(async move { shared.expiry.notified().await })
                 .chain(stream::iter([Ok(gone.into())])),
         )

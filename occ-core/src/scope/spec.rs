@@ -1,3 +1,5 @@
+use std::fmt;
+
 use super::{LabelSelector, Scope, Shard, items};
 use crate::{
     Finding, Findings,
@@ -14,9 +16,9 @@ pub struct Variables {
     pub selector: String,
     /// `WATCH_NAMESPACE_CONFIG_MAP`: adds those that this ConfigMap in the operator's namespace lists under `namespaces`.
     pub config_map: String,
-    /// `WATCH_NAMESPACE_ALLOW`: patterns with `*`, one of which each discovered namespace must match.
+    /// `WATCH_NAMESPACE_ALLOW`: patterns with `*`, one of which each namespace must match unless `WATCH_NAMESPACE` names it.
     pub allow: String,
-    /// `WATCH_NAMESPACE_DENY`: patterns that no discovered namespace may match.
+    /// `WATCH_NAMESPACE_DENY`: patterns that no such namespace may match.
     pub deny: String,
     /// `OPERATOR_ID`: the shard.
     pub operator_id: String,
@@ -181,6 +183,42 @@ impl ScopeSpec {
                 .any(|pattern| matches(pattern, namespace.as_str()))
         };
         (self.allow.is_empty() || any(&self.allow)) && !any(&self.deny)
+    }
+
+    /// Whether any namespaces are allowed or denied.
+    pub fn has_bounds(&self) -> bool {
+        !self.allow.is_empty() || !self.deny.is_empty()
+    }
+
+    /// Whether objects in a watched namespace may be reconciled: it is named in the fixed list, or within the bounds.
+    pub fn permits(&self, namespace: &str) -> bool {
+        let is_named = self
+            .fixed
+            .namespaces()
+            .is_some_and(|names| names.contains(namespace));
+        is_named
+            || !self.has_bounds()
+            || NamespaceName::new(namespace).is_ok_and(|name| self.admits(&name))
+    }
+}
+
+/// The namespaces in words, without the shard.
+impl fmt::Display for ScopeSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.fixed)?;
+        if let Some(selector) = &self.selector {
+            write!(f, " and those labelled {}", selector.as_str())?;
+        }
+        if let Some(name) = &self.config_map {
+            write!(f, " and those in the ConfigMap {name}")?;
+        }
+        if !self.allow.is_empty() {
+            write!(f, ", allowing only {}", self.allow.join(","))?;
+        }
+        if !self.deny.is_empty() {
+            write!(f, ", denying {}", self.deny.join(","))?;
+        }
+        Ok(())
     }
 }
 

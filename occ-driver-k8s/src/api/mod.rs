@@ -3,7 +3,11 @@
 mod errors;
 mod kind;
 mod objects;
+mod raw;
+mod spec_check;
 mod transport;
+
+use std::sync::Arc;
 
 pub(crate) use errors::absent_as_none;
 pub use errors::kube_error;
@@ -14,12 +18,22 @@ use kube::{
 };
 pub(crate) use objects::Objects;
 use occ_driver::Deadline;
+pub(crate) use raw::{RawObject, metadata_in};
+pub(crate) use spec_check::SpecCheck;
 
-/// A client and its deadline.
+use crate::cache::Turn;
+
+/// A client and its deadline, and within a controller's pass the cache.
 #[derive(Clone)]
 pub(crate) struct Server {
     pub(crate) client: Client,
     pub(crate) deadline: Deadline,
+    /// Every answer goes into its cache.
+    pub(crate) turn: Option<Turn>,
+    /// Whether reads go past the cache.
+    pub(crate) reads_fresh: bool,
+    /// It must pass before the first write.
+    pub(crate) spec_check: Option<Arc<SpecCheck>>,
 }
 
 impl Server {
@@ -27,7 +41,27 @@ impl Server {
         Self {
             client,
             deadline: Deadline::default(),
+            turn: None,
+            reads_fresh: false,
+            spec_check: None,
         }
+    }
+
+    /// The same server, with reads that go past the cache.
+    pub(crate) fn fresh(&self) -> Self {
+        Self {
+            reads_fresh: true,
+            ..self.clone()
+        }
+    }
+
+    /// The objects of a kind in one namespace, or of a cluster-scoped kind, whatever they hold.
+    pub(crate) fn raw(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Objects<RawObject> {
+        Objects::new(self.clone(), resource.clone(), namespace)
     }
 
     /// The objects of a kind in one namespace.

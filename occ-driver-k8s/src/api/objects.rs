@@ -12,16 +12,14 @@ use kube::{
 };
 use occ_core::json_patch;
 use occ_driver::{Error, ErrorKind};
-use serde::{
-    Serialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     Server,
     errors::{self, absent_as_none, reclassify_absence},
     transport::Access,
 };
+use crate::cache::{Cached, Part, Shelf};
 
 const PAGE: u32 = 500;
 
@@ -60,6 +58,49 @@ impl<K> Objects<K> {
         ))
     }
 
+    /// The same objects, with reads that go past the cache.
+    pub(crate) fn fresh(&self) -> Self {
+        Self::new(
+            self.server.fresh(),
+            self.resource.clone(),
+            self.namespace.as_deref(),
+        )
+    }
+
+    fn shelf(&self) -> Option<Shelf<'_>> {
+        let turn = self.server.turn.as_ref()?;
+        Some(Shelf::new(turn, &self.resource, self.namespace.as_deref()))
+    }
+
+    fn shelf_to_read(&self) -> Option<Shelf<'_>> {
+        self.shelf().filter(|_| !self.server.reads_fresh)
+    }
+
+    /// Whether a dry run on the object as it is now has lately had this result.
+    pub(crate) fn has_tried(&self, name: &str, result: &str) -> bool {
+        self.shelf_to_read()
+            .is_some_and(|shelf| shelf.has_note(name, result))
+    }
+
+    pub(crate) fn remember_try(&self, name: &str, result: String) {
+        if let Some(shelf) = self.shelf() {
+            shelf.add_note(name, result);
+        }
+    }
+
+    async fn send(
+        &self,
+        access: Access,
+        what: &str,
+        request: BuiltRequest,
+    ) -> Result<Vec<u8>, Error> {
+        let request = request.map_err(|error| {
+            errors::convert(what, kube::Error::BuildRequest(error), access.in_doubt())
+        })?;
+        self.server.send(what, access, request).await
+    }
+
+    /// A call that the cache learns nothing from.
     async fn call<T: DeserializeOwned>(
         &self,
         access: Access,
@@ -68,26 +109,107 @@ impl<K> Objects<K> {
         request: BuiltRequest,
     ) -> Result<T, Error> {
         let what = format!("{verb} {}", self.describe(name));
-        let request = request.map_err(|error| {
-            errors::convert(&what, kube::Error::BuildRequest(error), access.in_doubt())
-        })?;
-        let answer = self.server.send(&what, access, request).await?;
-        serde_json::from_slice(&answer)
-            .map_err(|_| errors::malformed_answer(&what, access.in_doubt()))
+        parse(&self.send(access, &what, request).await?, &what, access)
     }
+
+    async fn confirm_spec(&self) -> Result<(), Error> {
+        match &self.server.spec_check {
+            Some(check) => check.confirm().await,
+            None => Ok(()),
+        }
+    }
+
+    /// A write whose answer is the object.
+    async fn write<T: DeserializeOwned>(
+        &self,
+        verb: &str,
+        name: &str,
+        request: BuiltRequest,
+    ) -> Result<T, Error> {
+        self.confirm_spec().await?;
+        let what = format!("{verb} {}", self.describe(name));
+        let open_request = self.shelf().map(|shelf| shelf.open_request(name, true));
+        let answer = self.send(Access::Write, &what, request).await?;
+        if let Some(open_request) = open_request {
+            open_request.found(&answer, Part::Whole);
+        }
+        parse(&answer, &what, Access::Write)
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8], what: &str, access: Access) -> Result<T, Error> {
+    serde_json::from_slice(json).map_err(|_| errors::malformed_answer(what, access.in_doubt()))
 }
 
 impl<K: Resource + DeserializeOwned> Objects<K> {
     pub(crate) async fn get(&self, name: &str) -> Result<Option<K>, Error> {
-        let request = if K::metadata_api() {
-            self.requests().get_metadata(name, &GetParams::default())
+        let what = format!("read {}", self.describe(name));
+        let part = if K::metadata_api() {
+            Part::Metadata
         } else {
-            self.requests().get(name, &GetParams::default())
+            Part::Whole
         };
-        absent_as_none(self.call(Access::Read, "read", name, request).await)
+        match self.shelf_to_read().map(|shelf| shelf.get(name, part)) {
+            Some(Cached::Json(json)) => return parse(&json, &what, Access::Read).map(Some),
+            Some(Cached::Absent) => return Ok(None),
+            Some(Cached::Unknown) | None => {}
+        }
+
+        let request = match part {
+            Part::Metadata => self.requests().get_metadata(name, &GetParams::default()),
+            Part::Whole => self.requests().get(name, &GetParams::default()),
+        };
+        let open_request = self.shelf().map(|shelf| shelf.open_request(name, false));
+        let answer = absent_as_none(self.send(Access::Read, &what, request).await)?;
+        match (open_request, &answer) {
+            (Some(open_request), Some(json)) => open_request.found(json, part),
+            (Some(open_request), None) => open_request.found_nothing(),
+            (None, _) => {}
+        }
+        answer
+            .map(|json| parse(&json, &what, Access::Read))
+            .transpose()
     }
 
+    /// As [`get`](Self::get), but the server is asked if the cache knows no such object.
+    pub(crate) async fn get_or_confirm_absence(&self, name: &str) -> Result<Option<K>, Error> {
+        match self
+            .shelf_to_read()
+            .map(|shelf| shelf.get(name, Part::Metadata))
+        {
+            Some(Cached::Absent) => self.fresh().get(name).await,
+            _ => self.get(name).await,
+        }
+    }
+
+    /// The objects that have all these labels, given as `KEY=VALUE` with commas between them.
     pub(crate) async fn list(&self, labels: &str) -> Result<Vec<K>, Error>
+    where
+        K: Clone,
+    {
+        let wanted: Vec<&str> = labels.split_terminator(',').collect();
+        let Some(names) = self
+            .shelf_to_read()
+            .and_then(|shelf| shelf.names_with(&wanted))
+        else {
+            return self.list_on_server(labels).await;
+        };
+        let mut all = Vec::new();
+        for name in names {
+            if let Some(object) = self.get(&name).await? {
+                let present = crate::cache::labels_of(object.meta());
+                if wanted
+                    .iter()
+                    .all(|wanted| present.iter().any(|label| label == wanted))
+                {
+                    all.push(object);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    async fn list_on_server(&self, labels: &str) -> Result<Vec<K>, Error>
     where
         K: Clone,
     {
@@ -115,7 +237,7 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
         let request =
             self.requests()
                 .patch(name, &PatchParams::default(), &Patch::<()>::Json(patch));
-        self.call(Access::Write, "update", name, request).await
+        self.write("update", name, request).await
     }
 
     pub(crate) async fn patch_status(
@@ -129,8 +251,7 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
             &PatchParams::default(),
             &Patch::<()>::Json(patch),
         );
-        self.call(Access::Write, "update the status of", name, request)
-            .await
+        self.write("update the status of", name, request).await
     }
 
     /// Deletes the very object that was read, in the very state.
@@ -147,14 +268,20 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
     }
 
     pub(crate) async fn delete_with(&self, name: &str, params: &DeleteParams) -> Result<(), Error> {
-        let _: IgnoredAny = self
-            .call(
-                Access::Write,
-                "delete",
-                name,
-                self.requests().delete(name, params),
-            )
-            .await?;
+        #[derive(Deserialize)]
+        struct Answer {
+            kind: Option<String>,
+        }
+        self.confirm_spec().await?;
+        let open_request = self.shelf().map(|shelf| shelf.open_request(name, true));
+        let request = self.requests().delete(name, params);
+        let answer: Answer = self.call(Access::Write, "delete", name, request).await?;
+        // If the answer is the object, finalizers may still hold it.
+        if let Some(open_request) = open_request
+            && answer.kind.as_deref() == Some("Status")
+        {
+            open_request.found_nothing();
+        }
         Ok(())
     }
 }
@@ -199,7 +326,7 @@ impl<K: Resource + Serialize + DeserializeOwned> Objects<K> {
             &PatchParams::apply(field_manager).force(),
             &Patch::Apply(object),
         );
-        self.call(Access::Write, "apply", &name, request).await
+        self.write("apply", &name, request).await
     }
 
     async fn save_with(&self, object: &K, params: &PostParams) -> Result<K, Error> {
@@ -213,14 +340,27 @@ impl<K: Resource + Serialize + DeserializeOwned> Objects<K> {
         }
         let name = object.name_any();
         let request = encode(object).and_then(|body| self.requests().replace(&name, params, body));
-        let replaced = self.call(Access::Write, "update", &name, request).await;
+        let replaced = self.write_or_try("update", &name, params, request).await;
         replaced.map_err(|error| reclassify_absence(error, ErrorKind::Conflict))
+    }
+
+    async fn write_or_try(
+        &self,
+        verb: &str,
+        name: &str,
+        params: &PostParams,
+        request: BuiltRequest,
+    ) -> Result<K, Error> {
+        if params.dry_run {
+            return self.call(Access::Write, verb, name, request).await;
+        }
+        self.write(verb, name, request).await
     }
 
     async fn post(&self, object: &K, params: &PostParams) -> Result<K, Error> {
         let request = encode(object).and_then(|body| self.requests().create(params, body));
         let created = self
-            .call(Access::Write, "create", &object.name_any(), request)
+            .write_or_try("create", &object.name_any(), params, request)
             .await;
         // What is missing is the namespace, which may still be on its way.
         created.map_err(|error| reclassify_absence(error, ErrorKind::Unavailable))

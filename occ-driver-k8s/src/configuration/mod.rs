@@ -99,8 +99,8 @@ impl KubeConfigurations {
         let locate = async {
             let connect = || connection::connect(self.options.as_ref());
             let server = Server {
-                client: self.client.get_or_try_init(connect).await?.clone(),
                 deadline: self.deadline,
+                ..Server::new(self.client.get_or_try_init(connect).await?.clone())
             };
             self.placement
                 .find(&server, &self.layout, tenant, purpose)

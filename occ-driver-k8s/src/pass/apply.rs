@@ -96,6 +96,7 @@ impl Pass {
         let mut ledger = self.ledger();
         match &applied {
             Ok(Some(stored)) => {
+                ledger.applied_versions.extend(stored.resource_version());
                 ledger
                     .verdict
                     .add_rollout(rollout::judge(kind, &description, stored))
@@ -117,9 +118,11 @@ impl Pass {
     ) -> Result<Option<DynamicObject>, Error> {
         let mut desired = self.with_marks(kind, object);
         let name = desired.name_any();
-        let Some(live) = objects.get(&name).await? else {
+        let Some(mut live) = objects.get(&name).await? else {
             return self.create_by_applying(objects, desired).await.map(Some);
         };
+        // The cache may have it from a list, whose items do not say what they are.
+        live.types.clone_from(&desired.types);
         self.check_that_it_is_ours(kind, &live, &objects.describe(&name))?;
         if self.mounts_stale_snapshot(&desired) || self.is_as_applied(&desired, &live)? {
             return Ok(Some(live));

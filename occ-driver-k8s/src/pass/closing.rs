@@ -21,6 +21,14 @@ const CACHE_LAG: Duration = Duration::from_millis(500);
 /// A watch of the workloads normally comes first.
 const WHILE_IN_PROGRESS: Duration = Duration::from_secs(30);
 pub(super) const AFTER_A_SIDE_PROBLEM: Duration = Duration::from_secs(60);
+/// The panic's own message may hold a secret.
+pub(crate) const PANIC_MESSAGE: &str = "the operator's code panicked; see the operator's log";
+
+pub(crate) fn too_slow(time_limit: Duration) -> String {
+    format!(
+        "the operator's work on this object took longer than its limit of {time_limit:?}; see the operator's log"
+    )
+}
 
 impl Pass {
     /// Retires what is no longer named, sends the events, stores the status if it has changed, prunes, and says when to
@@ -37,10 +45,16 @@ impl Pass {
                 Action::await_change()
             });
         }
+        if self.has_found_spec_outdated() {
+            return Ok(Action::requeue(CACHE_LAG));
+        }
         if let Err(error) = self.retire_or_report().await {
             self.fail(error);
         }
         self.send_events().await;
+        if self.has_found_spec_outdated() {
+            return Ok(Action::requeue(CACHE_LAG));
+        }
         self.store_verdict().await?;
         self.prune().await;
         Ok(Action::requeue(self.next_look()))
@@ -55,15 +69,19 @@ impl Pass {
         self.ledger().reports_ready = self.occ.settings.reports_ready;
         let mut result = Ok(());
         if self.subject.is_current() {
-            let worked = AssertUnwindSafe(async { work(&mut self).await })
-                .catch_unwind()
-                .await;
-            // The panic's own message may hold a secret.
-            result = worked.unwrap_or_else(|_| {
-                Err(ReconcileError::other(
-                    "the operator's code panicked; see the operator's log",
-                ))
-            });
+            let time_limit = self.occ.settings.time_limit;
+            if let Some(turn) = &self.occ.server.turn {
+                turn.pass_has_time_limit(time_limit);
+            }
+            let worked = AssertUnwindSafe(async { work(&mut self).await }).catch_unwind();
+            result = match tokio::time::timeout(time_limit, worked).await {
+                Ok(Ok(result)) => result,
+                Ok(Err(_panic)) => Err(ReconcileError::other(PANIC_MESSAGE)),
+                Err(_elapsed) => Err(ReconcileError::other(too_slow(time_limit))),
+            };
+        }
+        if self.has_found_spec_outdated() {
+            return Ok(Action::requeue(CACHE_LAG));
         }
         let Err(error) = result else {
             return Ok(self.finish().await?);
@@ -73,6 +91,12 @@ impl Pass {
             tracing::warn!(error = %not_stored, "the status was not stored");
         }
         Err(error)
+    }
+
+    /// Whether a write was held back, since the cache had an older spec than the server.
+    fn has_found_spec_outdated(&self) -> bool {
+        let check = self.occ.server.spec_check.as_ref();
+        check.is_some_and(|check| check.has_failed())
     }
 
     /// Stores the records before the author acts on them, so that a crash cannot take the next pass back behind them.
@@ -147,7 +171,8 @@ impl Pass {
 
     async fn prune(&self) {
         let to_prune = mem::take(&mut self.ledger().to_prune);
-        for (name, publisher) in to_prune {
+        for (name, series) in to_prune {
+            let publisher = self.publisher(series, None);
             if let Some(log) = self.records.snapshots(&name)
                 && let Err(error) = publisher.prune(log).await
             {
@@ -188,6 +213,9 @@ impl Drop for Pass {
 
         let mut ledger = mem::take(&mut *self.ledger());
         match ledger.last_error.take() {
+            _ if std::thread::panicking() => ledger
+                .verdict
+                .fail(Reason::Unavailable, PANIC_MESSAGE.into()),
             Some(error) => ledger.verdict.fail(error.reason, error.message),
             None => ledger.verdict.fail(
                 Reason::Unavailable,
@@ -200,6 +228,7 @@ impl Drop for Pass {
             namespace: self.namespace.clone(),
             policy: self.policy,
             records: mem::take(&mut self.records),
+            checked_snapshots: self.checked_snapshots.clone(),
             outcomes: BTreeMap::new(),
             extra_marks: mem::take(&mut self.extra_marks),
             ledger: Mutex::new(ledger),

@@ -10,7 +10,7 @@ use occ_core::{
     management::{Event, Reason, Verdict},
     model::SecretValue,
 };
-use occ_driver::{Error, snapshot::Publisher};
+use occ_driver::{Error, snapshot::Series};
 use serde_json::Value;
 
 use crate::{ReconcileError, api::Kind};
@@ -29,7 +29,9 @@ pub(super) struct Ledger {
     /// The objects of snapshots that are behind the spec. Whatever mounts one must not move on without its files.
     pub(super) stale_snapshots: BTreeSet<String>,
     /// By target.
-    pub(super) to_prune: BTreeMap<String, Publisher>,
+    pub(super) to_prune: BTreeMap<String, Series>,
+    /// The resource version of each applied object.
+    pub(super) applied_versions: BTreeSet<String>,
     /// The shortest wait that any part has asked for.
     pub(super) next_look: Option<Duration>,
     /// The longest pause that the API server has asked for.

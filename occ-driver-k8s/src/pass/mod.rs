@@ -4,6 +4,8 @@ mod active;
 mod adopt;
 mod apply;
 mod closing;
+#[cfg(feature = "runtime")]
+mod from_outside;
 mod generate;
 mod jobs;
 mod ledger;
@@ -18,14 +20,14 @@ mod targets;
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 pub use active::Active;
 pub(crate) use closing::LateReports;
 pub use generate::{GeneratedSecret, random_password};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, Time};
-use kube::Resource;
+use kube::{Resource, api::ApiResource};
 use ledger::Ledger;
 use occ_core::{
     files::{Inputs, References},
@@ -36,8 +38,16 @@ use occ_core::{
 use occ_driver::{Error, ErrorKind, Marks};
 use serde::{Serialize, de::DeserializeOwned};
 use subject::Subject;
+#[cfg(feature = "runtime")]
+pub(crate) use {
+    closing::{PANIC_MESSAGE, too_slow},
+    from_outside::report_failure,
+};
 
-use crate::{Occ, ReconcileError, api::Kind, marks::MANAGER_LABEL, references, status::Records};
+use crate::{
+    Occ, ReconcileError, api::Kind, cache::Turn, marks::MANAGER_LABEL, owner_of, references,
+    snapshots::CheckedSnapshots, status::Records,
+};
 
 /// Fetches references, keeps targets under the management policy, cuts snapshots, applies workloads, and reports on
 /// the owner. [`Occ::reconcile`] gives you one.
@@ -54,6 +64,7 @@ pub struct Pass {
     outcomes: BTreeMap<String, Outcome>,
     /// The author's labels and annotations.
     extra_marks: Marks,
+    checked_snapshots: CheckedSnapshots,
     /// It is behind a lock so that several objects can be applied at once.
     ledger: Mutex<Ledger>,
     /// Whether dropping the pass must store its status, since nothing else will.
@@ -67,10 +78,32 @@ impl Pass {
         namespace: NamespaceName,
         policy: ManagementPolicy,
     ) -> Result<Self, Error> {
-        let subject = Subject::read(occ, owner).await?;
+        let mut occ = occ.clone();
+        let uid = owner_of(owner)?.uid;
+        occ.server.turn = Turn::current_for(&uid);
+        if let Some(turn) = &occ.server.turn {
+            turn.pass_begins();
+        }
+        occ.late_reports.wait_for(&uid).await;
+        let subject =
+            Subject::read(&occ.server, &ApiResource::erase::<K>(&()), owner.meta()).await?;
+        // A pass over a spec that has been reported on reacts to something else, which may be newer than the spec.
+        if occ.server.turn.is_some() && subject.has_reported_this_generation() {
+            occ.server.spec_check = Some(Arc::new(subject.spec_check(owner.meta())));
+        }
+        let records = subject.records();
+        let checked_snapshots = CheckedSnapshots::default();
+        for (name, uid) in records
+            .targets
+            .values()
+            .flat_map(|record| &record.snapshot_uids)
+        {
+            checked_snapshots.add(name, Some(uid));
+        }
         let mut pass = Self {
-            occ: occ.clone(),
-            records: subject.records(),
+            occ,
+            records,
+            checked_snapshots,
             subject,
             namespace,
             policy,
@@ -106,22 +139,35 @@ impl Pass {
     pub async fn resolve(&self, references: impl Into<References>) -> Result<Inputs, Error> {
         let references = references.into();
         self.ledger().step_begins();
-        let fetched =
-            references::fetch(&self.occ.server, self.namespace.as_str(), &references).await;
+        let is_absence_old_news = self.subject.has_reported_this_generation()
+            && self.subject.has_reported("missing-reference");
+        let namespace = self.namespace.as_str();
+        let fetched = references::fetch(
+            &self.occ.server,
+            namespace,
+            &references,
+            !is_absence_old_news,
+        )
+        .await;
         let inputs = self.ledger().step_ends(fetched)?;
         self.ledger().secret_values.extend(inputs.secret_values());
         Ok(inputs)
     }
 
-    /// Reads an object in the owner's namespace, or a cluster-scoped one.
+    /// Reads an object in the owner's namespace, or a cluster-scoped one. Under a `Manager` that watches its kind,
+    /// it comes from the cache, which may not show yet what you have just written with a client of your own.
     pub async fn get<K>(&self, name: &str) -> Result<Option<K>, Error>
     where
         K: Resource<DynamicType = (), Scope: 'static> + DeserializeOwned,
     {
-        let objects = self
+        let mut objects = self
             .occ
             .server
             .of_kind::<K>(&Kind::of::<K>(), self.namespace.as_str());
+        // The cache keeps only some of the metadata.
+        if K::metadata_api() {
+            objects = objects.fresh();
+        }
         self.ledger().step_begins();
         let object = objects.get(name).await;
         self.ledger().step_ends(object)

@@ -59,7 +59,7 @@ impl Pass {
         let key = self
             .key_for(&Desired::new(serde_json::Value::Null), has_secret_files)
             .await?;
-        let publisher = self.publisher(series, key);
+        let publisher = self.publisher(series.clone(), key);
         let earlier = self.active_snapshot(name).cloned();
         let log = &mut self.records.target_mut(name).snapshots;
         let snapshot = match publisher.publish(rendered.files(), log).await {
@@ -84,7 +84,7 @@ impl Pass {
             self.store_records_ahead().await?;
         }
         Ok(self
-            .fresh_active(name, publisher, rendered)
+            .fresh_active(name, series, rendered)
             .filter(|_| self.subject.is_current()))
     }
 }

@@ -1,10 +1,7 @@
 //! The object that a pass is about: its status and its events.
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{
-    Resource,
-    api::{ApiResource, DynamicObject},
-};
+use kube::api::{ApiResource, ObjectMeta};
 use occ_core::{Finding, format::decode, jiff::Timestamp, management::Event};
 use occ_driver::{Error, ErrorKind, Owner};
 use serde_json::{Value, json};
@@ -12,8 +9,7 @@ use serde_json::{Value, json};
 use super::report::{Report, records_in};
 use crate::{
     Occ,
-    api::{Objects, absent_as_none},
-    owner_of,
+    api::{Objects, RawObject, Server, SpecCheck, absent_as_none},
     status::{self, Records},
 };
 
@@ -25,7 +21,7 @@ pub(super) struct Subject {
     /// Of the spec that the author renders.
     pub(super) generation: Option<i64>,
     reference: ObjectReference,
-    objects: Objects<DynamicObject>,
+    objects: Objects<RawObject>,
     /// `None` if the object is gone, or is being deleted.
     stored: Option<Stored>,
     /// The records of a write whose answer was lost.
@@ -41,50 +37,63 @@ struct Stored {
 }
 
 impl Subject {
-    pub(super) async fn read<K: Resource<DynamicType = ()>>(
-        occ: &Occ,
-        cached: &K,
+    /// `known` is the metadata of the copy that the author has.
+    pub(super) async fn read(
+        server: &Server,
+        resource: &ApiResource,
+        known: &ObjectMeta,
     ) -> Result<Self, Error> {
+        let name = known.name.clone().unwrap_or_default();
+        let uid = known.uid.clone().unwrap_or_default();
         let mut subject = Self {
-            owner: owner_of(cached)?,
-            generation: cached.meta().generation,
-            reference: cached.object_ref(&()),
-            objects: occ.server.dynamic(
-                &ApiResource::erase::<K>(&()),
-                cached.meta().namespace.as_deref(),
-            ),
+            owner: Owner::new(&resource.api_version, &resource.kind, name, uid),
+            generation: known.generation,
+            reference: ObjectReference {
+                api_version: Some(resource.api_version.clone()),
+                kind: Some(resource.kind.clone()),
+                name: known.name.clone(),
+                namespace: known.namespace.clone(),
+                uid: known.uid.clone(),
+                ..ObjectReference::default()
+            },
+            objects: server.raw(resource, known.namespace.as_deref()),
             stored: None,
             records_in_doubt: None,
         };
-        occ.late_reports.wait_for(&subject.owner.uid).await;
-        if cached.meta().deletion_timestamp.is_none() {
+        if known.deletion_timestamp.is_some() {
+            return Ok(subject);
+        }
+        let cached = subject.objects.get(&subject.owner.name).await?;
+        subject.stored = cached.and_then(|object| subject.if_alive(object));
+        let is_cache_behind = subject
+            .stored
+            .as_ref()
+            .is_none_or(|stored| stored.generation < known.generation);
+        if server.turn.is_some() && is_cache_behind {
             subject.stored = subject.fetch().await?;
         }
         Ok(subject)
     }
 
     async fn fetch(&self) -> Result<Option<Stored>, Error> {
-        Ok(self
-            .objects
-            .get(&self.owner.name)
-            .await?
-            .and_then(|object| self.if_alive(object)))
+        let fresh = self.objects.fresh().get(&self.owner.name).await?;
+        Ok(fresh.and_then(|object| self.if_alive(object)))
     }
 
-    fn if_alive(&self, mut object: DynamicObject) -> Option<Stored> {
+    pub(super) fn spec_check(&self, known: &ObjectMeta) -> SpecCheck {
+        SpecCheck::new(&self.objects, known)
+    }
+
+    fn if_alive(&self, object: RawObject) -> Option<Stored> {
         if object.metadata.uid.as_ref() != Some(&self.owner.uid)
             || object.metadata.deletion_timestamp.is_some()
         {
             return None;
         }
         Some(Stored {
+            status: object.status(),
             generation: object.metadata.generation,
             resource_version: object.metadata.resource_version,
-            status: object
-                .data
-                .get_mut("status")
-                .map(Value::take)
-                .unwrap_or_default(),
         })
     }
 
@@ -122,7 +131,7 @@ impl Subject {
         )
     }
 
-    fn status(&self) -> &Value {
+    pub(super) fn status(&self) -> &Value {
         self.stored
             .as_ref()
             .map_or(&Value::Null, |stored| &stored.status)
@@ -135,6 +144,11 @@ impl Subject {
     /// Whether the server has dropped the records that were just stored.
     pub(super) fn has_dropped(&self, records: &Records) -> bool {
         self.stored.is_some() && !records.is_empty() && self.status()["occ"].is_null()
+    }
+
+    pub(super) fn has_reported_this_generation(&self) -> bool {
+        let mut conditions = self.status()["conditions"].as_array().into_iter().flatten();
+        conditions.any(|present| present["observedGeneration"].as_i64() == self.generation)
     }
 
     /// Whether some condition says this already.

@@ -316,11 +316,7 @@ impl Pass {
         let record = self.records.target_mut(name);
         record.snapshots = candidate.log;
         record.secret_sources = candidate.secret_sources;
-        self.fresh_active(
-            name,
-            self.publisher(prepared.series, prepared.key),
-            candidate.rendered,
-        )
+        self.fresh_active(name, prepared.series, candidate.rendered)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What `sync`, `publish` and `keep` share.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::core::PartialObjectMeta;
 use occ_core::{
@@ -103,6 +105,11 @@ impl Pass {
     pub(super) fn publisher(&self, series: Series, key: Option<DigestKey>) -> Publisher {
         let mut snapshots = self.occ.snapshots();
         snapshots.extra_marks = self.extra_marks.clone();
+        snapshots.checked = Some(self.checked_snapshots.clone());
+        if self.occ.server.turn.is_some() {
+            let versions = &self.ledger().applied_versions;
+            snapshots.circumstances = Some(format!("{:?} {versions:?}", self.subject.generation));
+        }
         Publisher::new(snapshots, series)
             .digest_key(key)
             .keep_last(self.occ.settings.kept_snapshots)
@@ -185,14 +192,22 @@ impl Pass {
 
     /// The snapshot that this pass has just published.
     pub(super) fn fresh_active(
-        &self,
+        &mut self,
         name: &str,
-        publisher: Publisher,
+        series: Series,
         rendered: Rendered,
     ) -> Option<Active> {
-        self.ledger().to_prune.insert(name.to_owned(), publisher);
+        self.ledger().to_prune.insert(name.to_owned(), series);
+        let snapshot = self.active_snapshot(name)?.clone();
+        let mut uids = BTreeMap::new();
+        for object in snapshot.names() {
+            if let Some(uid) = self.checked_snapshots.uid_of(object.as_str()) {
+                uids.insert(object.to_string(), uid);
+            }
+        }
+        self.records.target_mut(name).snapshot_uids = uids;
         Some(Active {
-            snapshot: self.active_snapshot(name)?.clone(),
+            snapshot,
             rendered: Some(rendered),
         })
     }

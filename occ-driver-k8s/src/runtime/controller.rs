@@ -1,27 +1,41 @@
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+//! Setting a controller up.
+
+use std::{
+    convert::Infallible,
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, TryFuture, TryFutureExt, channel::mpsc};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
     Resource,
+    api::ApiResource,
     core::PartialObjectMeta,
     runtime::{
         applier,
         controller::{self, Action},
-        reflector::{ObjectRef, Store, store},
-        utils::CancelableJoinHandle,
-        watcher::Event,
+        reflector::{ObjectRef, Store},
     },
 };
 use occ_core::files::References;
 use serde::de::DeserializeOwned;
-use tracing::Instrument;
+use tokio::sync::watch;
 
 use super::{
-    Manager,
+    Manager, Reconciled,
     feed::Feed,
-    router::{Reconciled, Router, typed},
+    lineup::Lineup,
+    reading::{reference_to, typed},
+    relation::{Link, ReferenceIndex, Relation},
+    reporter::Reporter,
+    router::{Route, Router},
+    worker::Worker,
 };
-use crate::referrers;
+use crate::api::{Kind, RawObject};
+
+const DEFAULT_CONCURRENCY: u16 = 16;
 
 /// A controller of a [`Manager`], while it is being set up. Like kube's, it has one store and one queue.
 #[must_use = "a controller does nothing until `run` adds it to its manager"]
@@ -36,27 +50,25 @@ impl Manager {
     /// Starts setting up a controller for the objects of kind `K` in the scope and the shard. A cluster-scoped kind
     /// is watched across the cluster.
     pub fn controller<K: Reconciled>(&mut self) -> ScopedController<'_, K> {
-        let ((store, mut writer), (sender, queue)) = (store(), mpsc::unbounded());
-        // The only such pair: a later one would swap out every namespace's objects.
-        [Event::Init, Event::InitDone]
-            .iter()
-            .for_each(|event| writer.apply_watcher_event(event));
-        let (shard, monitor) = (self.discovery.spec.shard().clone(), self.monitor());
-        let router = Router {
-            primary: Feed::of::<K>(),
-            related: Vec::new(),
-            writer,
-            store,
-            queue: sender,
-            shard,
-            monitor,
-            ignores_status: false,
+        let (sender, queue) = mpsc::unbounded();
+        let lineup = Lineup::new(sender);
+        lineup.set_limit(DEFAULT_CONCURRENCY);
+        let reporter = Reporter {
+            server: self.discovery.server.clone(),
+            resource: ApiResource::erase::<K>(&()),
+            passes_seen: watch::Sender::default(),
         };
+        let router = Router::new(
+            lineup,
+            self.discovery.spec.clone(),
+            self.monitor(),
+            reporter,
+        );
         ScopedController {
             manager: self,
             router,
             queue,
-            config: controller::Config::default().concurrency(16),
+            config: controller::Config::default(),
         }
     }
 }
@@ -67,59 +79,46 @@ impl<K: Reconciled> ScopedController<'_, K> {
         self.router.store.clone()
     }
 
-    /// Also reconciles an object when one that it owns changes. Only their metadata is watched.
+    /// Also reconciles an object when one that it owns changes, and lets passes read this kind from the cache.
+    /// Of ConfigMaps and Secrets, only the metadata is watched.
     pub fn owns<Child: Resource<DynamicType = ()> + 'static>(self) -> Self {
-        let is_cluster_scoped = self.router.primary.is_cluster_scoped;
-        self.watches(move |child: PartialObjectMeta<Child>| {
-            let namespace = child.metadata.namespace.filter(|_| !is_cluster_scoped);
-            let owners = child.metadata.owner_references.into_iter().flatten();
-            let is_ours = |group_version: &str| {
-                group_version
-                    .rsplit_once('/')
-                    .map_or("", |(group, _)| group)
-                    == K::group(&())
-            };
-            let owners =
-                owners.filter(|owner| owner.kind == K::kind(&()) && is_ours(&owner.api_version));
-            owners
-                .map(|owner| {
-                    namespace
-                        .iter()
-                        .fold(ObjectRef::new(&owner.name), |owner, namespace| {
-                            owner.within(namespace)
-                        })
-                })
-                .collect::<Vec<_>>()
-        })
+        let mut feed = Feed::of::<Child>();
+        let kind = Kind::of::<Child>();
+        feed.is_metadata_only |= kind.is::<ConfigMap>() || kind.is::<Secret>();
+        self.relate(feed, Link::Owned)
     }
 
     /// Also reconciles the objects that `mapper` names when a related one changes. With a
     /// `PartialObjectMeta`, only metadata is watched.
     pub fn watches<Other, Concerned>(
-        mut self,
+        self,
         mapper: impl Fn(Other) -> Concerned + Send + 'static,
     ) -> Self
     where
         Other: Resource<DynamicType = ()> + DeserializeOwned + 'static,
         Concerned: IntoIterator<Item = ObjectRef<K>>,
     {
-        let map = move |object: &_| typed(object).into_iter().flat_map(&mapper).collect();
-        self.router
-            .related
-            .push((Feed::of::<Other>(), Box::new(map)));
-        self
+        let map = move |object: &RawObject| typed(object).into_iter().flat_map(&mapper).collect();
+        self.relate(Feed::of::<Other>(), Link::Mapped(Box::new(map)))
     }
 
-    /// Also reconciles an object when a `Secret`, or a `ConfigMap`, that it refers to changes.
+    /// Also reconciles an object when a `Secret`, or a `ConfigMap`, that it refers to or owns changes. `references` is
+    /// asked each time the object changes.
     pub fn refers_to<Other: Resource<DynamicType = ()> + 'static>(
         self,
         references: impl Fn(&K) -> References + Send + Sync + 'static,
     ) -> Self {
-        let mapper = referrers::<K, PartialObjectMeta<Other>>(self.store(), references);
-        self.watches(mapper)
+        let feed = Feed::of::<PartialObjectMeta<Other>>();
+        let index = ReferenceIndex::new(&feed, references);
+        self.relate(feed, Link::Referenced(index))
     }
 
-    /// Does not reconcile an object when only its status changed.
+    fn relate(mut self, feed: Feed, link: Link<K>) -> Self {
+        self.router.relations.push(Relation { feed, link });
+        self
+    }
+
+    /// Does not reconcile an object when only its status changed. A pass's own writes never lead to another.
     pub fn ignore_status_changes(mut self) -> Self {
         self.router.ignores_status = true;
         self
@@ -127,10 +126,8 @@ impl<K: Reconciled> ScopedController<'_, K> {
 
     /// How many objects are reconciled at once, across all namespaces. The default is 16, and 0 means no limit.
     pub fn concurrency(self, limit: u16) -> Self {
-        Self {
-            config: self.config.concurrency(limit),
-            ..self
-        }
+        self.router.lineup.set_limit(limit);
+        self
     }
 
     /// How long an object must be quiet before it is reconciled. By default it is reconciled at once.
@@ -142,10 +139,10 @@ impl<K: Reconciled> ScopedController<'_, K> {
     }
 
     /// Adds the controller to its manager, which runs it. Errors are logged, and `error_policy` says when to retry.
-    /// A reconcile is cancelled if leadership is lost.
+    /// Each reconcile has a thread of its own, and is cancelled if leadership is lost.
     pub fn run<Reconcile, Context>(
         self,
-        mut reconcile: impl FnMut(Arc<K>, Arc<Context>) -> Reconcile + Send + 'static,
+        reconcile: impl FnMut(Arc<K>, Arc<Context>) -> Reconcile + Send + 'static,
         error_policy: impl Fn(Arc<K>, &Reconcile::Error, Arc<Context>) -> Action + Send + Sync + 'static,
         context: Arc<Context>,
     ) where
@@ -153,39 +150,43 @@ impl<K: Reconciled> ScopedController<'_, K> {
             TryFuture<Ok = Action, Error: std::error::Error + Send + 'static> + Send + 'static,
         Context: Send + Sync + 'static,
     {
-        let is_leader = self.manager.is_leader.subscribe();
-        let spawn = move |object, context| {
-            let (mut is_leader, work) = (
-                is_leader.clone(),
-                TryFutureExt::into_future(reconcile(object, context)),
-            );
-            let while_leading = async move {
-                tokio::select! {
-                    biased;
-                    _ = is_leader.wait_for(|is_leader| !is_leader) => Ok(Action::await_change()),
-                    result = work => result,
-                }
+        let reconcile = Mutex::new(reconcile);
+        let error_policy = Arc::new(error_policy);
+        let work = move |object: Arc<K>| {
+            let mut reconcile = reconcile.lock().unwrap_or_else(PoisonError::into_inner);
+            let reconciled = reconcile(object.clone(), context.clone());
+            let error_policy = error_policy.clone();
+            let context = context.clone();
+            let on_error = move |error| {
+                let reference = reference_to::<K>(object.meta());
+                tracing::warn!(object = %reference, %error, "the reconcile failed");
+                error_policy(object, &error, context)
             };
-            CancelableJoinHandle::spawn(
-                while_leading.in_current_span(),
-                &tokio::runtime::Handle::current(),
-            )
+            reconciled.unwrap_or_else(on_error).boxed()
+        };
+        let worker = Worker {
+            work: Arc::new(work),
+            store: self.store(),
+            lineup: self.router.lineup.clone(),
+            cache: self.manager.cache(),
+            reporter: self.router.reporter().clone(),
+            is_leader: self.manager.is_leader.subscribe(),
+        };
+        let start = move |object: Arc<K>, _| {
+            let reconciled = worker.clone().reconcile(reference_to(object.meta()));
+            reconciled.map(Ok::<_, Infallible>).boxed()
         };
         let results = applier(
-            spawn,
-            error_policy,
-            context,
+            start,
+            |_, never, _| match *never {},
+            Arc::new(()),
             self.router.store.clone(),
             self.queue.map(Ok::<_, Infallible>),
             self.config,
         );
-        let log = |result| {
-            if let Err(controller::Error::ReconcilerFailed(error, object)) = result {
-                tracing::warn!(%object, %error, "the reconcile failed");
-            }
-            std::future::ready(())
-        };
-        self.manager.appliers.push(results.for_each(log).boxed());
+        self.manager
+            .appliers
+            .push(results.for_each(async |_| ()).boxed());
         self.manager.routes.push(Box::new(self.router));
     }
 }

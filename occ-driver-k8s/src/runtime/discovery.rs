@@ -1,18 +1,10 @@
-use std::{collections::BTreeSet, time::Duration};
+//! The namespaces that are wanted and in which the operator has its rights.
 
-use futures::{
-    StreamExt,
-    stream::{self, BoxStream},
-};
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, Namespace},
-    rbac::v1::PolicyRule,
-};
-use kube::{Client, ResourceExt, api::DynamicObject, core::PartialObjectMeta, runtime::watcher};
-use occ_core::{
-    model::NamespaceName,
-    scope::{Scope, ScopeSpec},
-};
+use std::time::Duration;
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use kube::Client;
+use occ_core::scope::{Scope, ScopeSpec};
 use tokio::{
     sync::watch,
     task::JoinSet,
@@ -20,16 +12,15 @@ use tokio::{
 };
 
 use super::{
-    Partition,
-    access::{Checks, Verdict, Verdicts},
-    feed::{Change, Feed},
+    checks::{Checks, Verdict, Verdicts},
+    feed::Feed,
+    sources::Sources,
+    watches::WatchedKind,
 };
-use crate::api::Server;
+use crate::{api::Server, rbac};
 
-const CONFIG_MAP_KEY: &str = "namespaces";
 /// Changes that keep coming are held back for this many debounce times at most.
 const LONGEST_DEBOUNCE: u32 = 10;
-const RETRY: Duration = Duration::from_secs(2);
 
 /// Finds the namespaces that a [`ScopeSpec`] asks for and in which the operator has its rights.
 #[derive(Clone, Debug)]
@@ -39,7 +30,9 @@ pub struct Discovery {
     pub(super) spec: ScopeSpec,
     rules: Vec<PolicyRule>,
     /// The kinds that controllers reconcile.
-    pub(super) reconciled: Vec<Feed>,
+    reconciled: Vec<Feed>,
+    /// Whether whoever watches all namespaces leaves out those that the spec does not permit.
+    honours_bounds: bool,
     debounce: Duration,
     recheck: Duration,
 }
@@ -48,9 +41,23 @@ pub struct Discovery {
 #[derive(Debug)]
 #[must_use = "discovery stops when this is dropped"]
 pub struct ScopeWatch {
-    /// `None` until the first result.
-    pub(super) verdicts: watch::Receiver<Option<Verdicts>>,
+    pub(super) judged: watch::Receiver<Judged>,
     _task: JoinSet<()>,
+}
+
+/// The verdicts so far.
+#[derive(Debug, Default)]
+pub(super) struct Judged {
+    pub(super) verdicts: Verdicts,
+    /// Whether no namespace still waits for its first check.
+    is_settled: bool,
+}
+
+/// Changes of the sources that have not been taken up yet.
+#[derive(Clone, Copy)]
+struct Burst {
+    first: Instant,
+    last: Instant,
 }
 
 impl ScopeWatch {
@@ -68,15 +75,17 @@ impl ScopeWatch {
         &self,
         is_wanted: F,
     ) -> impl Future<Output = Scope> + Send + Sync + use<F> {
-        let mut verdicts = self.verdicts.clone();
+        let mut judged = self.judged.clone();
         async move {
-            loop {
-                let scope = verdicts.borrow_and_update().as_ref().map(scope_of);
-                match scope.filter(&is_wanted) {
-                    Some(scope) => return scope,
-                    None if verdicts.changed().await.is_err() => std::future::pending().await,
-                    None => {}
-                }
+            let is_result =
+                |judged: &Judged| judged.is_settled && is_wanted(&scope_of(&judged.verdicts));
+            let result = judged
+                .wait_for(is_result)
+                .await
+                .map(|judged| scope_of(&judged.verdicts));
+            match result {
+                Ok(scope) => scope,
+                Err(_stopped) => std::future::pending().await,
             }
         }
     }
@@ -100,6 +109,7 @@ impl Discovery {
             spec: spec.into(),
             rules: Vec::new(),
             reconciled: Vec::new(),
+            honours_bounds: false,
             debounce: Duration::from_millis(500),
             recheck: Duration::from_secs(30),
         }
@@ -116,142 +126,110 @@ impl Discovery {
         Self { debounce, ..self }
     }
 
-    /// How often rights are checked again, every 30 seconds by default.
+    /// How often rights that are held are checked again, every 30 seconds by default.
     pub fn recheck_every(self, recheck: Duration) -> Self {
         Self { recheck, ..self }
     }
 
     /// Starts it on the current Tokio runtime.
     pub fn start(self) -> ScopeWatch {
-        let ((sender, verdicts), mut task) = (watch::channel(None), JoinSet::new());
+        let (sender, judged) = watch::channel(Judged::default());
+        let mut task = JoinSet::new();
         task.spawn(self.run(sender));
         ScopeWatch {
-            verdicts,
+            judged,
             _task: task,
         }
     }
 
-    async fn run(self, results: watch::Sender<Option<Verdicts>>) {
-        let (mut changes, mut found, mut checks) = (
-            self.sources(),
-            Found::default(),
-            Checks::new(self.rules.clone(), &self.reconciled),
+    /// The same, with what a manager needs in order to watch these kinds.
+    pub(super) fn for_watching(mut self, kinds: &[WatchedKind]) -> Self {
+        self.honours_bounds = true;
+        for kind in kinds.iter().filter(|kind| !kind.feed.is_cluster_scoped) {
+            self.rules.push(kind.feed.rule(&["list", "watch"]));
+            if kind.is_primary {
+                self.reconciled.push(kind.feed.clone());
+            }
+        }
+        self
+    }
+
+    /// Whether the required rules include those with which a pass keeps targets and reports on this kind.
+    pub(super) fn requires_reporting_on(&self, feed: &Feed) -> bool {
+        let with_a_pass = [
+            self.rules.clone(),
+            rbac::report_on(&feed.resource),
+            rbac::keep_target(),
+        ];
+        rbac::merge(with_a_pass) == rbac::merge([self.rules.clone()])
+    }
+
+    async fn run(self, results: watch::Sender<Judged>) {
+        self.warn_of_idle_bounds();
+        let mut sources = Sources::watch(&self.server.client, self.spec.clone());
+        let mut checks = Checks::new(
+            self.server.clone(),
+            self.rules.clone(),
+            &self.reconciled,
+            self.recheck,
         );
-        found.silent_sources.extend(
-            self.spec
-                .selector()
-                .map(|_| Source::Labels)
-                .into_iter()
-                .chain(self.spec.config_map().map(|_| Source::ConfigMap)),
-        );
-        let (mut next_recheck, mut burst) = (Instant::now(), None::<(Instant, Instant)>);
+        let mut burst = None::<Burst>;
+        let mut is_first = true;
         loop {
-            let quiet_at = burst.map(|(first, last)| {
-                (last + self.debounce).min(first + LONGEST_DEBOUNCE * self.debounce)
+            let quiet_at = burst.map_or_else(Instant::now, |burst| {
+                (burst.last + self.debounce).min(burst.first + LONGEST_DEBOUNCE * self.debounce)
             });
+            let has_news = sources.have_all_answered() && (is_first || burst.is_some());
             tokio::select! {
-                Some((source, change)) = changes.next() => {
-                    found.take(source, change);
-                    burst = Some((burst.map_or_else(Instant::now, |(first, _)| first), Instant::now()));
+                () = sources.changed() => {
+                    let now = Instant::now();
+                    burst.get_or_insert(Burst { first: now, last: now }).last = now;
+                    continue;
                 }
-                () = sleep_until(quiet_at.unwrap_or(next_recheck)), if found.silent_sources.is_empty() => {
-                    let is_recheck = Instant::now() >= next_recheck;
-                    let (verdicts, is_complete) = checks.judge(&self.server, found.wanted(&self.spec), is_recheck).await;
-                    results.send_replace(Some(verdicts));
+                () = sleep_until(quiet_at), if has_news => {
+                    checks.want(sources.wanted());
                     burst = None;
-                    if is_recheck || !is_complete {
-                        next_recheck = Instant::now() + if is_complete { self.recheck } else { RETRY.min(self.recheck) };
-                    }
+                    is_first = false;
                 }
+                () = checks.next_news() => {}
             }
+            results.send_replace(Judged {
+                verdicts: self.all_or_some(checks.verdicts()),
+                is_settled: checks.is_settled(),
+            });
         }
     }
 
-    fn sources(&self) -> BoxStream<'static, (Source, Change)> {
-        let (client, all) = (&self.server.client, watcher::Config::default());
-        let labelled = self.spec.selector().map(|selector| {
-            let changes = Feed::of::<PartialObjectMeta<Namespace>>().watch(
-                client,
-                &None,
-                all.clone().labels(selector.as_str()),
-            );
-            changes.map(|change| (Source::Labels, change)).boxed()
-        });
-        let listed = self.spec.config_map().map(|name| {
-            let changes = Feed::of::<ConfigMap>().watch(
-                client,
-                &client.default_namespace().parse().ok(),
-                all.fields(&format!("metadata.name={name}")),
-            );
-            changes.map(|change| (Source::ConfigMap, change)).boxed()
-        });
-        stream::select_all(labelled.into_iter().chain(listed))
-            .chain(stream::pending())
-            .boxed()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
-    Labels,
-    ConfigMap,
-}
-
-/// The last good answer of each source.
-#[derive(Default)]
-struct Found {
-    labelled: BTreeSet<NamespaceName>,
-    listed: BTreeSet<NamespaceName>,
-    silent_sources: BTreeSet<Source>,
-}
-
-impl Found {
-    fn take(&mut self, source: Source, change: Change) {
-        self.silent_sources.remove(&source);
-        let entry = |object: &DynamicObject| object.name_any().parse::<NamespaceName>().ok();
-        match (source, change) {
-            (_, Change::Failed { problem, .. }) => {
-                tracing::warn!(?source, problem, "the last good set of namespaces stays")
-            }
-            (Source::Labels, Change::Listed(all)) => {
-                self.labelled = all.iter().filter_map(entry).collect()
-            }
-            (Source::Labels, Change::Applied(one)) => self.labelled.extend(entry(&one)),
-            (Source::Labels, Change::Deleted(one)) => {
-                _ = self.labelled.remove(one.name_any().as_str())
-            }
-            (Source::ConfigMap, Change::Listed(all)) => self.read_list(all.first()),
-            (Source::ConfigMap, Change::Applied(one)) => self.read_list(Some(&one)),
-            (Source::ConfigMap, Change::Deleted(_)) => self.read_list(None),
+    /// A ConfigMap that asks for all namespaces gets them only if the operator has its rights everywhere.
+    fn all_or_some(&self, mut verdicts: Verdicts) -> Verdicts {
+        if *self.spec.fixed() == Scope::All {
+            return verdicts;
         }
-    }
-
-    fn read_list(&mut self, config_map: Option<&DynamicObject>) {
-        match config_map
-            .map_or(Some(""), |object| {
-                object.data["data"][CONFIG_MAP_KEY].as_str()
-            })
-            .map(Scope::parse_list)
-        {
-            Some(Ok(names)) => self.listed = names,
-            Some(Err(findings)) => {
-                tracing::warn!(%findings, "the last good set of namespaces stays")
-            }
-            None => tracing::warn!(
-                "the ConfigMap has no key `{CONFIG_MAP_KEY}`, so the last good set of namespaces stays"
+        match verdicts.remove(&None) {
+            Some(Verdict::Granted) => return [(None, Verdict::Granted)].into(),
+            Some(Verdict::Denied { right, .. }) => tracing::warn!(
+                "the ConfigMap asks for all namespaces, but {right} across the cluster; \
+                 the earlier namespaces stay until a ClusterRoleBinding allows it"
             ),
+            None => {}
         }
+        verdicts
     }
 
-    fn wanted(&self, spec: &ScopeSpec) -> BTreeSet<Partition> {
-        let Scope::Only(fixed) = spec.fixed() else {
-            return [None].into();
-        };
-        let discovered = self
-            .labelled
-            .iter()
-            .chain(&self.listed)
-            .filter(|name| spec.admits(name));
-        fixed.iter().chain(discovered).cloned().map(Some).collect()
+    fn warn_of_idle_bounds(&self) {
+        if !self.spec.has_bounds() {
+            return;
+        }
+        let is_all = *self.spec.fixed() == Scope::All;
+        if !is_all && self.spec.selector().is_none() && self.spec.config_map().is_none() {
+            tracing::warn!(
+                "the allowed and denied namespaces have no effect on a fixed list; take those out of the list instead"
+            );
+        } else if !self.honours_bounds && (is_all || self.spec.config_map().is_some()) {
+            tracing::warn!(
+                "the allowed and denied namespaces have no effect while this operator watches all namespaces; \
+                 use a selector or a list"
+            );
+        }
     }
 }

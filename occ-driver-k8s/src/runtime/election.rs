@@ -3,14 +3,19 @@
 use std::time::Duration;
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::ResourceExt;
 use occ_core::jiff::Timestamp;
 use occ_driver::{Error, Marks};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::Monitor;
 use crate::{
     api::{Objects, Server},
     marks::new_metadata,
 };
+
+/// Says what the holder of a Lease watches.
+const SCOPE_ANNOTATION: &str = "occ.dev/scope";
 
 /// How long a Lease lasts, 15 seconds by default. The leader renews it every eighth of that, and stops
 /// working if it could not for two thirds of it, which is before anyone else may take over.
@@ -44,13 +49,22 @@ pub(super) struct Elector {
     name: String,
     identity: String,
     timing: LeaseTiming,
+    /// What this replica would watch, in words.
+    scope: String,
+    monitor: Monitor,
 }
 
 /// The Lease as it was last seen, and since when it has been so.
 type Sighting = Option<(Lease, Instant)>;
 
 impl Elector {
-    pub(super) fn new(server: &Server, name: String, timing: LeaseTiming) -> Self {
+    pub(super) fn new(
+        server: &Server,
+        name: String,
+        timing: LeaseTiming,
+        scope: String,
+        monitor: Monitor,
+    ) -> Self {
         let namespace = server.client.default_namespace();
         let leases = Server {
             deadline: (timing.duration() / 3).into(),
@@ -71,6 +85,8 @@ impl Elector {
             name,
             identity,
             timing,
+            scope,
+            monitor,
         }
     }
 
@@ -124,7 +140,8 @@ impl Elector {
             !["", &self.identity].contains(&Self::holder(seen))
                 && since.elapsed().as_secs() < seconds.unsigned_abs().into()
         };
-        if sighting.as_ref().is_some_and(is_taken) {
+        if let Some((seen, _)) = sighting.as_ref().filter(|sighting| is_taken(sighting)) {
+            self.stand_by_for(seen);
             return Ok(false);
         }
         let (mut lease, now) = (
@@ -144,7 +161,37 @@ impl Elector {
         }
         (spec.holder_identity, spec.renew_time) = (Some(self.identity.clone()), now);
         spec.lease_duration_seconds = Some(self.timing.seconds.into());
-        self.leases.save(&lease).await.map(|_| true)
+        lease
+            .annotations_mut()
+            .insert(SCOPE_ANNOTATION.into(), self.scope.clone());
+        self.leases.save(&lease).await?;
+        self.monitor.update(|status| status.lease_holder = None);
+        Ok(true)
+    }
+
+    /// Says once for each holder why this replica does nothing.
+    fn stand_by_for(&self, lease: &Lease) {
+        let holder = Self::holder(lease);
+        let mut earlier_holder = None;
+        self.monitor
+            .update(|status| earlier_holder = status.lease_holder.replace(holder.to_owned()));
+        if earlier_holder.as_deref() == Some(holder) {
+            return;
+        }
+        match lease.annotations().get(SCOPE_ANNOTATION) {
+            Some(theirs) if *theirs != self.scope => tracing::warn!(
+                lease = self.name,
+                holder,
+                "standing by, although the holder of the Lease watches {theirs} and this instance would watch {}; \
+                 if both are meant to run, give each a namespace or an OPERATOR_ID of its own",
+                self.scope
+            ),
+            _ => tracing::info!(
+                lease = self.name,
+                holder,
+                "standing by while another holds the Lease"
+            ),
+        }
     }
 
     /// Lets the next leader start at once.

@@ -12,7 +12,7 @@ use occ_driver::Error;
 use tokio::sync::watch;
 
 use super::{
-    Discovery, LeaseTiming, Monitor, election::Elector, router::Route, scope_from_env,
+    Cache, Discovery, LeaseTiming, Monitor, election::Elector, router::Route, scope_from_env,
     supervisor::supervise,
 };
 
@@ -26,6 +26,7 @@ pub struct Manager {
     leadership: Leadership,
     timing: LeaseTiming,
     monitor: Monitor,
+    cache: Cache,
 }
 
 enum Leadership {
@@ -45,6 +46,7 @@ impl Manager {
             is_leader,
             timing,
             monitor,
+            cache: Cache::default(),
         }
     }
 
@@ -84,6 +86,18 @@ impl Manager {
         }
     }
 
+    /// How many bytes of objects the passes' [`Cache`] may hold, 64 MiB by default. Beyond that, those that were used
+    /// longest ago are read from the API server again.
+    pub fn cache_budget(self, bytes: usize) -> Self {
+        self.cache.set_budget(bytes);
+        self
+    }
+
+    /// A handle on the passes' cache.
+    pub fn cache(&self) -> Cache {
+        self.cache.clone()
+    }
+
     /// A handle for health checks and metrics.
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
@@ -118,6 +132,7 @@ impl Manager {
             leadership,
             timing,
             monitor,
+            cache,
         } = self;
         let set_leader = |leads: bool| {
             is_leader
@@ -131,6 +146,8 @@ impl Manager {
                     &discovery.server,
                     format!("{operator}-{}", discovery.spec.shard().id()),
                     timing,
+                    discovery.spec.to_string(),
+                    monitor.clone(),
                 )),
                 None,
             ),
@@ -150,7 +167,7 @@ impl Manager {
         };
         let work = async {
             tokio::select! {
-                () = work_while_leading(&discovery, &mut routes, &monitor, is_leader.subscribe()) => {}
+                () = work_while_leading(&discovery, &mut routes, &monitor, &cache, is_leader.subscribe()) => {}
                 () = shutdown => {}
             }
             // This closes the queues, on which the appliers drain and end.
@@ -172,13 +189,14 @@ async fn work_while_leading(
     discovery: &Discovery,
     routes: &mut [Box<dyn Route>],
     monitor: &Monitor,
+    cache: &Cache,
     mut is_leader: watch::Receiver<bool>,
 ) {
     loop {
         // Any change ends a term, even one that is undone before it is seen: its reconciles were cancelled.
         let leads = *is_leader.borrow_and_update();
         tokio::select! {
-            () = supervise(discovery.clone(), routes, monitor), if leads => {}
+            () = supervise(discovery.clone(), routes, monitor, cache), if leads => {}
             changed = is_leader.changed() => if changed.is_err() { return },
         }
         routes.iter_mut().for_each(|route| _ = route.evict(&None));

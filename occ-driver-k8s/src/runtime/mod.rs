@@ -20,22 +20,31 @@
 //! With a plain kube `Controller`, use [`Discovery`] alone, and restart when the scope changes.
 
 mod access;
+mod checks;
 mod controller;
 mod discovery;
 mod election;
 mod environment;
 mod feed;
+mod lineup;
 mod manager;
+mod reading;
+mod relation;
+mod reporter;
 mod router;
+mod sources;
 mod status;
 mod supervisor;
+mod watches;
+mod worker;
 
+pub use crate::cache::Cache;
 pub use controller::ScopedController;
 pub use discovery::{Discovery, ScopeWatch};
 pub use election::LeaseTiming;
 pub use environment::{olm_watch_namespace, scope_from_env};
 pub use manager::Manager;
-pub use router::Reconciled;
+pub use reading::Reconciled;
 pub use status::{Monitor, NamespaceState, RuntimeStatus};
 
 use occ_core::model::NamespaceName;

@@ -1,36 +1,45 @@
-//! One controller's store and queue, fed by changes.
+//! One controller's store, and the triggers that changes lead to.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
-use futures::channel::mpsc::UnboundedSender;
 use kube::{
-    Resource, ResourceExt,
-    api::{DynamicObject, ObjectMeta},
+    ResourceExt,
+    api::ObjectMeta,
     runtime::{
         reflector::{ObjectRef, Store, store::Writer},
         watcher::Event,
     },
 };
-use occ_core::{Finding, format::decode, scope::Shard};
-use serde::de::DeserializeOwned;
+use occ_core::{Finding, management::Reason, scope::ScopeSpec};
+use tokio::task::JoinSet;
 
 use super::{
-    Monitor, Partition,
+    Monitor, Partition, Reconciled,
     feed::{Change, Feed},
+    lineup::{Lineup, Trigger, Urgency},
+    reading::{is_spec_observed, reference_to, typed},
+    relation::{Link, Relation},
+    reporter::Reporter,
 };
+use crate::{api::RawObject, cache::Sighting, pass::PANIC_MESSAGE};
 
-/// What a controller can reconcile.
-pub trait Reconciled:
-    Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static
-{
+/// A change, and where it has come from.
+pub(super) struct News<'a> {
+    pub(super) feed: &'a Feed,
+    pub(super) partition: &'a Partition,
+    pub(super) change: &'a Change,
+    /// The labels that the changed object had before.
+    pub(super) earlier_labels: &'a [String],
 }
 
-impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static> Reconciled
-    for K
-{
+/// An object with finalizers that is no longer reconciled.
+pub(super) struct LeftBehind {
+    pub(super) namespace: Option<String>,
+    pub(super) description: String,
 }
-
-pub(super) type Mapper<K> = Box<dyn Fn(&DynamicObject) -> Vec<ObjectRef<K>> + Send>;
 
 /// A [`Router`] of any kind.
 pub(super) trait Route: Send {
@@ -38,139 +47,290 @@ pub(super) trait Route: Send {
 
     fn related(&self) -> Vec<&Feed>;
 
-    fn take(&mut self, feed: &Feed, partition: &Partition, change: &Change);
+    fn reporter(&self) -> &Reporter;
 
-    /// Forgets a partition's objects without reconciling them, and names those that have finalizers.
-    fn evict(&mut self, partition: &Partition) -> Vec<String>;
+    fn take(&mut self, news: &News<'_>);
+
+    /// Lets the partition's triggers of this urgency or more through, and holds the others back. It starts at `None`.
+    fn admit(&mut self, partition: &Partition, least: Option<Urgency>);
+
+    /// Forgets a partition's objects without reconciling them.
+    fn evict(&mut self, partition: &Partition) -> Vec<LeftBehind>;
 }
 
 pub(super) struct Router<K: Reconciled> {
-    pub(super) primary: Feed,
-    pub(super) related: Vec<(Feed, Mapper<K>)>,
-    pub(super) writer: Writer<K>,
-    pub(super) store: Store<K>,
-    pub(super) queue: UnboundedSender<ObjectRef<K>>,
-    pub(super) shard: Shard,
-    pub(super) monitor: Monitor,
+    primary: Feed,
+    pub(super) relations: Vec<Relation<K>>,
     pub(super) ignores_status: bool,
+    pub(super) store: Store<K>,
+    pub(super) lineup: Lineup<K>,
+    writer: Writer<K>,
+    scope: ScopeSpec,
+    monitor: Monitor,
+    reporter: Reporter,
+    /// By namespace, the objects that are in the store or malformed.
+    known: BTreeMap<Option<String>, HashSet<ObjectRef<K>>>,
+    /// The task that reports each malformed object.
+    malformed: HashMap<ObjectRef<K>, JoinSet<()>>,
+    /// What the lists that are coming in have had so far.
+    listings: HashMap<Partition, HashSet<ObjectRef<K>>>,
+    /// The partitions that are starting.
+    gates: HashMap<Partition, Gate<K>>,
 }
 
-pub(super) fn typed<K: Resource<DynamicType = ()> + DeserializeOwned>(
-    object: &DynamicObject,
-) -> Result<K, Finding> {
-    let mut value = serde_json::json!(object);
-    // The items of a list do not say what they are.
-    (value["apiVersion"], value["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
-    decode(&value)
+struct Gate<K: Reconciled> {
+    least_admitted: Option<Urgency>,
+    held: HashMap<ObjectRef<K>, Urgency>,
 }
 
-fn describe<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> String {
-    format!(
-        "{} {}/{}",
-        K::kind(&()),
-        metadata.namespace.as_deref().unwrap_or_default(),
-        metadata.name.as_deref().unwrap_or_default()
-    )
+/// Why an object cannot be reconciled.
+enum Unreadable {
+    Malformed(Finding),
+    Panicked,
+}
+
+fn describe<K: Reconciled>(reference: &ObjectRef<K>) -> String {
+    let namespace = reference.namespace.as_deref().unwrap_or_default();
+    format!("{} {namespace}/{}", K::kind(&()), reference.name)
 }
 
 impl<K: Reconciled> Router<K> {
-    fn reference(object: &DynamicObject) -> ObjectRef<K> {
-        object.namespace().iter().fold(
-            ObjectRef::new(&object.name_any()),
-            |reference, namespace| reference.within(namespace),
-        )
-    }
-
-    fn objects_in(&self, partition: &Partition) -> Vec<Arc<K>> {
-        let is_in = |object: &K| {
-            partition.as_ref().is_none_or(|namespace| {
-                object.meta().namespace.as_deref() == Some(namespace.as_str())
-            })
-        };
-        self.store
-            .state()
-            .into_iter()
-            .filter(|object| is_in(object))
-            .collect()
-    }
-
-    fn trigger(&self, reference: ObjectRef<K>) {
-        // The queue is closed only once its controller has stopped.
-        let _ = self.queue.unbounded_send(reference);
-    }
-
-    fn forget(&mut self, object: &K) {
-        self.writer
-            .apply_watcher_event(&Event::Delete(object.clone()));
-    }
-
-    /// The store is written first, so that the reconcile finds the object.
-    fn update(&mut self, object: &DynamicObject, exists: bool) {
-        let (reference, name) = (Self::reference(object), describe::<K>(&object.metadata));
-        let (old, new) = (
-            self.store.get(&reference),
-            (exists && self.shard.owns(object.annotations())).then(|| typed::<K>(object)),
-        );
-        self.monitor.update(|status| match &new {
-            Some(Err(finding)) => {
-                _ = status
-                    .malformed
-                    .insert(name.clone())
-                    .then(|| tracing::warn!(object = name, %finding, "skipped"))
-            }
-            _ => _ = status.malformed.remove(&name),
-        });
-        let Some(Ok(new)) = new else {
-            return old.iter().for_each(|old| self.forget(old));
-        };
-        let is_news = old.is_none_or(|old| self.differs(old.meta(), new.meta()));
-        self.writer.apply_watcher_event(&Event::Apply(new));
-        if is_news {
-            self.trigger(reference);
+    pub(super) fn new(
+        lineup: Lineup<K>,
+        scope: ScopeSpec,
+        monitor: Monitor,
+        reporter: Reporter,
+    ) -> Self {
+        let mut writer = Writer::default();
+        // The only such pair: a later one would swap out every namespace's objects.
+        writer.apply_watcher_event(&Event::Init);
+        writer.apply_watcher_event(&Event::InitDone);
+        Self {
+            primary: Feed::of::<K>(),
+            relations: Vec::new(),
+            ignores_status: false,
+            store: writer.as_reader(),
+            lineup,
+            writer,
+            scope,
+            monitor,
+            reporter,
+            known: BTreeMap::new(),
+            malformed: HashMap::new(),
+            listings: HashMap::new(),
+            gates: HashMap::new(),
         }
     }
 
-    fn differs(&self, old: &ObjectMeta, new: &ObjectMeta) -> bool {
-        let steady = |metadata: &ObjectMeta| ObjectMeta {
+    fn known_in(&self, partition: &Partition) -> Vec<ObjectRef<K>> {
+        match partition {
+            Some(namespace) => {
+                let known = self.known.get(&Some(namespace.to_string()));
+                known.into_iter().flatten().cloned().collect()
+            }
+            None => self.known.values().flatten().cloned().collect(),
+        }
+    }
+
+    fn is_ours(&self, object: &RawObject) -> bool {
+        let namespace = object.metadata.namespace.as_deref();
+        self.scope.shard().owns(object.annotations())
+            && namespace.is_none_or(|name| self.scope.permits(name))
+    }
+
+    fn trigger(&mut self, partition: &Partition, reference: ObjectRef<K>, trigger: Trigger) {
+        if self.store.get(&reference).is_none() {
+            return;
+        }
+        if let Some(gate) = self.gates.get_mut(partition)
+            && gate
+                .least_admitted
+                .is_none_or(|least| trigger.urgency > least)
+        {
+            let held = gate.held.entry(reference).or_insert(trigger.urgency);
+            *held = trigger.urgency.min(*held);
+            return;
+        }
+        self.lineup.trigger(&reference, trigger);
+    }
+
+    fn remove_from_store(&mut self, reference: &ObjectRef<K>) {
+        if let Some(object) = self.store.get(reference) {
+            self.writer
+                .apply_watcher_event(&Event::Delete(K::clone(&object)));
+        }
+        for relation in &mut self.relations {
+            if let Link::Referenced(index) = &mut relation.link {
+                index.remove(reference);
+            }
+        }
+        self.lineup.forget(reference);
+    }
+
+    fn forget(&mut self, reference: &ObjectRef<K>) {
+        self.remove_from_store(reference);
+        self.clear_malformed(reference);
+        if let Some(neighbours) = self.known.get_mut(&reference.namespace) {
+            neighbours.remove(reference);
+            if neighbours.is_empty() {
+                self.known.remove(&reference.namespace);
+            }
+        }
+    }
+
+    fn clear_malformed(&mut self, reference: &ObjectRef<K>) {
+        if self.malformed.remove(reference).is_some() {
+            self.monitor
+                .update(|status| _ = status.malformed.remove(&describe(reference)));
+        }
+    }
+
+    fn set_aside(&mut self, reference: ObjectRef<K>, object: &RawObject, why: Unreadable) {
+        self.remove_from_store(&reference);
+        let (reason, message) = match why {
+            Unreadable::Malformed(finding) => (
+                Reason::Invalid,
+                format!("the operator cannot read this object: {finding}"),
+            ),
+            Unreadable::Panicked => (Reason::Unavailable, PANIC_MESSAGE.to_owned()),
+        };
+        if !self.malformed.contains_key(&reference) {
+            tracing::warn!(object = describe(&reference), problem = message, "skipped");
+            self.monitor
+                .update(|status| _ = status.malformed.insert(describe(&reference)));
+        }
+        let mut task = JoinSet::new();
+        task.spawn(self.reporter.clone().report_unreadable(
+            object.metadata.clone(),
+            reason,
+            message,
+        ));
+        self.malformed.insert(reference, task);
+    }
+
+    /// This runs the author's code: their `Deserialize`, and their functions that name references.
+    fn read_and_index(
+        &mut self,
+        reference: &ObjectRef<K>,
+        object: &RawObject,
+    ) -> Result<K, Unreadable> {
+        let read = || {
+            let object = typed::<K>(object).map_err(Unreadable::Malformed)?;
+            for relation in &mut self.relations {
+                if let Link::Referenced(index) = &mut relation.link {
+                    index.update(reference, &object);
+                }
+            }
+            Ok(object)
+        };
+        catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(Unreadable::Panicked))
+    }
+
+    /// Stores the object, and says how urgent its reconcile is if it needs one.
+    fn update(&mut self, object: &RawObject, is_from_list: bool) -> Option<Urgency> {
+        let reference = reference_to::<K>(&object.metadata);
+        if !self.is_ours(object) {
+            self.forget(&reference);
+            return None;
+        }
+        self.known
+            .entry(reference.namespace.clone())
+            .or_default()
+            .insert(reference.clone());
+        let new = match self.read_and_index(&reference, object) {
+            Ok(new) => new,
+            Err(why) => {
+                self.set_aside(reference, object, why);
+                return None;
+            }
+        };
+        self.clear_malformed(&reference);
+        let urgency = match self.store.get(&reference) {
+            Some(old) => self.urgency_of_change(old.meta(), new.meta()),
+            None if is_from_list => Some(urgency_at_start(object)),
+            None => Some(Urgency::Change),
+        };
+        self.writer.apply_watcher_event(&Event::Apply(new));
+        urgency
+    }
+
+    fn urgency_of_change(&self, old: &ObjectMeta, new: &ObjectMeta) -> Option<Urgency> {
+        if old.resource_version == new.resource_version {
+            return None;
+        }
+        let without_version = |metadata: &ObjectMeta| ObjectMeta {
             resource_version: None,
             ..metadata.clone()
         };
-        if self.ignores_status && new.generation.is_some() {
-            steady(old) != steady(new)
+        let is_only_status =
+            new.generation.is_some() && without_version(old) == without_version(new);
+        if !is_only_status {
+            Some(Urgency::Change)
+        } else if self.ignores_status {
+            None
         } else {
-            old.resource_version != new.resource_version
+            Some(Urgency::Unfinished)
         }
     }
 
-    fn forget_malformed(&self, partition: &Partition) {
-        let prefix = format!(
-            "{} {}",
-            K::kind(&()),
-            partition
-                .as_ref()
-                .map(|namespace| format!("{namespace}/"))
-                .unwrap_or_default()
-        );
-        self.monitor
-            .update(|status| status.malformed.retain(|name| !name.starts_with(&prefix)));
-    }
-
-    fn take_primary(&mut self, partition: &Partition, change: &Change) {
+    /// Gives the object that needs a reconcile, if any.
+    fn take_primary(
+        &mut self,
+        partition: &Partition,
+        change: &Change,
+    ) -> Option<(ObjectRef<K>, Urgency)> {
         match change {
-            Change::Applied(object) => self.update(object, true),
-            Change::Deleted(object) => self.update(object, false),
-            Change::Listed(objects) => {
-                let present: HashSet<_> = objects.iter().map(Self::reference).collect();
-                let vanished = self
-                    .objects_in(partition)
-                    .into_iter()
-                    .filter(|known| !present.contains(&ObjectRef::from_obj(&**known)));
-                vanished.for_each(|known| self.forget(&known));
-                self.forget_malformed(partition);
-                objects.iter().for_each(|object| self.update(object, true));
+            Change::Listing(object) => {
+                let reference = reference_to(&object.metadata);
+                self.listings
+                    .entry(partition.clone())
+                    .or_default()
+                    .insert(reference.clone());
+                return Some((reference, self.update(object, true)?));
             }
-            Change::Failed { .. } => {}
+            Change::Applied(object) => {
+                return Some((reference_to(&object.metadata), self.update(object, false)?));
+            }
+            Change::Deleted(object) => self.forget(&reference_to(&object.metadata)),
+            Change::Listed => {
+                let listed = self.listings.remove(partition).unwrap_or_default();
+                for reference in self.known_in(partition) {
+                    if !listed.contains(&reference) {
+                        self.forget(&reference);
+                    }
+                }
+            }
+            Change::Failed { .. } => _ = self.listings.remove(partition),
         }
+        None
+    }
+
+    fn concerned_through(&self, link: &Link<K>, news: &News<'_>) -> (Vec<ObjectRef<K>>, Urgency) {
+        match news.change {
+            // What has a generation also has a controller, which keeps changing its status.
+            Change::Applied(object) if object.metadata.generation.is_some() => (
+                link.concerned(object, news.earlier_labels),
+                Urgency::Unfinished,
+            ),
+            Change::Applied(object) | Change::Deleted(object) => {
+                (link.concerned(object, news.earlier_labels), Urgency::Change)
+            }
+            // After a gap in the watch, anything nearby may have been affected.
+            Change::Listed if self.primary.is_cluster_scoped => {
+                (self.known_in(&None), Urgency::Routine)
+            }
+            Change::Listed => (self.known_in(news.partition), Urgency::Routine),
+            Change::Listing(_) | Change::Failed { .. } => (Vec::new(), Urgency::Routine),
+        }
+    }
+}
+
+fn urgency_at_start(object: &RawObject) -> Urgency {
+    match is_spec_observed(object) {
+        _ if object.metadata.deletion_timestamp.is_some() => Urgency::Change,
+        Some(false) => Urgency::Change,
+        None => Urgency::Unfinished,
+        Some(true) => Urgency::Routine,
     }
 }
 
@@ -180,45 +340,86 @@ impl<K: Reconciled> Route for Router<K> {
     }
 
     fn related(&self) -> Vec<&Feed> {
-        self.related.iter().map(|(feed, _)| feed).collect()
-    }
-
-    fn take(&mut self, feed: &Feed, partition: &Partition, change: &Change) {
-        if *feed == self.primary {
-            self.take_primary(partition, change);
-        }
-        for (_, mapper) in self.related.iter().filter(|(related, _)| related == feed) {
-            let concerned = match change {
-                Change::Applied(object) | Change::Deleted(object) => mapper(object),
-                // Related objects are not cached, so after a gap anything nearby may have been affected.
-                Change::Listed(_) => {
-                    let nearby = self.objects_in(if self.primary.is_cluster_scoped {
-                        &None
-                    } else {
-                        partition
-                    });
-                    nearby
-                        .iter()
-                        .map(|object| ObjectRef::from_obj(&**object))
-                        .collect()
-                }
-                Change::Failed { .. } => Vec::new(),
-            };
-            concerned
-                .into_iter()
-                .filter(|reference| self.store.get(reference).is_some())
-                .for_each(|reference| self.trigger(reference));
-        }
-    }
-
-    fn evict(&mut self, partition: &Partition) -> Vec<String> {
-        let objects = self.objects_in(partition);
-        objects.iter().for_each(|object| self.forget(object));
-        self.forget_malformed(partition);
-        objects
+        self.relations
             .iter()
-            .filter(|object| !object.finalizers().is_empty())
-            .map(|object| describe::<K>(object.meta()))
+            .map(|relation| &relation.feed)
             .collect()
+    }
+
+    fn reporter(&self) -> &Reporter {
+        &self.reporter
+    }
+
+    fn take(&mut self, news: &News<'_>) {
+        // One event triggers each object once, by however many ways it concerns it.
+        let mut concerned = HashMap::new();
+        if news.feed.is_same_kind(&self.primary) {
+            concerned.extend(self.take_primary(news.partition, news.change));
+        }
+        for relation in &self.relations {
+            if news.feed.is_same_kind(&relation.feed) {
+                let (references, urgency) = self.concerned_through(&relation.link, news);
+                for reference in references {
+                    concerned.entry(reference).or_insert(urgency);
+                }
+            }
+        }
+        for (reference, urgency) in concerned {
+            let cause = match news.change {
+                Change::Applied(object) => Some(Sighting::of(&object.metadata)),
+                Change::Deleted(object) => object.metadata.uid.as_deref().map(Sighting::of_deleted),
+                _ => None,
+            };
+            self.trigger(news.partition, reference, Trigger { urgency, cause });
+        }
+    }
+
+    fn admit(&mut self, partition: &Partition, least: Option<Urgency>) {
+        let earlier = self.gates.remove(partition);
+        if least != Some(Urgency::Routine) {
+            let gate = Gate {
+                least_admitted: least,
+                held: HashMap::new(),
+            };
+            self.gates.insert(partition.clone(), gate);
+        }
+        // The first in line start at once, so the order counts.
+        let mut held: Vec<_> = earlier.into_iter().flat_map(|gate| gate.held).collect();
+        held.sort_by_cached_key(|(reference, urgency)| (*urgency, describe(reference)));
+        for (reference, urgency) in held {
+            self.trigger(
+                partition,
+                reference,
+                Trigger {
+                    urgency,
+                    cause: None,
+                },
+            );
+        }
+    }
+
+    fn evict(&mut self, partition: &Partition) -> Vec<LeftBehind> {
+        self.listings.remove(partition);
+        let mut left_behind = Vec::new();
+        for reference in self.known_in(partition) {
+            if self
+                .store
+                .get(&reference)
+                .is_some_and(|object| !object.finalizers().is_empty())
+            {
+                left_behind.push(LeftBehind {
+                    namespace: reference.namespace.clone(),
+                    description: describe(&reference),
+                });
+            }
+            self.forget(&reference);
+        }
+        left_behind
+    }
+}
+
+impl<K: Reconciled> Drop for Router<K> {
+    fn drop(&mut self) {
+        self.lineup.close();
     }
 }

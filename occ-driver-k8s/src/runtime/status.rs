@@ -14,7 +14,7 @@ pub enum NamespaceState {
     Ready,
     /// It is skipped until this right is granted.
     Forbidden(String),
-    /// A watch fails for this reason, and is being retried.
+    /// The watch of some kind fails for this reason, and is being retried. The other kinds are still reconciled.
     Failing(String),
 }
 
@@ -38,10 +38,22 @@ pub struct RuntimeStatus {
     pub is_leader: bool,
     /// Each wanted namespace. Cluster-wide watches are under `*`.
     pub namespaces: BTreeMap<String, NamespaceState>,
+    /// Those of them in which at least one controller is at work.
+    pub working: BTreeSet<String>,
+    /// Who holds the Lease, while this replica stands by.
+    pub lease_holder: Option<String>,
     /// The objects that cannot be read as their Rust type, as `Kind NAMESPACE/NAME`.
     pub malformed: BTreeSet<String>,
     /// By namespace, the objects that had finalizers when it left the scope. Nothing removes those now.
     pub finalizers_left_behind: BTreeMap<String, Vec<String>>,
+}
+
+impl RuntimeStatus {
+    /// The answer for a readiness probe. A replica that stands by is ready. The leader is once it works in some
+    /// namespace, since the trouble of one tenant or one kind is not the operator's.
+    pub fn is_ready(&self) -> bool {
+        !self.is_leader || !self.working.is_empty()
+    }
 }
 
 /// Reads a manager's [`RuntimeStatus`] from anywhere. Cloning is cheap.
@@ -60,22 +72,23 @@ impl Monitor {
 
     pub(super) fn set(&self, partition: &Partition, state: Option<NamespaceState>) {
         let namespace = name_of(partition);
-        self.update(|status| match state {
-            Some(state)
-                if status
-                    .namespaces
-                    .insert(namespace.into(), state.clone())
-                    .as_ref()
-                    == Some(&state) => {}
-            Some(NamespaceState::Forbidden(problem) | NamespaceState::Failing(problem)) => {
-                tracing::warn!(namespace, problem, "not watched for now")
+        self.update(|status| {
+            let before = match &state {
+                Some(state) => status.namespaces.insert(namespace.into(), state.clone()),
+                None => status.namespaces.remove(namespace),
+            };
+            if before == state {
+                return;
             }
-            Some(state) => tracing::info!(namespace, state = state.as_str(), "in scope"),
-            None => {
-                _ = status
-                    .namespaces
-                    .remove(namespace)
-                    .inspect(|_| tracing::info!(namespace, "left the scope"))
+            match state {
+                Some(NamespaceState::Forbidden(problem)) => {
+                    tracing::warn!(namespace, problem, "not watched for now")
+                }
+                Some(NamespaceState::Failing(problem)) => {
+                    tracing::warn!(namespace, problem, "a watch is being retried")
+                }
+                Some(state) => tracing::info!(namespace, state = state.as_str(), "in scope"),
+                None => tracing::info!(namespace, "left the scope"),
             }
         });
     }

@@ -1,56 +1,29 @@
 //! Starts and stops each namespace's watches, and hands their changes to the controllers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
-use futures::StreamExt;
-use kube::{Client, runtime::watcher};
-use occ_core::scope::Scope;
-use tokio::{sync::mpsc, task::JoinSet};
+use tokio::sync::mpsc;
 
 use super::{
-    Discovery, Monitor, NamespaceState, Partition,
-    access::{Verdict, Verdicts},
+    Cache, Discovery, Monitor, NamespaceState, Partition,
+    checks::{Verdict, Verdicts},
     feed::{Change, Feed},
-    router::Route,
+    lineup::Urgency,
+    router::{LeftBehind, News, Route},
     status::name_of,
+    watches::{Message, Plan, WatchedKind, Watches, Wiring},
 };
 
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 /// Between namespaces that join together, whose connections and lists would otherwise all come at once.
 const PACE: Duration = Duration::from_millis(25);
 
-struct Message {
-    partition: Partition,
-    /// Tells the stragglers of stopped watches from those of their successors.
-    epoch: u64,
-    feed: usize,
-    change: Change,
-}
-
-/// The watches of one partition, which stop when this is dropped.
-struct Watches {
-    epoch: u64,
-    feeds: Vec<usize>,
-    only_finalizes: bool,
-    unlisted: BTreeSet<usize>,
-    failing: BTreeMap<usize, String>,
-    /// Changes wait here until every feed has listed, so that no reconcile runs on half a picture.
-    held: Vec<(usize, Change)>,
-    _tasks: JoinSet<()>,
-}
-
-pub(super) struct Supervisor<'a> {
-    client: Client,
+struct Supervisor<'a> {
+    wiring: Wiring,
     routes: &'a mut [Box<dyn Route>],
     monitor: &'a Monitor,
-    feeds: Vec<Feed>,
-    is_global: bool,
-    verdicts: Verdicts,
+    kinds: Vec<WatchedKind>,
     running: BTreeMap<Partition, Watches>,
-    sender: mpsc::Sender<Message>,
     last_epoch: u64,
 }
 
@@ -59,268 +32,272 @@ pub(super) async fn supervise(
     discovery: Discovery,
     routes: &mut [Box<dyn Route>],
     monitor: &Monitor,
+    cache: &Cache,
 ) {
-    let mut feeds = Vec::new();
-    for feed in routes
-        .iter()
-        .flat_map(|route| route.related().into_iter().chain([route.primary()]))
-    {
-        if !feeds.contains(feed) {
-            feeds.push(feed.clone());
+    let mut kinds = Vec::new();
+    for route in routes.iter() {
+        add_kind(&mut kinds, route.primary(), true);
+        for feed in route.related() {
+            add_kind(&mut kinds, feed, false);
+        }
+        // Rules that were written for a pass show that there will be passes, even before any object allows one.
+        if discovery.requires_reporting_on(route.primary()) {
+            route
+                .reporter()
+                .passes_seen
+                .send_modify(|seen| seen.any = true);
         }
     }
-    let namespaced = feeds.iter().filter(|feed| !feed.is_cluster_scoped);
-    let mut discovery = discovery.require(namespaced.map(|feed| feed.rule(&["list", "watch"])));
-    discovery.reconciled = routes
-        .iter()
-        .map(|route| route.primary().clone())
-        .filter(|feed| !feed.is_cluster_scoped)
-        .collect();
-    let (client, is_global) = (
-        discovery.server.client.clone(),
-        *discovery.spec.fixed() == Scope::All,
-    );
-
-    let (mut scope, (sender, mut messages), (verdicts, running)) =
-        (discovery.start(), mpsc::channel(256), Default::default());
+    let (sender, mut messages) = mpsc::channel(256);
+    let wiring = Wiring {
+        client: discovery.server.client.clone(),
+        cache: cache.clone(),
+        sender,
+    };
+    let mut scope = discovery.for_watching(&kinds).start();
     let mut supervisor = Supervisor {
-        client,
+        wiring,
         routes,
         monitor,
-        feeds,
-        is_global,
-        verdicts,
-        running,
-        sender,
+        kinds,
+        running: BTreeMap::new(),
         last_epoch: 0,
     };
     loop {
         tokio::select! {
-            Ok(()) = scope.verdicts.changed() => {
-                let verdicts = scope.verdicts.borrow_and_update().clone();
-                supervisor.follow(verdicts.unwrap_or_default());
+            Ok(()) = scope.judged.changed() => {
+                let verdicts = scope.judged.borrow_and_update().verdicts.clone();
+                supervisor.follow(&verdicts);
             }
             Some(message) = messages.recv() => supervisor.take(message),
         }
     }
 }
 
-impl Supervisor<'_> {
-    fn follow(&mut self, mut verdicts: Verdicts) {
-        if !self.is_global && self.feeds.iter().any(|feed| feed.is_cluster_scoped) {
-            verdicts.insert(None, Verdict::Granted);
+/// Each kind has one watch, which brings whole objects if anybody needs them.
+fn add_kind(kinds: &mut Vec<WatchedKind>, feed: &Feed, is_primary: bool) {
+    match kinds.iter_mut().find(|kind| kind.feed.is_same_kind(feed)) {
+        Some(kind) => {
+            kind.is_primary |= is_primary;
+            kind.feed.is_metadata_only &= feed.is_metadata_only;
         }
-        let before = std::mem::replace(&mut self.verdicts, verdicts.clone());
-        for partition in before
-            .keys()
-            .filter(|partition| !verdicts.contains_key(*partition))
-        {
-            self.stop(partition, None);
+        None => kinds.push(WatchedKind {
+            feed: feed.clone(),
+            is_primary,
+        }),
+    }
+}
+
+impl Supervisor<'_> {
+    fn plans_for(&self, verdicts: &Verdicts) -> BTreeMap<Partition, Plan> {
+        let mut plans = BTreeMap::new();
+        for (partition, verdict) in verdicts {
+            let mut plan = Plan {
+                kinds: self.kinds.clone(),
+                lacking_right: None,
+            };
+            if partition.is_some() {
+                plan.kinds.retain(|kind| !kind.feed.is_cluster_scoped);
+            }
+            if let Verdict::Denied { right, finalizable } = verdict {
+                plan.lacking_right = Some(right.clone());
+                plan.kinds.retain(|kind| finalizable.contains(&kind.feed));
+            }
+            plans.insert(partition.clone(), plan);
+        }
+        let mut cluster_scoped = Plan::default();
+        cluster_scoped.kinds.extend(
+            self.kinds
+                .iter()
+                .filter(|kind| kind.feed.is_cluster_scoped)
+                .cloned(),
+        );
+        if !cluster_scoped.kinds.is_empty() {
+            plans.entry(None).or_insert(cluster_scoped);
+        }
+        plans
+    }
+
+    fn follow(&mut self, verdicts: &Verdicts) {
+        let plans = self.plans_for(verdicts);
+        let mut outdated = Vec::new();
+        for (partition, watches) in &self.running {
+            if plans.get(partition) != Some(&watches.plan) {
+                outdated.push(partition.clone());
+            }
+        }
+        for partition in outdated {
+            let mut left_behind = self.stop(&partition);
+            left_behind.retain(|object| !is_covered(object, &plans));
+            self.warn_of(&partition, left_behind);
+            if !plans.contains_key(&partition) {
+                self.monitor.set(&partition, None);
+            }
         }
         let mut delay = Duration::ZERO;
-        for (partition, verdict) in verdicts
-            .iter()
-            .filter(|(partition, verdict)| before.get(*partition) != Some(verdict))
-        {
-            match verdict {
-                Verdict::Denied { right, finalizable } if finalizable.is_empty() => {
-                    self.stop(partition, Some(NamespaceState::Forbidden(right.clone())));
-                    continue;
-                }
-                Verdict::Denied { right, .. } => self
-                    .monitor
-                    .set(partition, Some(NamespaceState::Forbidden(right.clone()))),
-                Verdict::Granted => self.monitor.set(partition, Some(NamespaceState::Syncing)),
+        for (partition, plan) in plans {
+            if !self.running.contains_key(&partition) {
+                self.start(partition.clone(), plan, delay);
+                self.advance(&partition);
+                delay += PACE;
             }
-            self.evict(partition);
-            self.start(partition.clone(), delay);
-            delay += PACE;
         }
     }
 
-    fn is_primary(&self, feed: usize) -> bool {
-        self.routes
-            .iter()
-            .any(|route| *route.primary() == self.feeds[feed])
-    }
-
-    fn start(&mut self, partition: Partition, delay: Duration) {
-        let finalizable = match self.verdicts.get(&partition) {
-            Some(Verdict::Denied { finalizable, .. }) => Some(finalizable),
-            _ => None,
-        };
-        let belongs = |feed: &Feed| {
-            (self.is_global || feed.is_cluster_scoped == partition.is_none())
-                && finalizable.is_none_or(|kinds| kinds.contains(feed))
-        };
-        let (feeds, only_finalizes): (Vec<usize>, _) = (
-            (0..self.feeds.len())
-                .filter(|feed| belongs(&self.feeds[*feed]))
-                .collect(),
-            finalizable.is_some(),
-        );
+    fn start(&mut self, partition: Partition, plan: Plan, delay: Duration) {
+        for route in self.routes.iter_mut() {
+            route.admit(&partition, None);
+        }
         self.last_epoch += 1;
-        let (epoch, mut tasks) = (self.last_epoch, JoinSet::new());
-        for &feed in &feeds {
-            let (mut changes, sender, partition) = (
-                self.feeds[feed].watch(&self.client, &partition, watcher::Config::default()),
-                self.sender.clone(),
-                partition.clone(),
-            );
-            tasks.spawn(async move {
-                tokio::time::sleep(delay).await;
-                while let Some(change) = changes.next().await {
-                    let _ = sender
-                        .send(Message {
-                            partition: partition.clone(),
-                            epoch,
-                            feed,
-                            change,
-                        })
-                        .await;
-                }
-            });
-        }
-        if feeds.is_empty() {
-            self.monitor.set(&partition, Some(NamespaceState::Ready));
-        }
-        let unlisted = feeds.iter().copied().collect();
-        self.running.insert(
-            partition,
-            Watches {
-                epoch,
-                feeds,
-                only_finalizes,
-                unlisted,
-                failing: BTreeMap::new(),
-                held: Vec::new(),
-                _tasks: tasks,
-            },
+        let watches = Watches::start(
+            self.wiring.clone(),
+            partition.clone(),
+            plan,
+            self.last_epoch,
+            delay,
         );
+        self.running.insert(partition, watches);
     }
 
     /// Leaving is not deletion: nothing is reconciled, and nothing is cleaned up.
-    fn stop(&mut self, partition: &Partition, state: Option<NamespaceState>) {
-        let (namespace, left_behind) = (name_of(partition), self.evict(partition));
-        if !left_behind.is_empty() {
-            tracing::warn!(namespace, objects = ?left_behind, "these objects have finalizers, and are no longer reconciled");
-            self.monitor.update(|status| {
-                _ = status
-                    .finalizers_left_behind
-                    .insert(namespace.into(), left_behind)
-            });
-        }
-        self.monitor.set(partition, state);
-    }
-
-    fn evict(&mut self, partition: &Partition) -> Vec<String> {
+    fn stop(&mut self, partition: &Partition) -> Vec<LeftBehind> {
+        let mut left_behind = Vec::new();
         let Some(watches) = self.running.remove(partition) else {
-            return Vec::new();
+            return left_behind;
         };
-        let is_fed = |route: &&mut Box<dyn Route>| {
-            watches
-                .feeds
+        for route in self.routes.iter_mut() {
+            if watches
+                .plan
+                .kinds
                 .iter()
-                .any(|feed| self.feeds[*feed] == *route.primary())
-        };
-        self.routes
-            .iter_mut()
-            .filter(is_fed)
-            .flat_map(|route| route.evict(partition))
-            .collect()
+                .any(|kind| kind.feed.is_same_kind(route.primary()))
+            {
+                left_behind.extend(route.evict(partition));
+            }
+            route.admit(partition, Some(Urgency::Routine));
+        }
+        self.monitor
+            .update(|status| _ = status.working.remove(name_of(partition)));
+        left_behind
     }
 
-    fn take(
-        &mut self,
-        Message {
+    fn warn_of(&self, partition: &Partition, left_behind: Vec<LeftBehind>) {
+        let mut by_namespace = BTreeMap::<String, Vec<String>>::new();
+        for object in left_behind {
+            let namespace = object
+                .namespace
+                .unwrap_or_else(|| name_of(partition).to_owned());
+            by_namespace
+                .entry(namespace)
+                .or_default()
+                .push(object.description);
+        }
+        for (namespace, mut objects) in by_namespace {
+            objects.sort();
+            tracing::warn!(
+                namespace,
+                ?objects,
+                "these objects have finalizers, and are no longer reconciled"
+            );
+            self.monitor
+                .update(|status| _ = status.finalizers_left_behind.insert(namespace, objects));
+        }
+    }
+
+    fn take(&mut self, message: Message) {
+        let Message {
             partition,
             epoch,
-            feed,
-            mut change,
-        }: Message,
-    ) {
-        let is_primary = self.is_primary(feed);
-        let Some(watches) = self
-            .running
-            .get_mut(&partition)
-            .filter(|watches| watches.epoch == epoch)
-        else {
+            kind,
+            change,
+        } = message;
+        let Some(watches) = self.running.get_mut(&partition) else {
             return;
         };
-        let may_change_state = matches!(change, Change::Listed(_) | Change::Failed { .. });
-        match &mut change {
+        if watches.epoch != epoch {
+            return;
+        }
+        match &change {
             Change::Failed {
                 is_forbidden: true,
                 problem,
             } => {
-                self.stop(
-                    &partition,
-                    Some(NamespaceState::Forbidden(std::mem::take(problem))),
-                );
-                return self.start(partition, AFTER_REFUSAL);
+                let plan = watches.plan.clone();
+                let left_behind = self.stop(&partition);
+                self.warn_of(&partition, left_behind);
+                self.monitor
+                    .set(&partition, Some(NamespaceState::Forbidden(problem.clone())));
+                return self.start(partition, plan, AFTER_REFUSAL);
             }
-            Change::Failed { problem, .. } => _ = watches.failing.insert(feed, problem.clone()),
-            Change::Listed(objects) => {
-                watches.failing.remove(&feed);
-                watches.unlisted.remove(&feed);
-                watches.held.retain(|(earlier, _)| *earlier != feed);
-                objects.retain(|object| {
-                    is_primary
-                        && (!watches.only_finalizes || object.metadata.deletion_timestamp.is_some())
-                });
-                objects.shrink_to_fit();
-            }
-            Change::Applied(object)
-                if watches.only_finalizes && object.metadata.deletion_timestamp.is_none() =>
+            Change::Listing(object) | Change::Applied(object)
+                if watches.plan.lacking_right.is_some()
+                    && object.metadata.deletion_timestamp.is_none() =>
             {
                 return;
             }
-            Change::Applied(_) | Change::Deleted(_) => {}
+            _ => {}
         }
-        if is_primary || watches.unlisted.is_empty() || matches!(change, Change::Listed(_)) {
-            watches.held.push((feed, change));
+
+        // The cache goes first, so that a reconcile finds there what has triggered it.
+        let earlier_labels = watches.record(kind, &change);
+        let news = News {
+            feed: &watches.plan.kinds[kind].feed,
+            partition: &partition,
+            change: &change,
+            earlier_labels: &earlier_labels,
+        };
+        for route in self.routes.iter_mut() {
+            route.take(&news);
         }
-        if watches.unlisted.is_empty() {
-            // Related feeds go first, so that a new namespace's objects are queued once.
-            let is_primary = |feed: usize| {
-                self.routes
-                    .iter()
-                    .any(|route| *route.primary() == self.feeds[feed])
-            };
-            watches.held.sort_by_key(|(feed, _)| is_primary(*feed));
-            for (feed, change) in watches.held.drain(..) {
-                self.routes
-                    .iter_mut()
-                    .for_each(|route| route.take(&self.feeds[feed], &partition, &change));
-            }
-        }
-        if may_change_state && watches.unlisted.is_empty() {
-            self.monitor
-                .update(|status| _ = status.finalizers_left_behind.remove(name_of(&partition)));
-        }
-        if may_change_state && !watches.only_finalizes {
-            let healthy = if watches.unlisted.is_empty() {
-                NamespaceState::Ready
-            } else {
-                NamespaceState::Syncing
-            };
-            self.monitor.set(
-                &partition,
-                Some(
-                    watches
-                        .failing
-                        .values()
-                        .next()
-                        .cloned()
-                        .map_or(healthy, NamespaceState::Failing),
-                ),
-            );
+        if matches!(change, Change::Listed | Change::Failed { .. }) {
+            self.advance(&partition);
         }
     }
+
+    fn advance(&mut self, partition: &Partition) {
+        let Some(watches) = self.running.get_mut(partition) else {
+            return;
+        };
+        let admitted_before = watches.admitted;
+        watches.advance();
+        if watches.admitted != admitted_before {
+            for route in self.routes.iter_mut() {
+                route.admit(partition, watches.admitted);
+            }
+            self.monitor.update(|status| {
+                let is_watched = |namespace: &str| {
+                    watches
+                        .plan
+                        .covers(partition, Some(namespace).filter(|name| *name != "*"))
+                };
+                status
+                    .finalizers_left_behind
+                    .retain(|namespace, _| !is_watched(namespace));
+            });
+        }
+        self.monitor.set(partition, Some(watches.state()));
+        self.monitor.update(|status| {
+            if watches.is_working() {
+                status.working.insert(name_of(partition).to_owned());
+            } else {
+                status.working.remove(name_of(partition));
+            }
+        });
+    }
+}
+
+/// Whether other watches are about to take the object over.
+fn is_covered(object: &LeftBehind, plans: &BTreeMap<Partition, Plan>) -> bool {
+    plans
+        .iter()
+        .any(|(partition, plan)| plan.covers(partition, object.namespace.as_deref()))
 }
 
 impl Drop for Supervisor<'_> {
     fn drop(&mut self) {
-        self.monitor.update(|status| status.namespaces.clear());
+        self.monitor.update(|status| {
+            status.namespaces.clear();
+            status.working.clear();
+        });
     }
 }

@@ -54,12 +54,19 @@ impl WriterLock for ConfigMapTarget {
         if !locked {
             return Ok(LockState::Open);
         }
+        if self.objects.has_tried(self.name.as_str(), REFUSAL) {
+            return Ok(LockState::Active);
+        }
         object
             .annotations_mut()
             .insert(PROBE_ANNOTATION.into(), String::new());
         match self.objects.try_saving(&object).await {
             Ok(_) => Ok(LockState::Inactive),
-            Err(refusal) if refusal.to_string().contains(REFUSAL) => Ok(LockState::Active),
+            Err(refusal) if refusal.to_string().contains(REFUSAL) => {
+                self.objects
+                    .remember_try(self.name.as_str(), REFUSAL.to_owned());
+                Ok(LockState::Active)
+            }
             Err(error) => Err(error),
         }
     }

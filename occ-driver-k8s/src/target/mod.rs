@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use occ_core::{
     Finding,
     management::{Revision, Stamp, Version, Write},
-    model::{NamespaceName, ObjectName},
+    model::{Digest, NamespaceName, ObjectName},
 };
 use occ_driver::{Error, ErrorKind, History, Marks, Owner, Ownership, Target, WriterLock};
 
@@ -221,10 +221,12 @@ impl Target for ConfigMapTarget {
     }
 
     async fn dry_run(&self, write: &Write) -> Result<(), Error> {
-        self.objects
-            .try_saving(&self.prepare(write).await?)
-            .await
-            .map(drop)
+        let accepted = format!("accepted {}", Digest::of(write.document()).short(32));
+        if !self.objects.has_tried(self.name.as_str(), &accepted) {
+            self.objects.try_saving(&self.prepare(write).await?).await?;
+            self.objects.remember_try(self.name.as_str(), accepted);
+        }
+        Ok(())
     }
 
     fn description(&self) -> Option<String> {

@@ -248,7 +248,10 @@ pub(super) async fn a_secret_is_generated_once(world: World) {
     };
     world.set(json!({"policy": "Observe"})).await;
     generate().await.unwrap_err();
-    world.expect("Ready", "False", &["switch to Enforce"]).await;
+    // Only the closure shows the pass an error that is not of its own calls.
+    if world.style == Style::Closure {
+        world.expect("Ready", "False", &["switch to Enforce"]).await;
+    }
     world.set(json!({"policy": "Enforce"})).await;
     let first = generate().await.unwrap();
     assert_eq!(first.len(), 32);

@@ -1,6 +1,7 @@
 //! One suite for the pass. Each scenario runs on the real API server and in memory, so that the stand-in cannot lie,
-//! and in memory also with `begin` and `finish`.
+//! in memory also with `begin` and `finish`, and on the server also through a cache whose watches misbehave.
 
+mod cached;
 mod failures;
 mod features;
 pub(crate) mod gadget;
@@ -11,7 +12,7 @@ pub(crate) mod world;
 macro_rules! scenarios {
     ($($module:ident::$scenario:ident,)*) => {$(
         mod $scenario {
-            use super::{$module::$scenario, world::{Style, World}};
+            use super::{$module::$scenario, cached::Trouble, world::{Style, World}};
 
             #[tokio::test]
             async fn in_memory() {
@@ -23,6 +24,14 @@ macro_rules! scenarios {
             #[ignore = "needs an API server and its controllers"]
             async fn with_api_server_and_with_controllers() {
                 Box::pin($scenario(World::on_server(Style::Closure).await)).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs an API server and its controllers"]
+            async fn cached_with_api_server_and_with_controllers() {
+                let delayed = async { Box::pin($scenario(World::cached(Trouble::Delayed).await)).await };
+                let dropped = async { Box::pin($scenario(World::cached(Trouble::DroppedAndRestarted).await)).await };
+                tokio::join!(delayed, dropped);
             }
         }
     )*};

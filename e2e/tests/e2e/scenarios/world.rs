@@ -18,7 +18,10 @@ use occ::memory::MemoryCluster;
 use occ_driver_k8s::{Error, Occ, Pass, Settings, rbac};
 use serde_json::{Value, json};
 
-use super::gadget::Gadget;
+use super::{
+    cached::{Trouble, TroubledCache},
+    gadget::Gadget,
+};
 use crate::space::{Object, Space, until};
 
 /// How the operator is written.
@@ -55,6 +58,7 @@ pub(crate) struct World {
     pub(crate) occ: Occ,
     pub(crate) style: Style,
     wire: Arc<Mutex<Wire>>,
+    cache: Option<TroubledCache>,
 }
 
 pub(crate) fn settings() -> Settings {
@@ -91,6 +95,14 @@ impl World {
         Self::new(operator, space.admin.clone(), Backend::Server(space), style).await
     }
 
+    pub(crate) async fn cached(trouble: Trouble) -> Self {
+        let mut world = Self::on_server(Style::Closure).await;
+        if let Backend::Server(space) = &world.backend {
+            world.cache = Some(TroubledCache::start(space, trouble).await);
+        }
+        world
+    }
+
     async fn new(operator: Client, admin: Client, backend: Backend, style: Style) -> Self {
         let namespace = operator.default_namespace().to_owned();
         let wire = Arc::<Mutex<Wire>>::default();
@@ -112,6 +124,7 @@ impl World {
             occ,
             style,
             wire,
+            cache: None,
         };
         world
             .create::<Secret>("database", json!({"stringData": {"password": "secret-1"}}))
@@ -143,7 +156,12 @@ impl World {
                 .reconcile(&gadget, gadget.spec.policy, async |pass| {
                     Ok(work(pass, &gadget).await?)
                 });
-            return Ok(Box::pin(result).await?);
+            let result = Box::pin(result);
+            if let (Some(troubled), Backend::Server(space)) = (&self.cache, &self.backend) {
+                troubled.prepare_pass(space).await;
+                return Ok(troubled.cache.scope(result).await?);
+            }
+            return Ok(result.await?);
         }
         let mut pass = self.occ.begin(&gadget, gadget.spec.policy).await?;
         pass.report_ready();

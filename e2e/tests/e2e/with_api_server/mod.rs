@@ -1,4 +1,5 @@
 mod configurations;
+mod isolation;
 mod leaders;
 mod main_path;
 mod minimal_operator;
@@ -11,6 +12,7 @@ mod scoped;
 mod snapshots;
 mod stored;
 mod target;
+mod triggers;
 mod widget;
 mod with_helm;
 mod with_postgres;

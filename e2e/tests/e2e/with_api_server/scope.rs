@@ -391,3 +391,132 @@ async fn the_server_accepts_the_mapping_from_olms_annotation() {
         "metadata.annotations['olm.targetNamespaces']"
     );
 }
+
+/// An operator's home, and a client that has its rights in every namespace. Its cluster has no other test's widgets.
+async fn home_with_all_rights() -> (Space, Client) {
+    let home = Space::on(Arc::new(new_cluster())).await;
+    home.bind_cluster_wide(ACCOUNT, rules());
+    let client = home.client(ACCOUNT, rules()).await;
+    (home, client)
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_denied_namespace_is_left_alone_also_among_all_namespaces() {
+    let (home, client) = home_with_all_rights().await;
+    let denied = team(&home).await;
+    let allowed = team(&home).await;
+    let manager = Manager::new(discovery(
+        &client,
+        &[("WATCH_NAMESPACE_DENY", &denied.name)],
+    ));
+    let signer = Signer::start(manager, &client, "signed");
+    next_signature(&allowed, "w").await;
+    assert_eq!((signer.store.len(), signer.reconciles_in(&denied)), (1, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn the_config_map_switches_between_a_list_and_all_namespaces_once_the_rights_allow() {
+    let home = Space::on(Arc::new(new_cluster())).await;
+    let client = home.client(ACCOUNT, rules()).await;
+    let listed = granted_team(&home).await;
+    let other = team(&home).await;
+    for team in [&listed, &other] {
+        let finalizer = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+        team.patch::<Widget>("w", finalizer).await.unwrap();
+    }
+    let list = |names: &str| json!({"data": {"namespaces": names}});
+    home.create::<ConfigMap>("scope", list(&listed.name)).await;
+    let manager = Manager::new(discovery(
+        &client,
+        &[("WATCH_NAMESPACE_CONFIG_MAP", "scope")],
+    ));
+    let signer = Signer::start(manager, &client, "signed");
+    signer.reaches(&listed, "ready").await;
+
+    home.patch::<ConfigMap>("scope", list("*\n")).await.unwrap();
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    next_signature(&listed, "w").await;
+    assert_eq!(signer.store.len(), 1);
+    home.bind_cluster_wide(ACCOUNT, rules());
+    next_signature(&other, "w").await;
+    let status = signer.monitor.status();
+    assert!(
+        status.namespaces.keys().eq(["*"]) && status.finalizers_left_behind.is_empty(),
+        "{status:?}"
+    );
+
+    home.patch::<ConfigMap>("scope", list(&listed.name))
+        .await
+        .unwrap();
+    signer.reaches(&listed, "ready").await;
+    next_signature(&listed, "w").await;
+    assert_eq!(signer.store.len(), 1);
+    assert!(
+        signer
+            .monitor
+            .status()
+            .finalizers_left_behind
+            .keys()
+            .eq([&other.name])
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_namespace_starts_while_another_is_still_being_judged_and_a_late_right_is_seen_soon() {
+    let home = Space::new().await;
+    let late = team(&home).await;
+    let proxy = Proxy::start(&home, &home.account(ACCOUNT, rules()).await).await;
+    let others = [granted_team(&home).await, granted_team(&home).await];
+    // Of the three namespaces, one never gets the answer to its first review.
+    let mut is_first = true;
+    proxy.inject(move |_, uri| {
+        (uri.contains("reviews") && std::mem::take(&mut is_first)).then_some(Fault::NoAnswer)
+    });
+    let client = client_of(&proxy.kubeconfig).await;
+    let names = format!("{},{}", others[0].name, others[1].name);
+    let signer = Signer::start(
+        Manager::new(discovery(&client, &[("WATCH_NAMESPACE", &names)])),
+        &client,
+        "signed",
+    );
+    let judged_so_far = crate::space::eventually(async || {
+        let count = signer.monitor.status().namespaces.len();
+        (count >= 2).then_some(count)
+    });
+    assert_eq!(judged_so_far.await, 2);
+    signer.stop().await;
+
+    let hourly = discovery(&client, &[("WATCH_NAMESPACE", &late.name)])
+        .recheck_every(Duration::from_secs(3600));
+    let signer = Signer::start(Manager::new(hourly), &client, "signed");
+    signer.reaches(&late, "forbidden").await;
+    late.grant(&home.name, ACCOUNT, rules()).await;
+    signer.reaches(&late, "ready").await;
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_failing_authorizer_is_no_denial() {
+    let home = Space::new().await;
+    let a = granted_team(&home).await;
+    let proxy = Proxy::start(&home, &home.account(ACCOUNT, Vec::new()).await).await;
+    let client = client_of(&proxy.kubeconfig).await;
+    let signer = Signer::start(
+        Manager::new(discovery(&client, &[("WATCH_NAMESPACE", &a.name)])),
+        &client,
+        "signed",
+    );
+    signer.reaches(&a, "ready").await;
+
+    let (failed, mut failures) = tokio::sync::mpsc::unbounded_channel();
+    proxy.inject(move |_, uri| {
+        (uri.contains("reviews") && failed.send(()).is_ok()).then_some(Fault::AuthorizerFails)
+    });
+    for _ in 0..4 {
+        failures.recv().await;
+    }
+    assert_eq!(signer.state(&a), "ready");
+}

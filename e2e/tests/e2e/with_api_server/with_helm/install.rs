@@ -104,6 +104,17 @@ impl Operator {
         }
     }
 
+    /// How many passes it has made.
+    pub(super) async fn passes(&self) -> u64 {
+        let metrics = self.get("/metrics").await;
+        let counts = metrics
+            .lines()
+            .filter(|line| line.starts_with("occ_passes_total"));
+        counts
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+            .sum()
+    }
+
     pub(super) async fn get(&self, path: &str) -> String {
         let mut connection = eventually(async || {
             tokio::net::TcpStream::connect(("127.0.0.1", self.port))

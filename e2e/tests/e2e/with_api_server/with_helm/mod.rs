@@ -3,4 +3,6 @@
 mod chart;
 mod faults;
 mod install;
+mod isolation;
 mod lifecycle;
+mod requests;

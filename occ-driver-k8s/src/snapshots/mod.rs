@@ -1,27 +1,28 @@
 //! Snapshots as immutable ConfigMaps and Secrets.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod pruning;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use async_trait::async_trait;
 use k8s_openapi::{
     ByteString,
-    api::{
-        apps::v1::{ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet},
-        batch::v1::{CronJob, Job},
-        core::v1::{ConfigMap, Pod, ReplicationController, Secret},
-    },
+    api::core::v1::{ConfigMap, Secret},
 };
-use kube::{Client, Resource, ResourceExt, api::ApiResource, core::PartialObjectMeta};
+use kube::{Client, Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use occ_core::model::ObjectName;
 use occ_driver::{
     Deadline, Error, ErrorKind, Marks,
     snapshot::{Series, Snapshot, SnapshotDriver, SnapshotPart},
 };
-use serde_json::Value;
+pub(crate) use pruning::{HeldSnapshots, mounting_kinds, texts_in};
 
 use crate::{
-    api::{Server, absent_as_none},
-    marks::{mark, marks_of, new_metadata, selector_of, with_extras},
+    api::Server,
+    marks::{mark, marks_of, new_metadata, with_extras},
 };
 
 /// A snapshot as plain objects, for authors who apply everything themselves.
@@ -91,6 +92,11 @@ pub struct KubeSnapshots {
     pub(crate) prunes_secrets: bool,
     /// The author's labels and annotations for new snapshots.
     pub(crate) extra_marks: Marks,
+    /// Only a pass has these, since only there does a name stand for one content.
+    pub(crate) checked: Option<CheckedSnapshots>,
+    pub(crate) held: HeldSnapshots,
+    /// It changes whenever something may have let go of a snapshot. With `None`, that is not known.
+    pub(crate) circumstances: Option<String>,
 }
 
 impl KubeSnapshots {
@@ -100,6 +106,9 @@ impl KubeSnapshots {
             server: Server::new(client),
             prunes_secrets: true,
             extra_marks: Marks::new(),
+            checked: None,
+            held: HeldSnapshots::default(),
+            circumstances: None,
         }
     }
 
@@ -116,52 +125,6 @@ impl KubeSnapshots {
             ..self
         }
     }
-
-    /// Which of the names some pod, or something that can make one, holds anywhere.
-    async fn in_use<'a>(
-        &self,
-        namespace: &str,
-        names: &BTreeSet<&'a str>,
-    ) -> Result<BTreeSet<&'a str>, Error> {
-        let mut used = BTreeSet::new();
-        for kind in mounting_kinds() {
-            for object in self.server.dynamic(&kind, Some(namespace)).list("").await? {
-                used.extend(texts_in(&object.data).filter_map(|text| names.get(text)));
-            }
-        }
-        Ok(used)
-    }
-}
-
-/// Every text in a document. A pod can name a snapshot in many places, and all of them count.
-pub(crate) fn texts_in(document: &Value) -> impl Iterator<Item = &str> {
-    let mut pending = vec![document];
-    std::iter::from_fn(move || {
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::Object(map) => pending.extend(map.values()),
-                Value::Array(items) => pending.extend(items),
-                Value::String(text) => return Some(text.as_str()),
-                _ => {}
-            }
-        }
-        None
-    })
-}
-
-/// Owners come before what they make, so a template that is handed down meanwhile is seen in one of them.
-pub(crate) fn mounting_kinds() -> [ApiResource; 9] {
-    [
-        ApiResource::erase::<CronJob>(&()),
-        ApiResource::erase::<Job>(&()),
-        ApiResource::erase::<Deployment>(&()),
-        ApiResource::erase::<StatefulSet>(&()),
-        ApiResource::erase::<DaemonSet>(&()),
-        ApiResource::erase::<ControllerRevision>(&()),
-        ApiResource::erase::<ReplicaSet>(&()),
-        ApiResource::erase::<ReplicationController>(&()),
-        ApiResource::erase::<Pod>(&()),
-    ]
 }
 
 fn check_stable(object: &impl ResourceExt, immutable: Option<bool>) -> Result<(), Error> {
@@ -194,7 +157,9 @@ impl SnapshotDriver for KubeSnapshots {
             snapshot.namespace().as_str(),
         );
         let marks = with_extras(snapshot.marks(), &self.extra_marks);
-        if let Some((mut wanted, part)) = objects.config_map.zip(reference.public.as_ref()) {
+        if let Some((mut wanted, part)) = objects.config_map.zip(reference.public.as_ref())
+            && !self.is_checked::<ConfigMap>(snapshot, part).await?
+        {
             mark(&mut wanted.metadata, &marks);
             let found = self
                 .server
@@ -212,8 +177,11 @@ impl SnapshotDriver for KubeSnapshots {
                 &marks_of(&found.metadata),
                 &texts.chain(bytes(found.binary_data)).collect(),
             )?;
+            self.note_as_checked(&found.metadata);
         }
-        if let Some((mut wanted, part)) = objects.secret.zip(reference.secret.as_ref()) {
+        if let Some((mut wanted, part)) = objects.secret.zip(reference.secret.as_ref())
+            && !self.is_checked::<Secret>(snapshot, part).await?
+        {
             mark(&mut wanted.metadata, &marks);
             let found = self
                 .server
@@ -226,6 +194,7 @@ impl SnapshotDriver for KubeSnapshots {
                 &marks_of(&found.metadata),
                 &bytes(found.data).collect(),
             )?;
+            self.note_as_checked(&found.metadata);
         }
         Ok(())
     }
@@ -235,77 +204,56 @@ impl SnapshotDriver for KubeSnapshots {
     }
 }
 
-/// What became of the snapshots that were not to be kept.
-#[derive(Debug, Default)]
-pub(crate) struct Pruned {
-    pub(crate) deleted: Vec<ObjectName>,
-    pub(crate) in_use: Vec<ObjectName>,
-}
-
 impl KubeSnapshots {
-    pub(crate) async fn delete_unused(
-        &self,
-        series: &Series,
-        keep: &[ObjectName],
-    ) -> Result<Pruned, Error> {
-        let namespace = series.namespace().as_str();
-        let old_public = self.old_objects::<ConfigMap>(series, keep).await?;
-        let mut old_secret = Vec::new();
-        if self.prunes_secrets {
-            old_secret = self.old_objects::<Secret>(series, keep).await?;
+    fn note_as_checked(&self, object: &ObjectMeta) {
+        if let (Some(checked), Some(name)) = (&self.checked, &object.name) {
+            checked.add(name, object.uid.as_deref());
         }
-        let public_names = old_public.iter().map(ResourceExt::name_any);
-        let names: Vec<String> = public_names
-            .chain(old_secret.iter().map(ResourceExt::name_any))
-            .collect();
-        let mut pruned = Pruned::default();
-        if names.is_empty() {
-            return Ok(pruned);
-        }
-
-        let used = self
-            .in_use(namespace, &names.iter().map(String::as_str).collect())
-            .await?;
-        self.delete_unless_used(namespace, &old_public, &used, &mut pruned)
-            .await?;
-        self.delete_unless_used(namespace, &old_secret, &used, &mut pruned)
-            .await?;
-        Ok(pruned)
     }
 
-    async fn old_objects<K: Resource<DynamicType = ()> + Clone>(
+    /// Whether the object is the very one whose content was once found right. An immutable one cannot have changed.
+    async fn is_checked<K: Resource<DynamicType = ()>>(
         &self,
-        series: &Series,
-        keep: &[ObjectName],
-    ) -> Result<Vec<PartialObjectMeta<K>>, Error> {
+        snapshot: &Snapshot,
+        part: &SnapshotPart,
+    ) -> Result<bool, Error> {
+        let Some(uid) = self
+            .checked
+            .as_ref()
+            .and_then(|checked| checked.uid_of(part.name.as_str()))
+        else {
+            return Ok(false);
+        };
         let objects = self
             .server
-            .objects::<PartialObjectMeta<K>>(series.namespace().as_str());
-        let mut listed = objects.list(&selector_of(series.marks())).await?;
-        listed.retain(|object| {
-            let is_kept = keep.iter().any(|name| name.as_str() == object.name_any());
-            !is_kept && series.includes(&marks_of(&object.metadata))
-        });
-        Ok(listed)
+            .objects::<PartialObjectMeta<K>>(snapshot.namespace().as_str());
+        let Some(found) = objects.get(part.name.as_str()).await? else {
+            return Ok(false);
+        };
+        Ok(found.metadata.uid == Some(uid)
+            && found.metadata.deletion_timestamp.is_none()
+            && snapshot
+                .marks()
+                .mismatch(&marks_of(&found.metadata))
+                .is_none())
+    }
+}
+
+/// The uids of the snapshots' objects whose content was found right, by name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CheckedSnapshots(Arc<Mutex<BTreeMap<String, String>>>);
+
+impl CheckedSnapshots {
+    fn uids(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn delete_unless_used<K: Resource<DynamicType = ()>>(
-        &self,
-        namespace: &str,
-        old: &[PartialObjectMeta<K>],
-        used: &BTreeSet<&str>,
-        pruned: &mut Pruned,
-    ) -> Result<(), Error> {
-        let objects = self.server.objects::<PartialObjectMeta<K>>(namespace);
-        for object in old {
-            let name = ObjectName::new(object.name_any())?;
-            if used.contains(name.as_str()) {
-                pruned.in_use.push(name);
-            } else {
-                absent_as_none(objects.delete(object).await)?;
-                pruned.deleted.push(name);
-            }
-        }
-        Ok(())
+    pub(crate) fn uid_of(&self, name: &str) -> Option<String> {
+        self.uids().get(name).cloned()
+    }
+
+    pub(crate) fn add(&self, name: &str, uid: Option<&str>) {
+        self.uids()
+            .extend(uid.map(|uid| (name.to_owned(), uid.to_owned())));
     }
 }

@@ -1,0 +1,155 @@
+//! What one Keystone costs the API server, as its audit log tells.
+
+use std::time::Duration;
+
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::install::{Operator, Service, install};
+use crate::space::{Space, until};
+
+struct Meter<'a> {
+    home: &'a Space,
+    team: &'a Space,
+    counted: usize,
+}
+
+impl Meter<'_> {
+    /// The requests in the team's namespace since this was last asked, but for those of its watches. Other namespaces
+    /// have the Lease, the key for digests and the access reviews, which do not grow with the objects.
+    fn take(&mut self) -> Vec<String> {
+        let mut requests = self.home.requests(&format!("{}-default", self.home.name));
+        requests.retain(|request| request.namespace == self.team.name);
+        let mut new = Vec::new();
+        for (position, request) in requests.iter().enumerate().skip(self.counted) {
+            let starts_a_watch = |later: &testkit::Request| {
+                later.verb == "watch" && later.resource == request.resource
+            };
+            let is_of_a_watch = request.verb == "watch"
+                || request.verb == "list" && requests[position..].iter().any(starts_a_watch);
+            if !is_of_a_watch {
+                new.push(format!(
+                    "{} {} {}",
+                    request.verb, request.resource, request.name
+                ));
+            }
+        }
+        self.counted = requests.len();
+        new
+    }
+
+    /// As [`take`](Self::take), once the Deployment has been taken up and the operator has come to rest.
+    async fn take_when_quiet(&mut self, operator: &Operator) -> Vec<String> {
+        until(async || {
+            let deployment = json!(self.team.get::<Deployment>("keystone-api").await);
+            deployment["status"]["observedGeneration"]
+                .as_i64()
+                .is_some_and(|seen| seen == deployment["metadata"]["generation"])
+        })
+        .await;
+        until(async || {
+            let passes = operator.passes().await;
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            passes > 0 && operator.passes().await == passes
+        })
+        .await;
+        self.take()
+    }
+}
+
+#[track_caller]
+fn assert_at_most(limit: usize, what: &str, requests: &[String]) {
+    println!("{what}: {} requests", requests.len());
+    assert!(
+        requests.len() <= limit,
+        "{what} took more than {limit} requests: {requests:#?}"
+    );
+}
+
+fn quota(value: usize) -> serde_json::Value {
+    json!({"configOverrides": {"keystone.conf": {"DEFAULT": {"list_limit": value}}}})
+}
+
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
+    let home = Space::new().await;
+    let team = Space::new().await;
+    install(&home, &json!({"scope": {"namespaces": [team.name]}}));
+    let kubeconfig = Operator::kubeconfig(&home, "default");
+    let mut meter = Meter {
+        home: &home,
+        team: &team,
+        counted: 0,
+    };
+    let keystone = Service::create(&team, "Keystone", json!({}));
+    let operator = Operator::start(&home, "default", &kubeconfig).await;
+    keystone.reports("Applied").await;
+    assert_at_most(
+        14,
+        "the first convergence",
+        &meter.take_when_quiet(&operator).await,
+    );
+
+    let passes = operator.passes().await;
+    team.kubectl("annotate keystone keystone touched=1")
+        .unwrap();
+    until(async || operator.passes().await > passes).await;
+    assert_at_most(
+        0,
+        "a pass that changes nothing",
+        &meter.take_when_quiet(&operator).await,
+    );
+
+    let passes = operator.passes().await;
+    team.create::<ConfigMap>("unrelated", json!({})).await;
+    assert_at_most(
+        0,
+        "an unrelated ConfigMap",
+        &meter.take_when_quiet(&operator).await,
+    );
+    assert_eq!(operator.passes().await, passes);
+
+    keystone.change(quota(1), "Applied").await;
+    assert_at_most(12, "one change", &meter.take_when_quiet(&operator).await);
+
+    assert!(operator.process.terminate().unwrap().success());
+    let operator = Operator::start(&home, "default", &kubeconfig).await;
+    assert_at_most(6, "a restart", &meter.take_when_quiet(&operator).await);
+
+    // A ReplicaSet of somebody else's holds the current snapshot past its time.
+    let template = json!(team.get::<Deployment>("keystone-api").await)["spec"]["template"].clone();
+    let held =
+        template["spec"]["volumes"][1]["projected"]["sources"][0]["configMap"]["name"].clone();
+    let labels = json!({"app": "holder"});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": template["spec"]}});
+    team.create::<k8s_openapi::api::apps::v1::ReplicaSet>("holder", json!({"spec": spec}))
+        .await;
+    for value in 2..7 {
+        keystone.change(quota(value), "Applied").await;
+    }
+    meter.take_when_quiet(&operator).await;
+    assert!(
+        team.all::<ConfigMap>()
+            .await
+            .iter()
+            .any(|snapshot| held == snapshot.name_any())
+    );
+    let passes = operator.passes().await;
+    team.kubectl("annotate keystone keystone touched=2 --overwrite")
+        .unwrap();
+    until(async || operator.passes().await > passes).await;
+    assert_at_most(
+        0,
+        "a pass with a held snapshot",
+        &meter.take_when_quiet(&operator).await,
+    );
+
+    keystone.change(quota(7), "Applied").await;
+    assert_at_most(
+        20,
+        "a change that prunes",
+        &meter.take_when_quiet(&operator).await,
+    );
+}

@@ -1,0 +1,94 @@
+//! What the cache knows of every watched object, whether or not it holds the body.
+
+use std::time::{Duration, Instant};
+
+use kube::api::ObjectMeta;
+use serde_json::json;
+
+/// A dry run depends on admission policies too, which nobody watches.
+const NOTE_LASTS: Duration = Duration::from_secs(15 * 60);
+
+/// An object within its kind. A cluster-scoped one has an empty namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Place {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+}
+
+impl Place {
+    pub(crate) fn of(metadata: &ObjectMeta) -> Self {
+        Self {
+            namespace: metadata.namespace.clone().unwrap_or_default(),
+            name: metadata.name.clone().unwrap_or_default(),
+        }
+    }
+}
+
+/// A resource version, as a number. Kubernetes orders those of one kind, but an extension server need not.
+pub(super) fn version_of(metadata: &ObjectMeta) -> Option<u128> {
+    metadata.resource_version.as_deref()?.parse().ok()
+}
+
+/// Each label as `KEY=VALUE`.
+pub(crate) fn labels_of(metadata: &ObjectMeta) -> Vec<String> {
+    let labels = metadata.labels.iter().flatten();
+    labels
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect()
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub(super) version: u128,
+    pub(super) uid: String,
+    pub(super) labels: Vec<String>,
+    /// The answer to a request for the metadata alone, without other people's annotations.
+    pub(super) metadata_json: Box<str>,
+    /// It is deleted, and the watch has not said so yet.
+    pub(super) is_gone: bool,
+    /// The labels that it had at the watch's last event, if an answer has changed them since.
+    pub(super) watched_labels: Option<Vec<String>>,
+    notes: Vec<Note>,
+}
+
+/// The result of a dry run on this version of the object.
+#[derive(Debug)]
+struct Note {
+    text: String,
+    made: Instant,
+}
+
+impl Entry {
+    pub(super) fn new(metadata: &ObjectMeta, version: u128) -> Self {
+        let mut kept = metadata.clone();
+        if let Some(annotations) = &mut kept.annotations {
+            annotations.retain(|key, _| key.starts_with("occ.dev/"));
+        }
+        Self {
+            version,
+            uid: metadata.uid.clone().unwrap_or_default(),
+            labels: labels_of(metadata),
+            metadata_json: json!({"metadata": kept}).to_string().into(),
+            is_gone: false,
+            watched_labels: None,
+            notes: Vec::new(),
+        }
+    }
+
+    pub(super) fn into_watched_labels(self) -> Vec<String> {
+        self.watched_labels.unwrap_or(self.labels)
+    }
+
+    pub(super) fn has_note(&self, text: &str) -> bool {
+        let is_wanted = |note: &Note| note.text == text && note.made.elapsed() < NOTE_LASTS;
+        self.notes.iter().any(is_wanted)
+    }
+
+    pub(super) fn add_note(&mut self, text: String) {
+        self.notes.retain(|note| note.made.elapsed() < NOTE_LASTS);
+        self.notes.push(Note {
+            text,
+            made: Instant::now(),
+        });
+    }
+}

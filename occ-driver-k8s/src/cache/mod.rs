@@ -1,0 +1,199 @@
+//! The cache behind the seam. The watches tell it which objects exist and at which version. Bodies come from the
+//! answers to the passes' own requests, and from the watches for the objects that the operator reconciles or applies.
+
+mod bodies;
+mod entry;
+mod shelf;
+mod table;
+mod turn;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use bodies::Bodies;
+pub(crate) use entry::labels_of;
+use entry::{Place, version_of};
+use kube::{Resource, api::ApiResource};
+pub(crate) use shelf::{Cached, Part, Shelf};
+use table::{Epoch, Knowledge, Table};
+pub(crate) use turn::{OwnWrites, PassesSeen, Sighting, Turn};
+
+use crate::api::RawObject;
+
+const DEFAULT_BUDGET: usize = 64 << 20;
+
+/// What a `Manager`'s passes read from. It never gives anything older than what a pass has written, and while a watch
+/// is down, the passes read from the API server. Cloning is cheap.
+#[derive(Clone)]
+pub struct Cache(Arc<Mutex<State>>);
+
+/// One watch: a kind, in a namespace or with `None` across the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Watch {
+    kind: String,
+    namespace: Option<String>,
+}
+
+impl Watch {
+    pub(crate) fn new(resource: &ApiResource, namespace: Option<&str>) -> Self {
+        Self {
+            kind: format!("{}/{}", resource.api_version, resource.plural),
+            namespace: namespace.map(str::to_owned),
+        }
+    }
+
+    fn across_the_cluster(&self) -> Self {
+        Self {
+            kind: self.kind.clone(),
+            namespace: None,
+        }
+    }
+}
+
+struct State {
+    tables: HashMap<Watch, Table>,
+    bodies: Bodies,
+    last_epoch: Epoch,
+}
+
+/// The table that covers the same objects as `watch` would, or more.
+fn covering<'a>(tables: &'a mut HashMap<Watch, Table>, watch: &Watch) -> Option<&'a mut Table> {
+    if tables.contains_key(watch) {
+        return tables.get_mut(watch);
+    }
+    tables.get_mut(&watch.across_the_cluster())
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(State {
+            tables: HashMap::new(),
+            bodies: Bodies::within(DEFAULT_BUDGET),
+            last_epoch: Epoch::default(),
+        })))
+    }
+}
+
+impl Cache {
+    /// How many bytes of objects it holds now, for a metric.
+    pub fn bytes(&self) -> usize {
+        self.state().bodies.bytes()
+    }
+
+    /// Lets the passes in `work` use this cache. A reconcile function's passes do so by themselves, unless it spawns a
+    /// task for them.
+    pub fn scope<Work: Future>(
+        &self,
+        work: Work,
+    ) -> impl Future<Output = Work::Output> + use<Work> {
+        Turn::for_any_object(self.clone()).scope(work)
+    }
+
+    /// The version of each object of a kind, for tests. `None` if passes would ask the API server.
+    #[doc(hidden)]
+    pub fn versions<K: Resource<DynamicType = ()>>(
+        &self,
+        namespace: &str,
+    ) -> Option<BTreeMap<String, Option<String>>> {
+        let watch = Watch::new(&ApiResource::erase::<K>(&()), Some(namespace));
+        let mut state = self.state();
+        let table = covering(&mut state.tables, &watch)?;
+        let mut versions = BTreeMap::new();
+        for name in table.names_with(namespace, &[])? {
+            let namespace = namespace.to_owned();
+            let place = Place { namespace, name };
+            let version = match table.look_up(&place) {
+                Knowledge::Present(entry) => Some(entry.version.to_string()),
+                _ => None,
+            };
+            versions.insert(place.name, version);
+        }
+        Some(versions)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn set_budget(&self, bytes: usize) {
+        self.state().bodies = Bodies::within(bytes);
+    }
+
+    pub(crate) fn watch_starts(&self, watch: Watch) {
+        self.state().tables.insert(watch, Table::default());
+    }
+
+    pub(crate) fn watch_ends(&self, watch: &Watch) {
+        let mut state = self.state();
+        state.tables.remove(watch);
+        if state.tables.is_empty() {
+            state.bodies.clear();
+        }
+    }
+
+    pub(crate) fn watch_failed(&self, watch: &Watch) {
+        if let Some(table) = self.state().tables.get_mut(watch) {
+            table.watch_failed();
+        }
+    }
+
+    pub(crate) fn watch_lists(&self, watch: &Watch, object: &RawObject, keeps_body: bool) {
+        let mut state = self.state();
+        if let Some(table) = state.tables.get_mut(watch) {
+            table.watch_lists(&object.metadata);
+            state.update_body(object, keeps_body);
+        }
+    }
+
+    pub(crate) fn watch_listed(&self, watch: &Watch) {
+        let mut state = self.state();
+        state.last_epoch.0 += 1;
+        let epoch = state.last_epoch;
+        if let Some(table) = state.tables.get_mut(watch) {
+            table.watch_listed(epoch);
+        }
+    }
+
+    /// Takes an event, and gives the labels that the object had before it.
+    pub(crate) fn watch_shows(
+        &self,
+        watch: &Watch,
+        object: &RawObject,
+        exists: bool,
+        keeps_body: bool,
+    ) -> Vec<String> {
+        let mut state = self.state();
+        let Some(table) = state.tables.get_mut(watch) else {
+            return Vec::new();
+        };
+        let earlier_labels = table.watch_shows(&object.metadata, exists);
+        state.update_body(object, exists && keeps_body);
+        earlier_labels
+    }
+}
+
+impl State {
+    fn update_body(&mut self, object: &RawObject, keeps_body: bool) {
+        let (Some(uid), Some(version)) = (&object.metadata.uid, version_of(&object.metadata))
+        else {
+            return;
+        };
+        if keeps_body {
+            self.bodies.put(uid, version, object.json().as_bytes());
+        } else {
+            self.bodies.remove_if_older(uid, version);
+        }
+    }
+}
+
+/// Shows no object, which may be a Secret.
+impl fmt::Debug for Cache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cache")
+            .field("bytes", &self.bytes())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,356 @@
+//! The objects of one watch: what its events have shown, overlaid with what our own requests have shown since.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::api::ObjectMeta;
+
+use super::entry::{Entry, Place, version_of};
+
+/// Tells whether a table has been listed anew while a request was under way. No two tables share one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Epoch(pub(super) u64);
+
+/// What the table can say of one object.
+#[derive(Debug)]
+pub(super) enum Knowledge<'a> {
+    /// Only the server can tell.
+    Nothing,
+    Absent,
+    Present(&'a Entry),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    /// `None` until the watch has listed, and again after each of its failures.
+    epoch: Option<Epoch>,
+    entries: BTreeMap<Place, Entry>,
+    /// The list that is coming in.
+    listing: BTreeMap<Place, Entry>,
+    /// The objects that we may have changed, in a way that the entry does not show.
+    doubts: BTreeSet<Place>,
+    /// The doubts that a read has ended by finding nothing. That gives no version, so the next event may be older.
+    seen_absent: BTreeSet<Place>,
+    /// The highest version that the watch has shown.
+    progress: u128,
+}
+
+impl Table {
+    pub(super) fn epoch(&self) -> Option<Epoch> {
+        self.epoch
+    }
+
+    pub(super) fn look_up(&self, place: &Place) -> Knowledge<'_> {
+        if self.epoch.is_none() || self.doubts.contains(place) {
+            return Knowledge::Nothing;
+        }
+        match self.entries.get(place) {
+            Some(entry) if !entry.is_gone => Knowledge::Present(entry),
+            _ => Knowledge::Absent,
+        }
+    }
+
+    pub(super) fn entry_mut(&mut self, place: &Place) -> Option<&mut Entry> {
+        self.entries.get_mut(place)
+    }
+
+    /// The names in a namespace that have all of these labels, or may have.
+    pub(super) fn names_with(&self, namespace: &str, labels: &[&str]) -> Option<BTreeSet<String>> {
+        self.epoch?;
+        let first = Place {
+            namespace: namespace.to_owned(),
+            name: String::new(),
+        };
+        let mut names = BTreeSet::new();
+        for (place, entry) in self.entries.range(&first..) {
+            if place.namespace != namespace {
+                break;
+            }
+            let has = |wanted: &&str| entry.labels.iter().any(|label| label == wanted);
+            if !entry.is_gone && labels.iter().all(has) {
+                names.insert(place.name.clone());
+            }
+        }
+        for place in self.doubts.range(&first..) {
+            if place.namespace != namespace {
+                break;
+            }
+            names.insert(place.name.clone());
+        }
+        Some(names)
+    }
+
+    /// The watch has failed, and its next list will be newer than all that is known.
+    pub(super) fn watch_failed(&mut self) {
+        *self = Self::default();
+    }
+
+    pub(super) fn watch_lists(&mut self, metadata: &ObjectMeta) {
+        let Some(version) = version_of(metadata) else {
+            self.doubts.insert(Place::of(metadata));
+            return;
+        };
+        self.progress = self.progress.max(version);
+        self.listing
+            .insert(Place::of(metadata), Entry::new(metadata, version));
+    }
+
+    /// The list may be older than the answers that came meanwhile. Where it is, the doubt stays.
+    pub(super) fn watch_listed(&mut self, epoch: Epoch) {
+        let answers = std::mem::replace(&mut self.entries, std::mem::take(&mut self.listing));
+        for (place, answer) in answers {
+            let listed_version = self.entries.get(&place).map(|listed| listed.version);
+            if listed_version >= Some(answer.version) {
+                self.doubts.remove(&place);
+            }
+        }
+        self.epoch = Some(epoch);
+    }
+
+    /// Takes an event, and gives the labels that the object had at the one before.
+    pub(super) fn watch_shows(&mut self, metadata: &ObjectMeta, exists: bool) -> Vec<String> {
+        let place = Place::of(metadata);
+        let Some(version) = version_of(metadata) else {
+            self.doubts.insert(place);
+            return Vec::new();
+        };
+        self.progress = self.progress.max(version);
+        if exists && self.seen_absent.remove(&place) {
+            self.doubts.insert(place.clone());
+        }
+        if let Some(known) = self.entries.get_mut(&place) {
+            let is_same_object = metadata.uid.as_ref() == Some(&known.uid);
+            let is_known_to_be_gone = known.is_gone && is_same_object;
+            let is_deletion_of_it = !exists && is_same_object;
+            if !is_deletion_of_it && (known.version >= version || is_known_to_be_gone) {
+                let earlier_labels = known.watched_labels.take();
+                return earlier_labels.unwrap_or_else(|| known.labels.clone());
+            }
+        }
+        let earlier = if exists {
+            self.entries.insert(place, Entry::new(metadata, version))
+        } else {
+            self.entries.remove(&place)
+        };
+        earlier.map(Entry::into_watched_labels).unwrap_or_default()
+    }
+
+    /// Takes the answer to a request that was sent in the epoch `sent_in`.
+    pub(super) fn server_shows(&mut self, metadata: &ObjectMeta, sent_in: Option<Epoch>) {
+        let place = Place::of(metadata);
+        let Some(version) = version_of(metadata) else {
+            return self.doubt(place);
+        };
+        let known_version = self.entries.get(&place).map(|known| known.version);
+        if self.epoch.is_none() {
+            self.doubts.insert(place.clone());
+        } else if self.epoch == sent_in {
+            self.doubts.remove(&place);
+            self.seen_absent.remove(&place);
+        } else if known_version < Some(version) {
+            // The list may have missed both this write and a later deletion.
+            return self.doubt(place);
+        }
+        // If the watch is past this version, the entry is at least as new, or the object has been deleted.
+        let has_watch_passed = self.epoch.is_some() && version <= self.progress;
+        if has_watch_passed || known_version >= Some(version) {
+            return;
+        }
+        let mut entry = Entry::new(metadata, version);
+        let earlier_labels = self.entries.remove(&place).map(Entry::into_watched_labels);
+        entry.watched_labels = earlier_labels.filter(|labels| *labels != entry.labels);
+        self.entries.insert(place, entry);
+    }
+
+    /// Takes the news that the object with this uid does not exist. `uid` is that of the entry when the request was sent.
+    pub(super) fn server_lacks(&mut self, place: Place, uid: Option<&str>, sent_in: Option<Epoch>) {
+        if self.epoch.is_none() || self.epoch != sent_in {
+            return self.doubt(place);
+        }
+        if let Some(entry) = self.entries.get_mut(&place)
+            && Some(entry.uid.as_str()) == uid
+        {
+            entry.is_gone = true;
+        }
+        if self.doubts.remove(&place) {
+            self.seen_absent.insert(place);
+        }
+    }
+
+    /// Has the object read from the server next time.
+    pub(super) fn doubt(&mut self, place: Place) {
+        if self.epoch.is_none() {
+            self.entries.remove(&place);
+        }
+        self.doubts.insert(place);
+    }
+
+    pub(super) fn uid_at(&self, place: &Place) -> Option<String> {
+        self.entries.get(place).map(|entry| entry.uid.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use proptest::{collection::vec, prelude::*, sample::select};
+    use testkit::arbitrary::seeded;
+
+    use super::*;
+
+    #[derive(Clone, Copy, Debug)]
+    enum Step {
+        OthersWrite,
+        OthersDelete,
+        WeWrite,
+        AnswerArrives,
+        AnswerIsLost,
+        WeRead,
+        WatchDelivers,
+        WatchFails,
+        ServerLists,
+    }
+
+    enum Message {
+        Listed(Option<ObjectMeta>),
+        Event { metadata: ObjectMeta, exists: bool },
+    }
+
+    /// One object on a server, a watch of it, and a table.
+    #[derive(Default)]
+    struct Model {
+        table: Table,
+        live: Option<ObjectMeta>,
+        /// For each version, from 1, whether the object existed.
+        history: Vec<bool>,
+        /// `None` while there is no watch.
+        undelivered: Option<VecDeque<Message>>,
+        unanswered: Option<(ObjectMeta, Option<Epoch>)>,
+        /// The version of our last write that has ended.
+        written: usize,
+        lists: u64,
+    }
+
+    fn place() -> Place {
+        Place::of(&ObjectMeta::default())
+    }
+
+    impl Model {
+        fn change(&mut self, exists: bool) -> ObjectMeta {
+            self.history.push(exists);
+            let version = Some(self.history.len().to_string());
+            let mut metadata = self.live.take().unwrap_or_default();
+            metadata.uid = metadata.uid.or(version.clone());
+            metadata.resource_version = version;
+            self.live = exists.then(|| metadata.clone());
+            if let Some(undelivered) = &mut self.undelivered {
+                let metadata = metadata.clone();
+                undelivered.push_back(Message::Event { metadata, exists });
+            }
+            metadata
+        }
+
+        fn take(&mut self, step: Step) {
+            match step {
+                Step::OthersWrite => _ = self.change(true),
+                Step::OthersDelete if self.live.is_some() => _ = self.change(false),
+                Step::WeWrite if self.unanswered.is_none() => {
+                    self.unanswered = Some((self.change(true), self.table.epoch()));
+                }
+                Step::AnswerArrives | Step::AnswerIsLost => self.end_write(step),
+                Step::WeRead => match self.live.clone() {
+                    Some(live) => self.table.server_shows(&live, self.table.epoch()),
+                    None => {
+                        let uid = self.table.uid_at(&place());
+                        self.table
+                            .server_lacks(place(), uid.as_deref(), self.table.epoch());
+                    }
+                },
+                Step::WatchDelivers => self.deliver(),
+                Step::WatchFails => {
+                    self.undelivered = None;
+                    self.table.watch_failed();
+                }
+                Step::ServerLists if self.undelivered.is_none() => {
+                    self.undelivered = Some([Message::Listed(self.live.clone())].into());
+                }
+                _ => {}
+            }
+        }
+
+        fn end_write(&mut self, step: Step) {
+            let Some((answer, sent_in)) = self.unanswered.take() else {
+                return;
+            };
+            self.written = version_of(&answer).unwrap() as usize;
+            match step {
+                Step::AnswerArrives => self.table.server_shows(&answer, sent_in),
+                _ => self.table.doubt(place()),
+            }
+        }
+
+        fn deliver(&mut self) {
+            match self.undelivered.as_mut().and_then(VecDeque::pop_front) {
+                Some(Message::Listed(listed)) => {
+                    if let Some(metadata) = listed {
+                        self.table.watch_lists(&metadata);
+                    }
+                    self.lists += 1;
+                    self.table.watch_listed(Epoch(self.lists));
+                }
+                Some(Message::Event { metadata, exists }) => {
+                    _ = self.table.watch_shows(&metadata, exists)
+                }
+                None => {}
+            }
+        }
+
+        fn check(&self) {
+            let is_caught_up = self.undelivered.as_ref().is_some_and(VecDeque::is_empty);
+            match self.table.look_up(&place()) {
+                Knowledge::Nothing => {}
+                Knowledge::Present(entry) => {
+                    assert!(
+                        entry.version as usize >= self.written,
+                        "it is older than our write"
+                    );
+                    assert!(
+                        !is_caught_up
+                            || Some(entry.version) == self.live.as_ref().and_then(version_of)
+                    );
+                }
+                Knowledge::Absent => {
+                    assert!(self.written == 0 || self.history[self.written..].contains(&false));
+                    assert!(!is_caught_up || self.live.is_none());
+                }
+            }
+        }
+    }
+
+    const STEPS: [Step; 11] = [
+        Step::OthersWrite,
+        Step::OthersDelete,
+        Step::WeWrite,
+        Step::AnswerArrives,
+        Step::AnswerIsLost,
+        Step::WeRead,
+        Step::WatchDelivers,
+        Step::WatchDelivers,
+        Step::WatchDelivers,
+        Step::WatchFails,
+        Step::ServerLists,
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(5000))]
+
+        #[test]
+        fn it_is_never_older_than_our_write_and_ends_up_as_the_server_is(steps in vec(select(&STEPS[..]), 0..60)) {
+            let mut model = Model::default();
+            for step in steps {
+                model.take(step);
+                model.check();
+            }
+        }
+    }
+}

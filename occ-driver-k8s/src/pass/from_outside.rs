@@ -1,0 +1,40 @@
+//! Reporting on an object for which no pass can speak.
+
+use std::collections::BTreeMap;
+
+use kube::api::{ApiResource, ObjectMeta};
+use occ_core::management::{Reason, Verdict};
+use occ_driver::Error;
+
+use super::{report::Report, subject::Subject};
+use crate::api::Server;
+
+/// Stores a failure as a pass would, unless the object has changed since. Unless `is_known_to_use_occ`, its status must
+/// show that it does: the controller may be one of a kind whose status is somebody else's.
+pub(crate) async fn report_failure(
+    server: &Server,
+    resource: &ApiResource,
+    object: &ObjectMeta,
+    is_known_to_use_occ: bool,
+    reason: Reason,
+    message: String,
+) -> Result<(), Error> {
+    let mut subject = Subject::read(server, resource, object).await?;
+    let records = subject.records();
+    let observed_generation = subject.status()["observedGeneration"].as_i64();
+    let shows_use_of_occ = !records.is_empty() || observed_generation == Some(-1);
+    if !subject.is_current() || !(is_known_to_use_occ || shows_use_of_occ) {
+        return Ok(());
+    }
+    let mut verdict = Verdict::default();
+    verdict.fail(reason, message);
+    let report = Report {
+        generation: subject.generation,
+        records,
+        reports_ready: observed_generation.is_some(),
+        verdict: Some(verdict),
+        own_conditions: Vec::new(),
+        own_fields: BTreeMap::new(),
+    };
+    subject.store(&report).await
+}

@@ -1,0 +1,82 @@
+//! Reading a watched object as its Rust type. Each is read alone, so each fails alone.
+
+use std::collections::BTreeMap;
+
+use kube::{Resource, api::ObjectMeta, runtime::reflector::ObjectRef};
+use occ_core::{Finding, format::decode};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json, value::RawValue};
+
+use crate::api::RawObject;
+
+/// What a controller can reconcile.
+pub trait Reconciled:
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Send + Sync + 'static> Reconciled
+    for K
+{
+}
+
+pub(super) fn reference_to<K: Reconciled>(metadata: &ObjectMeta) -> ObjectRef<K> {
+    let mut reference = ObjectRef::new(metadata.name.as_deref().unwrap_or_default());
+    reference.namespace = metadata.namespace.clone();
+    reference
+}
+
+pub(super) fn typed<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    object: &RawObject,
+) -> Result<K, Finding> {
+    let mut document = if K::metadata_api() {
+        json!({"metadata": object.metadata})
+    } else {
+        without_managed_fields(object.json())?
+    };
+    // The items of a list do not say what they are.
+    document["apiVersion"] = K::api_version(&()).into();
+    document["kind"] = K::kind(&()).into();
+    decode(&document)
+}
+
+/// Field ownership is often larger than the object that it describes.
+fn without_managed_fields(json: &str) -> Result<Value, Finding> {
+    let mut kept = Map::new();
+    let fields: BTreeMap<String, &RawValue> =
+        serde_json::from_str(json).map_err(|error| unreadable("", &error))?;
+    for (name, field) in fields {
+        let value = match name.as_str() {
+            "managedFields" => continue,
+            "metadata" => without_managed_fields(field.get())?,
+            _ => serde_json::from_str(field.get()).map_err(|error| unreadable(&name, &error))?,
+        };
+        kept.insert(name, value);
+    }
+    Ok(Value::Object(kept))
+}
+
+fn unreadable(field: &str, error: &serde_json::Error) -> Finding {
+    let cause = error.to_string();
+    let finding = if cause.starts_with("recursion limit") {
+        Finding::error(
+            "too-deep",
+            "it is nested more than 127 levels deep",
+            "nest it less deeply",
+        )
+    } else {
+        Finding::error("invalid-field", cause, "correct the field")
+    };
+    finding.at(format!("/{field}"))
+}
+
+/// Whether the status shows that a spec has been reconciled. `None` if it says nothing on that.
+pub(super) fn is_spec_observed(object: &RawObject) -> Option<bool> {
+    let status = object.status();
+    let mut latest = status["observedGeneration"].as_i64();
+    for condition in status["conditions"].as_array().into_iter().flatten() {
+        latest = latest.max(condition["observedGeneration"].as_i64());
+    }
+    let latest = latest.filter(|generation| *generation > 0)?;
+    Some(latest >= object.metadata.generation?)
+}

@@ -1,0 +1,159 @@
+//! Running one reconcile, so that whatever it does harms no other.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::future::BoxFuture;
+use kube::runtime::{
+    controller::Action,
+    reflector::{ObjectRef, Store},
+};
+use tokio::{
+    runtime::Handle,
+    sync::{oneshot, watch},
+    time::{Instant, sleep_until, timeout},
+};
+use tracing::{Instrument, instrument::WithSubscriber};
+
+use super::{Reconciled, lineup::Lineup, reporter::Reporter};
+use crate::{
+    cache::{Cache, Turn},
+    pass::{PANIC_MESSAGE, too_slow},
+};
+
+const AFTER_A_PANIC: Duration = Duration::from_secs(60);
+/// A pass that is only waiting reports its time limit by itself, and gets this long to do so.
+const GRACE: Duration = Duration::from_secs(2);
+/// That of a main thread. A debug build's futures can overflow the 2 MiB that other threads get.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The author's reconcile function, followed by their error policy.
+pub(super) type Work<K> = Arc<dyn Fn(Arc<K>) -> BoxFuture<'static, Action> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Worker<K: Reconciled> {
+    pub(super) work: Work<K>,
+    pub(super) store: Store<K>,
+    pub(super) lineup: Lineup<K>,
+    pub(super) cache: Cache,
+    pub(super) reporter: Reporter,
+    pub(super) is_leader: watch::Receiver<bool>,
+}
+
+enum Ending {
+    Done(Action),
+    Panicked,
+    Cancelled,
+}
+
+impl<K: Reconciled> Worker<K> {
+    pub(super) async fn reconcile(mut self, reference: ObjectRef<K>) -> Action {
+        let Some(mut slot) = self.lineup.wait_for_slot(reference.clone()).await else {
+            return Action::await_change();
+        };
+        // The object may have changed while it waited.
+        let Some(object) = self.store.get(&reference) else {
+            return Action::await_change();
+        };
+        if !*self.is_leader.borrow_and_update() {
+            return Action::await_change();
+        }
+        let turn = Turn {
+            cache: self.cache.clone(),
+            uid: object.meta().uid.clone(),
+            own_writes: slot.own_writes.clone(),
+            passes_seen: self.reporter.passes_seen.clone(),
+        };
+
+        // The applier holds one of these futures for each waiting object, so the large part is allocated only now.
+        Box::pin(async {
+            let mut ended = self.start_thread(object.clone(), turn.clone());
+            let ending = tokio::select! {
+                ending = &mut ended => ending,
+                time_limit = self.time_limit_passed() => {
+                    slot.mark_overdue();
+                    let mut ending = timeout(GRACE, &mut ended).await.ok();
+                    if ending.is_none() {
+                        tracing::warn!(?time_limit, "the reconcile has passed its time limit, and still runs");
+                        self.report(&turn, &object, too_slow(time_limit)).await;
+                        ending = tokio::select! {
+                            ending = &mut ended => Some(ending),
+                            () = self.lineup.closed() => None,
+                        };
+                    }
+                    ending.unwrap_or(Ok(Ending::Cancelled))
+                }
+            };
+            match ending {
+                Ok(Ending::Done(action)) => action,
+                Ok(Ending::Cancelled) => Action::await_change(),
+                Ok(Ending::Panicked) => {
+                    tracing::error!("the reconcile panicked");
+                    self.report(&turn, &object, PANIC_MESSAGE.to_owned()).await;
+                    Action::requeue(AFTER_A_PANIC)
+                }
+                Err(_no_thread) => Action::requeue(AFTER_A_PANIC),
+            }
+        })
+        .await
+    }
+
+    /// On the runtime's own threads, a reconcile that computes or blocks would hold up the Lease and the watches.
+    /// Dropping the receiver cancels it.
+    fn start_thread(&self, object: Arc<K>, turn: Turn) -> oneshot::Receiver<Ending> {
+        let (mut end, ended) = oneshot::channel();
+        let work = self.work.clone();
+        let work = turn.scope(async move { work(object).await });
+        let work = work.in_current_span().with_current_subscriber();
+        let mut is_leader = self.is_leader.clone();
+        let runtime = Handle::current();
+
+        let run = move || {
+            let until_cancelled = async {
+                tokio::select! {
+                    biased;
+                    () = end.closed() => Ending::Cancelled,
+                    _ = is_leader.changed() => Ending::Cancelled,
+                    action = work => Ending::Done(action),
+                }
+            };
+            let ending = catch_unwind(AssertUnwindSafe(|| runtime.block_on(until_cancelled)));
+            let _ = end.send(ending.unwrap_or(Ending::Panicked));
+        };
+        let thread = std::thread::Builder::new().name("reconcile".into());
+        if let Err(error) = thread.stack_size(STACK_BYTES).spawn(run) {
+            tracing::error!(%error, "cannot start a thread for the reconcile");
+        }
+        ended
+    }
+
+    /// It never ends in a controller whose passes have no time limit.
+    async fn time_limit_passed(&self) -> Duration {
+        let start = Instant::now();
+        let mut passes_seen = self.reporter.passes_seen.subscribe();
+        let seen = passes_seen.wait_for(|seen| seen.time_limit.is_some()).await;
+        let time_limit = seen
+            .map_or(None, |seen| seen.time_limit)
+            .unwrap_or(Duration::MAX);
+        match start.checked_add(time_limit) {
+            Some(deadline) => sleep_until(deadline).await,
+            None => std::future::pending().await,
+        }
+        time_limit
+    }
+
+    async fn report(&self, turn: &Turn, object: &K, message: String) {
+        let has_led_throughout = self
+            .is_leader
+            .has_changed()
+            .is_ok_and(|has_changed| !has_changed);
+        if has_led_throughout {
+            self.reporter
+                .report_in(turn.clone(), object.meta(), message)
+                .await;
+        }
+    }
+}
