@@ -1,22 +1,19 @@
-//! A cluster with tenants, and the operator under its chart's rules in selector mode.
+//! A control plane with the controller manager, and tenants that have services of all six kinds.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    path::Path,
-    process::Command,
-};
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Api, Client, Config,
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
     config::Kubeconfig,
 };
-use occ_driver_k8s::rbac;
+use occ::rbac;
 use serde_json::{Value, json};
-use testkit::{Cluster, Process, Request, free_port, openstack};
+use testkit::{Cluster, Request, openstack, output_of};
+
+use crate::operator::{Contestant, openstack_operator};
 
 pub(crate) const OBJECTS_PER_NAMESPACE: usize = 10;
 const HOME: &str = "default";
@@ -25,67 +22,76 @@ const ACCOUNT: &str = "operator";
 pub(crate) struct Cloud {
     cluster: Cluster,
     client: Client,
-    port: u16,
+    pub(crate) operator_kubeconfig: String,
 }
 
-pub(crate) fn namespace(number: usize) -> String {
+fn namespace(number: usize) -> String {
     format!("tenant-{number}")
 }
 
+fn kind_of(position: usize) -> &'static str {
+    openstack::KINDS[position % openstack::KINDS.len()]
+}
+
+fn api_version_of(kind: &str) -> String {
+    format!("{}.openstack.c5c3.io/v1alpha1", kind.to_lowercase())
+}
+
+/// There is no node, so only a Deployment without replicas can end a rollout and let go of its old snapshots.
+fn service(position: usize) -> Value {
+    let kind = kind_of(position);
+    let mut spec = openstack::spec(kind);
+    spec["replicas"] = match kind {
+        "Nova" => json!({"api": 0, "scheduler": 0, "conductor": 0}),
+        "Cinder" => json!({"api": 0, "scheduler": 0, "volume": 0}),
+        _ => json!(0),
+    };
+    let metadata = json!({"name": format!("service-{position}")});
+    json!({"apiVersion": api_version_of(kind), "kind": kind, "metadata": metadata, "spec": spec})
+}
+
 impl Cloud {
-    pub(crate) async fn new(operator: &Path) -> Result<Self> {
+    pub(crate) async fn new(contestant: Contestant, namespaces: usize) -> Result<Self> {
         let cluster = Cluster::start()?;
-        let print = |flag| {
-            Ok::<_, anyhow::Error>(String::from_utf8(
-                Command::new(operator).arg(flag).output()?.stdout,
-            )?)
-        };
-        cluster.apply(&print("--print-crds")?)?;
-        let rules: Value = serde_json::from_str(&print("--print-rules")?)?;
-        for name in ["namespace", "home", "discovery"] {
-            cluster.apply(
-                &json!(rbac::cluster_role(
-                    name,
-                    serde_json::from_value(rules[name].clone())?
-                ))
-                .to_string(),
-            )?;
+        let printed = |flag| output_of(Command::new(openstack_operator()?).arg(flag));
+        cluster.apply(&printed("--print-crds")?)?;
+        cluster.kubectl(&["wait", "--for=condition=established", "crd", "--all"])?;
+
+        let rules: Value = serde_json::from_str(&printed("--print-rules")?)?;
+        let mut granted = Vec::new();
+        for name in ["namespace", "home"] {
+            granted.push(serde_json::from_value(rules[name].clone())?);
         }
+        cluster.apply(&json!(rbac::cluster_role(ACCOUNT, rbac::merge(granted))).to_string())?;
+        let role = match contestant {
+            Contestant::Occ => ACCOUNT,
+            Contestant::Peer => "cluster-admin",
+        };
         let account = format!("--serviceaccount={HOME}:{ACCOUNT}");
         cluster.kubectl(&["create", "serviceaccount", ACCOUNT])?;
         cluster.kubectl(&[
             "create",
-            "rolebinding",
-            "home",
-            "--clusterrole=home",
-            &account,
-        ])?;
-        cluster.kubectl(&[
-            "create",
             "clusterrolebinding",
-            "discovery",
-            "--clusterrole=discovery",
+            ACCOUNT,
+            "--clusterrole",
+            role,
             &account,
         ])?;
-        cluster.kubectl(&["wait", "--for=condition=established", "crd", "--all"])?;
-        let config = Config::from_custom_kubeconfig(
-            Kubeconfig::read_from(cluster.kubeconfig())?,
-            &Default::default(),
-        )
-        .await?;
-        Ok(Self {
-            cluster,
-            client: config.try_into()?,
-            port: free_port()?,
-        })
+
+        let admin = Kubeconfig::read_from(cluster.kubeconfig())?;
+        let cloud = Self {
+            client: Config::from_custom_kubeconfig(admin, &Default::default())
+                .await?
+                .try_into()?,
+            operator_kubeconfig: cluster.kubeconfig_of(HOME, ACCOUNT, cluster.port())?,
+            cluster: cluster.with_controllers()?,
+        };
+        let tenants = stream::iter(0..namespaces).map(|number| cloud.add_tenant(number));
+        tenants.buffer_unordered(8).try_collect::<()>().await?;
+        Ok(cloud)
     }
 
-    pub(crate) fn api(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: Option<&str>,
-    ) -> Api<DynamicObject> {
+    fn api(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
         match namespace {
@@ -95,130 +101,67 @@ impl Cloud {
     }
 
     pub(crate) fn services(&self, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
-        self.api(
-            &format!("{}.openstack.c5c3.io/v1alpha1", kind.to_lowercase()),
-            kind,
-            namespace,
-        )
+        self.api(&api_version_of(kind), kind, namespace)
     }
 
-    pub(crate) async fn patch(
-        &self,
-        kind: &str,
-        namespace: Option<&str>,
-        name: &str,
-        changes: Value,
-    ) -> Result<DynamicObject> {
-        Ok(self
-            .api("v1", kind, namespace)
-            .patch(name, &PatchParams::default(), &Patch::Merge(changes))
+    async fn create(&self, namespace: Option<&str>, object: Value) -> Result<()> {
+        let text = |field: &str| object[field].as_str().unwrap_or_default();
+        let objects = self.api(text("apiVersion"), text("kind"), namespace);
+        objects
+            .create(&Default::default(), &serde_json::from_value(object)?)
+            .await?;
+        Ok(())
+    }
+
+    async fn add_tenant(&self, number: usize) -> Result<()> {
+        let name = namespace(number);
+        self.create(
+            None,
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        )
+        .await?;
+        for secret in openstack::secrets() {
+            self.create(Some(&name), secret).await?;
+        }
+        for position in 0..OBJECTS_PER_NAMESPACE {
+            self.create(Some(&name), service(position)).await?;
+        }
+        Ok(())
+    }
+
+    /// Sets an option of one of all the objects, which gives its pods new files.
+    pub(crate) async fn change(&self, number: usize, value: usize) -> Result<DynamicObject> {
+        let position = number % OBJECTS_PER_NAMESPACE;
+        let services = self.services(
+            kind_of(position),
+            Some(&namespace(number / OBJECTS_PER_NAMESPACE)),
+        );
+        let option = format!(
+            "[oslo_middleware]\nmax_request_body_size = {}",
+            200_000 + value
+        );
+        let patch = Patch::Merge(json!({"spec": {"customConfig": option}}));
+        Ok(services
+            .patch(
+                &format!("service-{position}"),
+                &PatchParams::default(),
+                &patch,
+            )
             .await?)
     }
 
-    /// Namespaces with their RoleBinding, Secrets and services of all six kinds, but without the label.
-    pub(crate) async fn add_tenants(
-        &self,
-        numbers: std::ops::Range<usize>,
-        objects: usize,
-    ) -> Result<()> {
-        let add = async |number| {
-            let namespace = namespace(number);
-            let create = async |namespace: Option<&str>, object: Value| {
-                let api = self.api(
-                    object["apiVersion"].as_str().unwrap_or_default(),
-                    object["kind"].as_str().unwrap_or_default(),
-                    namespace,
-                );
-                Ok::<_, anyhow::Error>(
-                    api.create(&Default::default(), &serde_json::from_value(object)?)
-                        .await?,
-                )
-            };
-            create(
-                None,
-                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
-            )
-            .await?;
-            let mut binding = rbac::role_binding(&namespace, "namespace", [(HOME, ACCOUNT)]);
-            binding.role_ref.kind = "ClusterRole".into();
-            let services = (0..objects).zip(openstack::KINDS.iter().cycle()).map(|(index, kind)| {
-                let api_version = format!("{}.openstack.c5c3.io/v1alpha1", kind.to_lowercase());
-                json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": format!("service-{index}")}, "spec": openstack::spec(kind)})
-            });
-            for object in openstack::secrets()
-                .into_iter()
-                .chain([json!(binding)])
-                .chain(services)
-            {
-                create(Some(&namespace), object).await?;
-            }
-            Ok(())
-        };
-        stream::iter(numbers)
-            .map(add)
-            .buffer_unordered(8)
-            .try_collect()
-            .await
+    pub(crate) fn log(&self) -> String {
+        self.cluster.folder().file("operator.log")
     }
 
-    pub(crate) async fn label(&self, number: usize) -> Result<()> {
-        self.patch(
-            "Namespace",
-            None,
-            &namespace(number),
-            json!({"metadata": {"labels": {"cloud": "yes"}}}),
-        )
-        .await
-        .map(drop)
-    }
-
-    pub(crate) fn start(&self, operator: &Path) -> Result<Process> {
-        let (kubeconfig, listen) = (
-            self.cluster
-                .kubeconfig_of(HOME, ACCOUNT, self.cluster.port())?,
-            format!("--listen=127.0.0.1:{}", self.port),
-        );
-        let variables = [
-            ("KUBECONFIG", kubeconfig.as_str()),
-            ("WATCH_NAMESPACE_SELECTOR", "cloud=yes"),
-        ];
-        let mut process = Process::start(
-            operator,
-            [&listen, "--debounce-millis=0"],
-            self.cluster.folder().file("operator.log"),
-            |command| _ = command.envs(variables),
-        )?;
-        process.wait_until(|| self.passes().is_ok())?;
-        Ok(process)
-    }
-
-    /// How many passes the operator has made.
-    pub(crate) fn passes(&self) -> Result<u64> {
-        let (mut connection, mut metrics) =
-            (TcpStream::connect(("127.0.0.1", self.port))?, String::new());
-        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
-        connection.read_to_string(&mut metrics)?;
-        let counts = metrics
-            .lines()
-            .filter(|line| line.starts_with("occ_passes_total"));
-        counts
-            .map(|line| {
-                Ok(line
-                    .rsplit(' ')
-                    .next()
-                    .context("no count")?
-                    .parse::<u64>()?)
-            })
-            .sum()
-    }
-
-    /// All but those for the Lease, which go by time.
+    /// All but watches, access reviews and those for the Lease.
     pub(crate) fn requests(&self) -> Result<Vec<Request>> {
-        Ok(self
-            .cluster
-            .requests_of(HOME, ACCOUNT)?
-            .into_iter()
-            .filter(|request| request.resource != "leases")
-            .collect())
+        let mut requests = self.cluster.requests_of(HOME, ACCOUNT)?;
+        requests.retain(|request| {
+            request.verb != "watch"
+                && request.resource != "leases"
+                && !request.resource.ends_with("reviews")
+        });
+        Ok(requests)
     }
 }

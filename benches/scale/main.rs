@@ -1,173 +1,149 @@
-//! `openstack-operator` with 200 and with 2,000 objects. `scripts/bench scale` runs it, on Linux.
+//! `openstack-operator` beside a hand-written peer, each on a new cluster. `scripts/bench scale` runs it, on Linux.
 
 mod cloud;
+mod operator;
+mod peer;
+#[path = "../../examples/openstack-operator/resources.rs"]
+mod resources;
+mod statuses;
+#[allow(dead_code, reason = "the peer runs no migrations")]
+#[path = "../../examples/openstack-operator/workloads.rs"]
+mod workloads;
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use cloud::{Cloud, OBJECTS_PER_NAMESPACE, namespace};
-use serde_json::json;
-use testkit::openstack::KINDS;
+use anyhow::{Result, ensure};
+use cloud::{Cloud, OBJECTS_PER_NAMESPACE};
+use futures::future::try_join_all;
+use operator::{Contestant, Operator};
+use statuses::Statuses;
 use tokio::time::sleep;
 
-const SAMPLES: usize = 20;
-const QUIET: Duration = Duration::from_secs(4);
+const NAMESPACES: usize = 200;
+/// One object in this many is changed. It has no factor in common with ten, so that all kinds have their turn.
+const CHANGED_SHARE: usize = 21;
+/// The operator keeps three old snapshots, so the last two changes prune.
+const CHANGES: usize = 5;
+const RESTART_SAMPLES: u32 = 20;
+const BETWEEN_SAMPLES: Duration = Duration::from_millis(250);
+
+/// What some piece of work took.
+struct Cost {
+    /// Until the last status said that its spec was applied.
+    time: Duration,
+    /// Until the operator had come to rest.
+    cpu: Duration,
+}
+
+struct Costs {
+    converging: Cost,
+    changing: Cost,
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let operator =
-        PathBuf::from(std::env::var_os("OCC_OPERATOR").context("run scripts/bench scale")?);
-    for namespaces in [20, 200] {
-        run(&operator, namespaces).await?;
-    }
+    let namespaces = match std::env::args().nth(1).as_deref() {
+        Some("peer") => return peer::run().await,
+        Some("--bench") | None => NAMESPACES,
+        Some(number) => number.parse()?,
+    };
+    let ours = measure(Contestant::Occ, namespaces).await?;
+    let peers = measure(Contestant::Peer, namespaces).await?;
+    print_ratios("converge", &ours.converging, &peers.converging);
+    print_ratios("change", &ours.changing, &peers.changing);
     Ok(())
 }
 
-async fn run(program: &Path, namespaces: usize) -> Result<()> {
-    let (cloud, objects) = (
-        Cloud::new(program).await?,
-        namespaces * OBJECTS_PER_NAMESPACE,
-    );
-    cloud
-        .add_tenants(0..namespaces, OBJECTS_PER_NAMESPACE)
-        .await?;
-    cloud
-        .add_tenants(namespaces..namespaces + SAMPLES, 1)
-        .await?;
-    for number in 0..namespaces {
-        cloud.label(number).await?;
-    }
-    let per_object = |total: f64| total / objects as f64;
-    println!("{objects} objects in {namespaces} namespaces");
+fn print_ratios(name: &str, ours: &Cost, peers: &Cost) {
+    println!("{name} {:.2}", ours.time.div_duration_f64(peers.time));
+    println!("{name}-cpu {:.2}", ours.cpu.div_duration_f64(peers.cpu));
+}
 
-    let (start, operator) = (Instant::now(), cloud.start(program)?);
-    let converged = until_quiet(&cloud, objects as u64).await? - start;
-    ensure!(
-        applied(&cloud).await? == objects,
-        "some objects are not applied"
-    );
-    let requests = cloud.requests()?;
+async fn measure(contestant: Contestant, namespaces: usize) -> Result<Costs> {
+    let objects = namespaces * OBJECTS_PER_NAMESPACE;
+    println!("{contestant:?}, with {objects} objects in {namespaces} namespaces");
+    let cloud = Cloud::new(contestant, namespaces).await?;
+    let statuses = Statuses::watch(&cloud);
+
+    let start = Instant::now();
+    let operator = Operator::start(contestant, &cloud)?;
+    statuses.applied_to_all(objects).await?;
+    let time = start.elapsed();
+    let at_rest = operator.rest().await? - start;
+    let converging = Cost {
+        time,
+        cpu: operator.cpu()?,
+    };
+    let requests = cloud.requests()?.len();
+    println!("  converged after {time:.1?}, and at rest after {at_rest:.1?}");
     println!(
-        "  time to converge          {converged:.1?}, {:.1} ms per object",
-        per_object(1e3 * converged.as_secs_f64())
-    );
-    println!(
-        "  operator CPU              {:.1} ms per object",
-        per_object(cpu_millis(operator.id()?)?)
-    );
-    println!(
-        "  requests                  {:.1} per object",
-        per_object(requests.len() as f64)
+        "    {:.1?} of CPU, and {:.1} requests for each object",
+        converging.cpu,
+        requests as f64 / objects as f64
     );
 
-    let passes = cloud.passes()?;
-    for number in 0..namespaces {
-        cloud
-            .patch(
-                "Secret",
-                Some(&namespace(number)),
-                "login",
-                json!({"metadata": {"labels": {"touched": "yes"}}}),
-            )
-            .await?;
+    let changed: Vec<usize> = (0..objects).step_by(CHANGED_SHARE).collect();
+    let mut time = Duration::ZERO;
+    for value in 1..=CHANGES {
+        let start = Instant::now();
+        let change =
+            async |number: &usize| statuses.applied(&cloud.change(*number, value).await?).await;
+        try_join_all(changed.iter().map(change)).await?;
+        time += start.elapsed();
+        operator.rest().await?;
     }
-    until_quiet(&cloud, passes + objects as u64).await?;
-    let writes = cloud
-        .requests()?
+    let changing = Cost {
+        time,
+        cpu: operator.cpu()? - converging.cpu,
+    };
+    let later_requests = cloud.requests()?.split_off(requests);
+    let changes = changed.len() * CHANGES;
+    let deletes = later_requests
         .iter()
-        .skip(requests.len())
-        .filter(|request| request.is_write())
+        .filter(|request| request.verb == "delete")
         .count();
-    println!("  writes in a steady pass   {writes}");
-
-    let (mut corrections, mut enrolments) = (Vec::new(), Vec::new());
-    for number in 0..SAMPLES {
-        let (start, config_maps) = (
-            Instant::now(),
-            cloud.api("v1", "ConfigMap", Some(&namespace(number))),
-        );
-        cloud
-            .patch(
-                "ConfigMap",
-                Some(&namespace(number)),
-                "service-1-config",
-                json!({"data": {"nova.conf": ""}}),
-            )
-            .await?;
-        while config_maps.get("service-1-config").await?.data["data"]["nova.conf"] == "" {
-            sleep(Duration::from_millis(10)).await;
-        }
-        corrections.push(start.elapsed());
-
-        let (start, config_maps) = (
-            Instant::now(),
-            cloud.api("v1", "ConfigMap", Some(&namespace(namespaces + number))),
-        );
-        cloud.label(namespaces + number).await?;
-        while config_maps.get_opt("service-0-config").await?.is_none() {
-            sleep(Duration::from_millis(10)).await;
-        }
-        enrolments.push(start.elapsed());
-    }
+    println!("  {changes} changes applied in {time:.1?}, with {deletes} snapshots pruned");
     println!(
-        "  hand edit to correction   {:.0?} at p95",
-        p95(corrections)
+        "    {:.1?} of CPU, and {:.1} requests for each",
+        changing.cpu,
+        later_requests.len() as f64 / changes as f64
     );
-    println!("  label to first write      {:.0?} at p95", p95(enrolments));
+    println!("  peak memory {} MiB", operator.peak_mebibytes()?);
+
+    if contestant == Contestant::Occ {
+        ensure!(deletes > 0, "nothing was pruned");
+        ensure!(operator.0.terminate()?.success(), "the operator failed");
+        measure_restart(&cloud, &statuses).await?;
+    }
+    Ok(Costs {
+        converging,
+        changing,
+    })
+}
+
+/// The first change is made as the process starts, and the others follow at a steady pace.
+async fn measure_restart(cloud: &Cloud, statuses: &Statuses) -> Result<()> {
+    let start = Instant::now();
+    let operator = Operator::start(Contestant::Occ, cloud)?;
+    let sample = async |number: u32| {
+        sleep(BETWEEN_SAMPLES * number).await;
+        let start = Instant::now();
+        statuses
+            .applied(&cloud.change(usize::try_from(number)? * 2 + 1, 0).await?)
+            .await?;
+        Ok::<_, anyhow::Error>(start.elapsed())
+    };
+    let mut latencies = try_join_all((0..RESTART_SAMPLES).map(sample)).await?;
+    let at_rest = operator.rest().await? - start;
     println!(
-        "  peak memory               {} MiB",
-        peak_kib(operator.id()?)? / 1024
+        "  at rest {at_rest:.1?} after a restart, with a peak of {} MiB",
+        operator.peak_mebibytes()?
+    );
+    println!("    changes made meanwhile were applied after {latencies:.2?}");
+    latencies.sort();
+    println!(
+        "    that is {:.2?} at p95",
+        latencies[(latencies.len() * 95).div_ceil(100) - 1]
     );
     Ok(())
-}
-
-/// When the last pass ended, once there have been at least so many and no more come.
-async fn until_quiet(cloud: &Cloud, at_least: u64) -> Result<Instant> {
-    let (mut passes, mut since) = (0, Instant::now());
-    while passes < at_least || since.elapsed() < QUIET {
-        ensure!(
-            since.elapsed() < Duration::from_secs(180),
-            "the operator is stuck after {passes} passes"
-        );
-        sleep(Duration::from_millis(100)).await;
-        if std::mem::replace(&mut passes, cloud.passes()?) != passes {
-            since = Instant::now();
-        }
-    }
-    Ok(since)
-}
-
-async fn applied(cloud: &Cloud) -> Result<usize> {
-    let mut count = 0;
-    for kind in KINDS {
-        let objects = cloud.services(kind, None).list(&Default::default()).await?;
-        count += objects
-            .iter()
-            .filter(|object| object.data["status"]["conditions"][0]["reason"] == "Applied")
-            .count();
-    }
-    Ok(count)
-}
-
-fn p95(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[(times.len() * 95).div_ceil(100) - 1]
-}
-
-fn cpu_millis(process: u32) -> Result<f64> {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let ticks: Result<Vec<f64>, _> = stat.split(' ').skip(13).take(2).map(str::parse).collect();
-    Ok(10.0 * ticks?.iter().sum::<f64>())
-}
-
-fn peak_kib(process: u32) -> Result<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .context("no VmHWM")?;
-    Ok(line.trim_end_matches("kB").trim().parse()?)
 }

@@ -63,7 +63,7 @@ async fn main() -> anyhow::Result<()> {
     manager
         .controller::<AppConfig>()
         .owns::<ConfigMap>()
-        .owns::<Deployment>()
+        .owns_workload::<Deployment>()
         .refers_to::<Secret>(|app| (&app.spec.token).into())
         .run(reconcile, occ::retry, Arc::new(Occ::new(client, settings)));
     Ok(manager.run_until_signal().await?)

@@ -112,11 +112,11 @@ fn add_controller<K: ServiceResource>(manager: &mut Manager, context: &Arc<Conte
     let references = move |service: &K| renderer.references(service.service());
     let mut controller = manager.controller::<K>();
     if context.runs_migrations {
-        controller = controller.owns::<Job>();
+        controller = controller.owns_workload::<Job>();
     }
     controller
         .owns::<ConfigMap>()
-        .owns::<Deployment>()
+        .owns_workload::<Deployment>()
         .owns::<Service>()
         .refers_to::<Secret>(references.clone())
         .refers_to::<ConfigMap>(references)

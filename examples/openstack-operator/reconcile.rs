@@ -61,7 +61,7 @@ async fn run_service<K: ServiceResource>(
         name: ObjectName::new(object.name_any())?,
         service,
         config: &config,
-        active: &active,
+        snapshot: active.snapshot(),
     };
     if context.runs_migrations && !migrate(pass, &workloads).await? {
         return Ok(());
@@ -75,12 +75,7 @@ async fn migrate(pass: &mut Pass, workloads: &Workloads<'_>) -> Result<bool, Err
         return Ok(true);
     };
     // The secret files name the databases. A change of the other files calls for no migration.
-    let secret_files = workloads
-        .active
-        .snapshot()
-        .secret
-        .as_ref()
-        .map(|part| &part.name);
+    let secret_files = workloads.snapshot.secret.as_ref().map(|part| &part.name);
     let work = json!([workloads.service.image(), command, secret_files]);
     Ok(pass
         .run_job_for(workloads.migration_job(&command)?, &work)

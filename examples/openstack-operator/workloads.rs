@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::Service};
 use occ::{
-    Active, Finding, Workload,
+    Finding, Mount, Workload,
+    driver::snapshot::SnapshotRef,
     format::decode,
     model::ObjectName,
     openstack::{Component, Deployable, HttpApi, ServiceConfig},
@@ -15,7 +16,7 @@ pub(crate) struct Workloads<'a> {
     pub(crate) name: ObjectName,
     pub(crate) service: &'a dyn Deployable,
     pub(crate) config: &'a ServiceConfig,
-    pub(crate) active: &'a Active,
+    pub(crate) snapshot: &'a SnapshotRef,
 }
 
 impl Workloads<'_> {
@@ -97,10 +98,9 @@ impl Workloads<'_> {
 
     /// Each file has mounts of its own, since the image has files in the same folders.
     fn with_files<W: Workload>(&self, mut workload: W) -> Result<W, Finding> {
-        for file in self.active.snapshot().files() {
+        for file in self.snapshot.files() {
             for path in self.config.paths_of(file.as_str()) {
-                self.active
-                    .mount_file(file, path)
+                Mount::file(self.snapshot, file, path)
                     .volume_name("config")
                     .apply_to(&mut workload)?;
             }

@@ -29,7 +29,9 @@ fn may_have_broken_keys(rule: &Rule, live: &Value) -> bool {
             .is_some_and(is_sound)
 }
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     let Ok((rules, desired, mut live)) =
         decode::<(Vec<Rule>, Value, Value)>(&Json.parse(text).unwrap_or_default())
     else {
@@ -50,4 +52,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     let report = differ.diff(&desired, &live).into_report();
     assert!(report.is_in_sync(), "{report}");
-});
+}

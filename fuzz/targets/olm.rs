@@ -5,7 +5,12 @@ use std::io::BufReader;
 
 use occ_render::{occ_core::scope::Scope, olm::Bundle};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match str::from_utf8(bytes) {
+    Ok(input) => occ_fuzz::check_at_each_size(input, |text| property(text.as_bytes())),
+    Err(_) => property(bytes),
+});
+
+fn property(bytes: &[u8]) {
     let (bundles, home) = (Bundle::read_all(bytes), "home".parse().unwrap());
     assert_eq!(
         Bundle::read_all(BufReader::with_capacity(3, bytes)),
@@ -26,4 +31,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             }
         }
     }
-});
+}

@@ -6,7 +6,9 @@ use occ_render::{
     oslo::OsloConfig,
 };
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     let Ok(document) = OsloConfig.parse(text) else {
         return;
     };
@@ -19,4 +21,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(written) => assert_eq!(OsloConfig.parse(&written).unwrap(), document),
         Err(findings) => assert!(has_odd_key, "{findings}"),
     }
-});
+}

@@ -12,7 +12,9 @@ use occ_render::{
 };
 use serde_json::json;
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     let generated =
         json!({"database": {"connection": "ours"}, "keystone_authtoken": {"auth_url": "ours"}});
     let layers = [
@@ -41,4 +43,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 && read["DEFAULT"]["config_source"].is_null()
         );
     }
-});
+}

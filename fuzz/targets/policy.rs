@@ -3,7 +3,9 @@
 
 use occ_render::oslo::policy::{OsloPolicy, Policy, PolicyChecker, Request};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     let Ok(rules) = OsloPolicy::parse_rules(text) else {
         return;
     };
@@ -31,4 +33,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             Some(true)
         );
     }
-});
+}

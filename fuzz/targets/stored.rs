@@ -7,7 +7,9 @@ use occ_driver::{
     occ_core::management::Version,
 };
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     let (layout, version) = (openclaw::layout().unwrap(), Version::new("1"));
     let key = Key::new("ns_a".parse().unwrap(), "cfg_a".parse().unwrap());
     let blank = Configuration::new(key.clone(), "agent".parse().unwrap(), serde_json::json!({}));
@@ -44,4 +46,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         .unwrap();
     let read = layout.decode(&key, Some((&updated, &version))).unwrap();
     assert!(*read.configuration() == next && read.authorship() == Authorship::Ours);
-});
+}

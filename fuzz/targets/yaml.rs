@@ -1,4 +1,4 @@
-//! What the YAML guard lets through is written so that it reads back unchanged.
+//! What the YAML reader accepts is written so that it reads back unchanged.
 #![no_main]
 
 use occ_render::{
@@ -6,11 +6,13 @@ use occ_render::{
     occ_core::format::{Format, FormatExt},
 };
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
+
+fn property(text: &str) {
     if let Ok(document) = Yaml.parse(text) {
         assert_eq!(
             Yaml.parse(&Yaml.write(&document).unwrap()).unwrap(),
             document
         );
     }
-});
+}

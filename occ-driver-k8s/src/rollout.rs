@@ -55,6 +55,30 @@ pub(crate) fn judge(kind: &Kind, name: &str, object: &DynamicObject) -> Rollout 
     if is_done { Rollout::Done } else { pending }
 }
 
+/// As [`judge`], without reading the pod template, which is most of a workload.
+#[cfg(feature = "runtime")]
+pub(crate) fn judge_raw(kind: &Kind, object: &crate::api::RawObject) -> Rollout {
+    #[derive(Default, serde::Serialize, serde::Deserialize)]
+    #[serde(default)]
+    struct Progress {
+        spec: Spec,
+        status: Value,
+    }
+    #[derive(Default, serde::Serialize, serde::Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        replicas: Value,
+        update_strategy: Value,
+    }
+    let progress: Progress = serde_json::from_str(object.json()).unwrap_or_default();
+    let object = DynamicObject {
+        types: None,
+        metadata: object.metadata.clone(),
+        data: serde_json::json!(progress),
+    };
+    judge(kind, "", &object)
+}
+
 fn is_deployment_done(spec: &Value, status: &Value) -> bool {
     let wanted = wanted_replicas(spec);
     count(status, "updatedReplicas") == wanted

@@ -120,7 +120,7 @@ impl Cluster {
             "--endpoint-reconciler-type=none",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--authorization-mode=RBAC",
-            "--service-cluster-ip-range=192.0.2.0/24",
+            "--service-cluster-ip-range=198.18.0.0/16",
             "--kubelet-preferred-address-types=InternalIP",
             "--disable-admission-plugins=ServiceAccount",
             // OpenShift has it on, and it asks for more rights than the default server does.

@@ -114,9 +114,9 @@ impl Verdict {
         self.failure.as_ref()
     }
 
-    /// Whether something is expected to change without anyone's doing.
-    pub fn is_in_progress(&self) -> bool {
-        !self.waits.is_empty() || !self.pending_workloads.is_empty()
+    /// Whether some work is left for a later pass.
+    pub fn is_waiting(&self) -> bool {
+        !self.waits.is_empty()
     }
 
     /// Whether what the pass did not name is known to be unwanted. A pass that stopped early may not have got to it.
@@ -187,7 +187,7 @@ impl Verdict {
         if !self.failed_workloads.is_empty() {
             return not_ready(Reason::WorkloadFailed, self.failed_workloads.join("\n"));
         }
-        if self.is_in_progress() {
+        if self.is_waiting() || !self.pending_workloads.is_empty() {
             let mut reasons = [&self.waits[..], &self.pending_workloads[..]].concat();
             reasons.sort();
             reasons.dedup();

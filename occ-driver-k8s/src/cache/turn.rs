@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use kube::api::ObjectMeta;
+use kube::api::{ApiResource, ObjectMeta};
 use tokio::sync::watch;
 
 use super::Cache;
@@ -22,6 +22,8 @@ pub(crate) struct Turn {
     pub(crate) cache: Cache,
     /// The uid of the object that is reconciled. A pass over another may be in another cluster.
     pub(crate) uid: Option<String>,
+    /// The kinds whose changes lead to a reconcile of their owner.
+    pub(crate) owned_kinds: Arc<[ApiResource]>,
     pub(crate) own_writes: OwnWrites,
     pub(crate) passes_seen: watch::Sender<PassesSeen>,
 }
@@ -40,6 +42,7 @@ impl Turn {
         Self {
             cache,
             uid: None,
+            owned_kinds: Arc::default(),
             own_writes: OwnWrites::default(),
             passes_seen: watch::Sender::default(),
         }

@@ -12,13 +12,17 @@ use occ_core::{
     drift::{Differ, Rule},
     format::{Formats, decode},
     management::Rollout,
-    model::Digest,
 };
 use occ_driver::{Error, ErrorKind, Marks, Ownership};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Pass, ledger::ObjectId, managed_fields};
+use super::{
+    Pass,
+    ledger::ObjectId,
+    managed_fields,
+    untyped::{digest_of, settable_metadata, typed, untyped},
+};
 use crate::{
     api::{Kind, Objects},
     marks::{OWNER_LABEL, mark, marks_of, was_written_by, with_extras},
@@ -56,9 +60,8 @@ impl Pass {
             + Serialize
             + DeserializeOwned,
     {
-        let untyped = decode(&json!(object))?;
-        match self.apply_as(&Kind::of::<K>(), untyped).await? {
-            Some(stored) => Ok(Some(decode(&json!(stored))?)),
+        match self.apply_as(&Kind::of::<K>(), untyped(&object)?).await? {
+            Some(stored) => Ok(Some(typed(stored)?)),
             None => Ok(None),
         }
     }
@@ -97,9 +100,12 @@ impl Pass {
         match &applied {
             Ok(Some(stored)) => {
                 ledger.applied_versions.extend(stored.resource_version());
-                ledger
-                    .verdict
-                    .add_rollout(rollout::judge(kind, &description, stored))
+                let rollout = rollout::judge(kind, &description, stored);
+                let turn = self.occ.server.turn.as_ref();
+                let is_watched = turn.is_some_and(|turn| turn.owned_kinds.contains(&kind.resource));
+                ledger.awaits_unwatched_rollout |=
+                    matches!(rollout, Rollout::Pending(_)) && !is_watched;
+                ledger.verdict.add_rollout(rollout);
             }
             // The author may go on despite the error, but the object is not ready without its workload.
             Err(error) if rollout::is_workload(kind) => ledger
@@ -184,7 +190,7 @@ impl Pass {
             &mut object.metadata,
             &with_extras(&ours, &with_extras(&own, &self.extra_marks)),
         );
-        let digest = Digest::of(&json!(object));
+        let digest = digest_of(&mut object);
         object
             .annotations_mut()
             .insert(APPLIED_ANNOTATION.into(), digest.short(16));
@@ -232,19 +238,24 @@ impl Pass {
         }
         let owned =
             managed_fields::owned_by(live.managed_fields(), self.occ.settings.operator.as_str());
-        let live = json!(live);
-        let mut desired = json!(desired);
-        managed_fields::drop_omitted_zeros(&mut desired, &live, owned);
         let rules = [
             Rule::subset(""),
             Rule::empty_is_absent(""),
             Rule::quantity("/**/resources/*/*"),
             Rule::ignore("/status"),
         ];
-        Ok(Differ::new(rules, &Formats::new())?
-            .diff(&desired, &live)
-            .report()
-            .is_in_sync())
+        let differ = Differ::new(rules, &Formats::new())?;
+        let is_in_sync = |desired: &Value, live: &Value| {
+            if differ.diff(desired, live).report().is_in_sync() {
+                return true;
+            }
+            let mut desired = desired.clone();
+            managed_fields::drop_omitted_zeros(&mut desired, live, owned);
+            differ.diff(&desired, live).report().is_in_sync()
+        };
+        let desired_metadata = settable_metadata(&desired.metadata);
+        let live_metadata = settable_metadata(&live.metadata);
+        Ok(is_in_sync(&desired_metadata, &live_metadata) && is_in_sync(&desired.data, &live.data))
     }
 
     async fn take_over_fields(

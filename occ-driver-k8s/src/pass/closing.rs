@@ -18,7 +18,6 @@ use super::{Pass, report::Report};
 use crate::ReconcileError;
 
 const CACHE_LAG: Duration = Duration::from_millis(500);
-/// A watch of the workloads normally comes first.
 const WHILE_IN_PROGRESS: Duration = Duration::from_secs(30);
 pub(super) const AFTER_A_SIDE_PROBLEM: Duration = Duration::from_secs(60);
 /// The panic's own message may hold a secret.
@@ -185,7 +184,7 @@ impl Pass {
     fn next_look(&self) -> Duration {
         let mut ledger = self.ledger();
         ledger.look_within(self.occ.settings.interval);
-        if ledger.verdict.is_in_progress() {
+        if ledger.verdict.is_waiting() || ledger.awaits_unwatched_rollout {
             ledger.look_within(WHILE_IN_PROGRESS);
         }
         ledger.next_look.max(ledger.retry_after).unwrap_or_default()

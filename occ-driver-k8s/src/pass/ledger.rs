@@ -32,6 +32,8 @@ pub(super) struct Ledger {
     pub(super) to_prune: BTreeMap<String, Series>,
     /// The resource version of each applied object.
     pub(super) applied_versions: BTreeSet<String>,
+    /// Whether a rollout is under way whose end no watch will report.
+    pub(super) awaits_unwatched_rollout: bool,
     /// The shortest wait that any part has asked for.
     pub(super) next_look: Option<Duration>,
     /// The longest pause that the API server has asked for.

@@ -17,6 +17,7 @@ mod secret_files;
 mod subject;
 mod sync;
 mod targets;
+mod untyped;
 
 use std::{
     collections::BTreeMap,

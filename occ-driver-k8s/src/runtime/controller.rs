@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, TryFuture, TryFutureExt, channel::mpsc};
+use futures::{FutureExt, StreamExt, TryFuture, TryFutureExt, future};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
     Resource,
@@ -26,14 +26,18 @@ use tokio::sync::watch;
 use super::{
     Manager, Reconciled,
     feed::Feed,
-    lineup::Lineup,
+    lineup::{Lineup, Outlets},
     reading::{reference_to, typed},
-    relation::{Link, ReferenceIndex, Relation},
+    reference_index::ReferenceIndex,
+    relation::{Link, Milestones, Relation},
     reporter::Reporter,
     router::{Route, Router},
     worker::Worker,
 };
-use crate::api::{Kind, RawObject};
+use crate::{
+    api::{Kind, RawObject},
+    rollout,
+};
 
 const DEFAULT_CONCURRENCY: u16 = 16;
 
@@ -42,7 +46,7 @@ const DEFAULT_CONCURRENCY: u16 = 16;
 pub struct ScopedController<'m, K: Reconciled> {
     manager: &'m mut Manager,
     router: Router<K>,
-    queue: mpsc::UnboundedReceiver<ObjectRef<K>>,
+    outlets: Outlets<K>,
     config: controller::Config,
 }
 
@@ -50,8 +54,7 @@ impl Manager {
     /// Starts setting up a controller for the objects of kind `K` in the scope and the shard. A cluster-scoped kind
     /// is watched across the cluster.
     pub fn controller<K: Reconciled>(&mut self) -> ScopedController<'_, K> {
-        let (sender, queue) = mpsc::unbounded();
-        let lineup = Lineup::new(sender);
+        let (lineup, outlets) = Lineup::new(self.right_of_way.clone());
         lineup.set_limit(DEFAULT_CONCURRENCY);
         let reporter = Reporter {
             server: self.discovery.server.clone(),
@@ -67,7 +70,7 @@ impl Manager {
         ScopedController {
             manager: self,
             router,
-            queue,
+            outlets,
             config: controller::Config::default(),
         }
     }
@@ -88,6 +91,19 @@ impl<K: Reconciled> ScopedController<'_, K> {
         self.relate(feed, Link::Owned)
     }
 
+    /// As [`owns`](Self::owns) for a Deployment, StatefulSet, DaemonSet or Job, but its status counts only when a rollout
+    /// ends, fails or comes undone. That is all that `Ready` needs, and saves a pass for each step of each pod.
+    pub fn owns_workload<Child: Resource<DynamicType = ()> + 'static>(self) -> Self {
+        let kind = Kind::of::<Child>();
+        if !rollout::is_workload(&kind) || Child::metadata_api() {
+            return self.owns::<Child>();
+        }
+        self.relate(
+            Feed::of::<Child>(),
+            Link::OwnedWorkload(Milestones::of(kind)),
+        )
+    }
+
     /// Also reconciles the objects that `mapper` names when a related one changes. With a
     /// `PartialObjectMeta`, only metadata is watched.
     pub fn watches<Other, Concerned>(
@@ -103,7 +119,7 @@ impl<K: Reconciled> ScopedController<'_, K> {
     }
 
     /// Also reconciles an object when a `Secret`, or a `ConfigMap`, that it refers to or owns changes. `references` is
-    /// asked each time the object changes.
+    /// asked before the reconcile that follows each change of the object.
     pub fn refers_to<Other: Resource<DynamicType = ()> + 'static>(
         self,
         references: impl Fn(&K) -> References + Send + Sync + 'static,
@@ -167,27 +183,37 @@ impl<K: Reconciled> ScopedController<'_, K> {
         let worker = Worker {
             work: Arc::new(work),
             store: self.store(),
+            indexes: self.router.indexes().cloned().collect(),
+            owned_kinds: self.router.owned_kinds().collect(),
             lineup: self.router.lineup.clone(),
             cache: self.manager.cache(),
             reporter: self.router.reporter().clone(),
             is_leader: self.manager.is_leader.subscribe(),
         };
-        let start = move |object: Arc<K>, _| {
-            let reconciled = worker.clone().reconcile(reference_to(object.meta()));
-            reconciled.map(Ok::<_, Infallible>).boxed()
-        };
-        let results = applier(
-            start,
-            |_, never, _| match *never {},
-            Arc::new(()),
-            self.router.store.clone(),
-            self.queue.map(Ok::<_, Infallible>),
-            self.config,
-        );
         self.manager
-            .appliers
-            .push(results.for_each(async |_| ()).boxed());
+            .tasks
+            .push(drive(worker, self.outlets, self.config).boxed());
         self.manager.routes.push(Box::new(self.router));
+    }
+}
+
+/// It ends once the lineup is closed and the last reconcile is over.
+async fn drive<K: Reconciled>(worker: Worker<K>, outlets: Outlets<K>, config: controller::Config) {
+    let lineup = &worker.lineup;
+    let alarm_clock = applier(
+        |object: Arc<K>, _| future::ok::<_, Infallible>(lineup.ring(&reference_to(object.meta()))),
+        |_, never, _| match *never {},
+        Arc::new(()),
+        worker.store.clone(),
+        outlets.for_the_alarm_clock.map(Ok::<_, Infallible>),
+        config,
+    );
+    let reconciles = outlets
+        .slots
+        .for_each_concurrent(None, |slot| worker.clone().reconcile(slot));
+    tokio::select! {
+        _ = future::join(alarm_clock.count(), reconciles) => {}
+        () = lineup.right_of_way.on_each_change(|| lineup.admit_waiters()) => {}
     }
 }
 

@@ -12,8 +12,8 @@ use occ_driver::Error;
 use tokio::sync::watch;
 
 use super::{
-    Cache, Discovery, LeaseTiming, Monitor, election::Elector, router::Route, scope_from_env,
-    supervisor::supervise,
+    Cache, Discovery, LeaseTiming, Monitor, election::Elector, right_of_way::RightOfWay,
+    router::Route, scope_from_env, supervisor::supervise,
 };
 
 /// Runs [controllers](Self::controller) that share one scope, one leader and their watches.
@@ -21,8 +21,9 @@ use super::{
 pub struct Manager {
     pub(super) discovery: Discovery,
     pub(super) routes: Vec<Box<dyn Route>>,
-    pub(super) appliers: Vec<BoxFuture<'static, ()>>,
+    pub(super) tasks: Vec<BoxFuture<'static, ()>>,
     pub(super) is_leader: watch::Sender<bool>,
+    pub(super) right_of_way: RightOfWay,
     leadership: Leadership,
     timing: LeaseTiming,
     monitor: Monitor,
@@ -37,16 +38,17 @@ enum Leadership {
 impl Manager {
     /// A manager that always leads, so run one replica of it.
     pub fn new(discovery: Discovery) -> Self {
-        let (routes, appliers, is_leader, timing, monitor) = Default::default();
+        let (routes, tasks, is_leader, timing, monitor) = Default::default();
         Self {
             discovery,
             leadership: Leadership::Signal(stream::iter([true]).boxed()),
             routes,
-            appliers,
+            tasks,
             is_leader,
             timing,
             monitor,
             cache: Cache::default(),
+            right_of_way: RightOfWay::default(),
         }
     }
 
@@ -127,12 +129,13 @@ impl Manager {
         let Self {
             discovery,
             mut routes,
-            appliers,
+            tasks,
             is_leader,
             leadership,
             timing,
             monitor,
             cache,
+            right_of_way,
         } = self;
         let set_leader = |leads: bool| {
             is_leader
@@ -167,16 +170,16 @@ impl Manager {
         };
         let work = async {
             tokio::select! {
-                () = work_while_leading(&discovery, &mut routes, &monitor, &cache, is_leader.subscribe()) => {}
+                () = work_while_leading(&discovery, &mut routes, &monitor, &cache, &right_of_way, is_leader.subscribe()) => {}
                 () = shutdown => {}
             }
-            // This closes the queues, on which the appliers drain and end.
+            // This closes the queues, on which the controllers drain and end.
             drop(routes);
         };
         tokio::select! {
             biased;
             () = follow_leadership => {}
-            _ = futures::future::join(work, join_all(appliers)) => {}
+            _ = futures::future::join(work, join_all(tasks)) => {}
         }
         set_leader(false);
         if let Some(elector) = elector {
@@ -190,13 +193,14 @@ async fn work_while_leading(
     routes: &mut [Box<dyn Route>],
     monitor: &Monitor,
     cache: &Cache,
+    right_of_way: &RightOfWay,
     mut is_leader: watch::Receiver<bool>,
 ) {
     loop {
         // Any change ends a term, even one that is undone before it is seen: its reconciles were cancelled.
         let leads = *is_leader.borrow_and_update();
         tokio::select! {
-            () = supervise(discovery.clone(), routes, monitor, cache), if leads => {}
+            () = supervise(discovery.clone(), routes, monitor, cache, right_of_way), if leads => {}
             changed = is_leader.changed() => if changed.is_err() { return },
         }
         routes.iter_mut().for_each(|route| _ = route.evict(&None));

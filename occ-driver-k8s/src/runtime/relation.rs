@@ -1,15 +1,25 @@
 //! How a change of one object leads to the reconciled objects that it concerns.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use kube::{api::ObjectMeta, runtime::reflector::ObjectRef};
-use occ_core::files::References;
 
-use super::{Reconciled, feed::Feed};
-use crate::{api::RawObject, cache::labels_of};
+use super::{
+    Reconciled,
+    feed::{Change, Feed},
+    reference_index::ReferenceIndex,
+};
+use crate::{
+    api::{Kind, RawObject},
+    rollout,
+};
+
+/// The Deployment controller sets it on each rollout.
+const REVISION_ANNOTATION: &str = "deployment.kubernetes.io/revision";
 
 pub(super) type Mapper<K> = Box<dyn Fn(&RawObject) -> Vec<ObjectRef<K>> + Send>;
 
@@ -20,20 +30,29 @@ pub(super) struct Relation<K: Reconciled> {
 
 pub(super) enum Link<K: Reconciled> {
     Owned,
+    OwnedWorkload(Milestones),
     /// It also finds the owners, as those of snapshots.
     Referenced(ReferenceIndex<K>),
     Mapped(Mapper<K>),
 }
 
 impl<K: Reconciled> Link<K> {
-    /// `earlier_labels` are those that the object had before this change.
+    /// The objects that one event concerns. `earlier_labels` are those that its object had before it.
     pub(super) fn concerned(
-        &self,
-        changed: &RawObject,
+        &mut self,
+        change: &Change,
         earlier_labels: &[String],
     ) -> Vec<ObjectRef<K>> {
+        if let Self::OwnedWorkload(milestones) = self
+            && !milestones.is_reached_by::<K>(change)
+        {
+            return Vec::new();
+        }
+        let (Change::Applied(changed) | Change::Deleted(changed)) = change else {
+            return Vec::new();
+        };
         match self {
-            Self::Owned => owners(&changed.metadata),
+            Self::Owned | Self::OwnedWorkload(_) => owners(&changed.metadata),
             Self::Referenced(index) => {
                 let mut concerned = index.referrers(&changed.metadata, earlier_labels);
                 concerned.extend(owners(&changed.metadata));
@@ -55,6 +74,55 @@ impl<K: Reconciled> Link<K> {
     }
 }
 
+/// Tells the changes of workloads that matter to a pass from the many small steps of a rollout.
+pub(super) struct Milestones {
+    kind: Kind,
+    /// By uid, a hash of what mattered at the last event.
+    last: HashMap<Option<String>, u64>,
+}
+
+impl Milestones {
+    pub(super) fn of(kind: Kind) -> Self {
+        Self {
+            kind,
+            last: HashMap::new(),
+        }
+    }
+
+    fn is_reached_by<K: Reconciled>(&mut self, change: &Change) -> bool {
+        match change {
+            Change::Applied(workload) if !owners::<K>(&workload.metadata).is_empty() => {
+                let state = self.state_of(workload);
+                return self.last.insert(workload.metadata.uid.clone(), state) != Some(state);
+            }
+            Change::Applied(workload) | Change::Deleted(workload) => {
+                _ = self.last.remove(&workload.metadata.uid)
+            }
+            // Events may have been missed.
+            Change::Listed => self.last.clear(),
+            Change::Listing(_) | Change::Failed { .. } => {}
+        }
+        true
+    }
+
+    fn state_of(&self, workload: &RawObject) -> u64 {
+        let metadata = &workload.metadata;
+        let mut hasher = DefaultHasher::new();
+        metadata.generation.hash(&mut hasher);
+        metadata.labels.hash(&mut hasher);
+        for annotation in metadata.annotations.iter().flatten() {
+            if annotation.0 != REVISION_ANNOTATION {
+                annotation.hash(&mut hasher);
+            }
+        }
+        for owner in metadata.owner_references.iter().flatten() {
+            owner.uid.hash(&mut hasher);
+        }
+        std::mem::discriminant(&rollout::judge_raw(&self.kind, workload)).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
 fn owners<K: Reconciled>(child: &ObjectMeta) -> Vec<ObjectRef<K>> {
     let mut owners = Vec::new();
     for owner in child.owner_references.iter().flatten() {
@@ -66,116 +134,10 @@ fn owners<K: Reconciled>(child: &ObjectMeta) -> Vec<ObjectRef<K>> {
             continue;
         }
         let mut reference = ObjectRef::new(&owner.name);
-        if !crate::api::Kind::of::<K>().is_cluster_scoped {
+        if !Kind::of::<K>().is_cluster_scoped {
             reference.namespace = child.namespace.clone();
         }
         owners.push(reference);
     }
     owners
-}
-
-/// One way in which a spec picks Secrets or ConfigMaps.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Pick {
-    /// `None` for a cluster-scoped referrer, which may take its references from any namespace.
-    namespace: Option<String>,
-    by: Criterion,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Criterion {
-    Name(String),
-    /// As `KEY=VALUE`.
-    Label(String),
-}
-
-/// Who refers to which Secrets, or to which ConfigMaps.
-pub(super) struct ReferenceIndex<K: Reconciled> {
-    references_of: Box<dyn Fn(&K) -> References + Send>,
-    is_of_secrets: bool,
-    referrers: HashMap<Pick, HashSet<ObjectRef<K>>>,
-    picks: HashMap<ObjectRef<K>, Vec<Pick>>,
-}
-
-impl<K: Reconciled> ReferenceIndex<K> {
-    pub(super) fn new(
-        feed: &Feed,
-        references_of: impl Fn(&K) -> References + Send + 'static,
-    ) -> Self {
-        Self {
-            references_of: Box::new(references_of),
-            is_of_secrets: feed.resource.kind == "Secret",
-            referrers: HashMap::new(),
-            picks: HashMap::new(),
-        }
-    }
-
-    pub(super) fn update(&mut self, reference: &ObjectRef<K>, object: &K) {
-        let picks = self.picks_of(object);
-        if self.picks.get(reference) == Some(&picks) {
-            return;
-        }
-        self.remove(reference);
-        for pick in &picks {
-            self.referrers
-                .entry(pick.clone())
-                .or_default()
-                .insert(reference.clone());
-        }
-        self.picks.insert(reference.clone(), picks);
-    }
-
-    pub(super) fn remove(&mut self, reference: &ObjectRef<K>) {
-        for pick in self.picks.remove(reference).unwrap_or_default() {
-            if let Some(referrers) = self.referrers.get_mut(&pick) {
-                referrers.remove(reference);
-                if referrers.is_empty() {
-                    self.referrers.remove(&pick);
-                }
-            }
-        }
-    }
-
-    fn picks_of(&self, object: &K) -> Vec<Pick> {
-        let references = (self.references_of)(object);
-        let mut criteria = Vec::new();
-        if self.is_of_secrets {
-            criteria.extend(references.secrets().iter().cloned().map(Criterion::Name));
-        } else {
-            criteria.extend(
-                references
-                    .config_maps()
-                    .iter()
-                    .cloned()
-                    .map(Criterion::Name),
-            );
-            for (key, value) in references.labels() {
-                criteria.push(Criterion::Label(format!("{key}={value}")));
-            }
-        }
-        let namespace = &object.meta().namespace;
-        let pick = |by| Pick {
-            namespace: namespace.clone(),
-            by,
-        };
-        criteria.into_iter().map(pick).collect()
-    }
-
-    fn referrers(&self, changed: &ObjectMeta, earlier_labels: &[String]) -> Vec<ObjectRef<K>> {
-        let mut criteria = vec![Criterion::Name(changed.name.clone().unwrap_or_default())];
-        criteria.extend(labels_of(changed).into_iter().map(Criterion::Label));
-        criteria.extend(earlier_labels.iter().cloned().map(Criterion::Label));
-
-        let mut found = Vec::new();
-        for by in criteria {
-            for namespace in [changed.namespace.clone(), None] {
-                let pick = Pick {
-                    namespace,
-                    by: by.clone(),
-                };
-                found.extend(self.referrers.get(&pick).into_iter().flatten().cloned());
-            }
-        }
-        found
-    }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use kube::{
     ResourceExt,
-    api::ObjectMeta,
+    api::{ApiResource, ObjectMeta},
     runtime::{
         reflector::{ObjectRef, Store, store::Writer},
         watcher::Event,
@@ -21,6 +21,7 @@ use super::{
     feed::{Change, Feed},
     lineup::{Lineup, Trigger, Urgency},
     reading::{is_spec_observed, reference_to, typed},
+    reference_index::ReferenceIndex,
     relation::{Link, Relation},
     reporter::Reporter,
 };
@@ -81,12 +82,6 @@ pub(super) struct Router<K: Reconciled> {
 struct Gate<K: Reconciled> {
     least_admitted: Option<Urgency>,
     held: HashMap<ObjectRef<K>, Urgency>,
-}
-
-/// Why an object cannot be reconciled.
-enum Unreadable {
-    Malformed(Finding),
-    Panicked,
 }
 
 fn describe<K: Reconciled>(reference: &ObjectRef<K>) -> String {
@@ -159,10 +154,8 @@ impl<K: Reconciled> Router<K> {
             self.writer
                 .apply_watcher_event(&Event::Delete(K::clone(&object)));
         }
-        for relation in &mut self.relations {
-            if let Link::Referenced(index) = &mut relation.link {
-                index.remove(reference);
-            }
+        for index in self.indexes() {
+            index.remove(reference);
         }
         self.lineup.forget(reference);
     }
@@ -185,15 +178,14 @@ impl<K: Reconciled> Router<K> {
         }
     }
 
-    fn set_aside(&mut self, reference: ObjectRef<K>, object: &RawObject, why: Unreadable) {
+    fn set_aside(
+        &mut self,
+        reference: ObjectRef<K>,
+        object: &RawObject,
+        reason: Reason,
+        message: String,
+    ) {
         self.remove_from_store(&reference);
-        let (reason, message) = match why {
-            Unreadable::Malformed(finding) => (
-                Reason::Invalid,
-                format!("the operator cannot read this object: {finding}"),
-            ),
-            Unreadable::Panicked => (Reason::Unavailable, PANIC_MESSAGE.to_owned()),
-        };
         if !self.malformed.contains_key(&reference) {
             tracing::warn!(object = describe(&reference), problem = message, "skipped");
             self.monitor
@@ -208,22 +200,22 @@ impl<K: Reconciled> Router<K> {
         self.malformed.insert(reference, task);
     }
 
-    /// This runs the author's code: their `Deserialize`, and their functions that name references.
-    fn read_and_index(
-        &mut self,
-        reference: &ObjectRef<K>,
-        object: &RawObject,
-    ) -> Result<K, Unreadable> {
-        let read = || {
-            let object = typed::<K>(object).map_err(Unreadable::Malformed)?;
-            for relation in &mut self.relations {
-                if let Link::Referenced(index) = &mut relation.link {
-                    index.update(reference, &object);
-                }
-            }
-            Ok(object)
-        };
-        catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(Unreadable::Panicked))
+    pub(super) fn owned_kinds(&self) -> impl Iterator<Item = ApiResource> {
+        let is_owned =
+            |relation: &&Relation<K>| matches!(relation.link, Link::Owned | Link::OwnedWorkload(_));
+        self.relations
+            .iter()
+            .filter(is_owned)
+            .map(|relation| relation.feed.resource.clone())
+    }
+
+    pub(super) fn indexes(&self) -> impl Iterator<Item = &ReferenceIndex<K>> {
+        self.relations
+            .iter()
+            .filter_map(|relation| match &relation.link {
+                Link::Referenced(index) => Some(index),
+                _ => None,
+            })
     }
 
     /// Stores the object, and says how urgent its reconcile is if it needs one.
@@ -237,21 +229,48 @@ impl<K: Reconciled> Router<K> {
             .entry(reference.namespace.clone())
             .or_default()
             .insert(reference.clone());
-        let new = match self.read_and_index(&reference, object) {
-            Ok(new) => new,
-            Err(why) => {
-                self.set_aside(reference, object, why);
-                return None;
+        // This runs the author's `Deserialize`.
+        let stored = catch_unwind(AssertUnwindSafe(|| {
+            self.read_into_store(&reference, object, is_from_list)
+        }));
+        match stored {
+            Ok(Ok(urgency)) => {
+                self.clear_malformed(&reference);
+                return urgency;
             }
-        };
-        self.clear_malformed(&reference);
-        let urgency = match self.store.get(&reference) {
+            Ok(Err(finding)) => {
+                let message = format!("the operator cannot read this object: {finding}");
+                self.set_aside(reference, object, Reason::Invalid, message);
+            }
+            Err(_panic) => self.set_aside(
+                reference,
+                object,
+                Reason::Unavailable,
+                PANIC_MESSAGE.to_owned(),
+            ),
+        }
+        None
+    }
+
+    fn read_into_store(
+        &mut self,
+        reference: &ObjectRef<K>,
+        object: &RawObject,
+        is_from_list: bool,
+    ) -> Result<Option<Urgency>, Finding> {
+        let new = typed::<K>(object)?;
+        let urgency = match self.store.get(reference) {
             Some(old) => self.urgency_of_change(old.meta(), new.meta()),
             None if is_from_list => Some(urgency_at_start(object)),
             None => Some(Urgency::Change),
         };
         self.writer.apply_watcher_event(&Event::Apply(new));
-        urgency
+        if urgency.is_some() {
+            for index in self.indexes() {
+                index.note_change(reference);
+            }
+        }
+        Ok(urgency)
     }
 
     fn urgency_of_change(&self, old: &ObjectMeta, new: &ObjectMeta) -> Option<Urgency> {
@@ -305,23 +324,33 @@ impl<K: Reconciled> Router<K> {
         None
     }
 
-    fn concerned_through(&self, link: &Link<K>, news: &News<'_>) -> (Vec<ObjectRef<K>>, Urgency) {
-        match news.change {
-            // What has a generation also has a controller, which keeps changing its status.
-            Change::Applied(object) if object.metadata.generation.is_some() => (
-                link.concerned(object, news.earlier_labels),
-                Urgency::Unfinished,
-            ),
-            Change::Applied(object) | Change::Deleted(object) => {
-                (link.concerned(object, news.earlier_labels), Urgency::Change)
+    fn take_related(&mut self, news: &News<'_>) -> Vec<ObjectRef<K>> {
+        let mut concerned = Vec::new();
+        let mut is_related = false;
+        for relation in &mut self.relations {
+            if news.feed.is_same_kind(&relation.feed) {
+                is_related = true;
+                concerned.extend(relation.link.concerned(news.change, news.earlier_labels));
             }
-            // After a gap in the watch, anything nearby may have been affected.
-            Change::Listed if self.primary.is_cluster_scoped => {
-                (self.known_in(&None), Urgency::Routine)
-            }
-            Change::Listed => (self.known_in(news.partition), Urgency::Routine),
-            Change::Listing(_) | Change::Failed { .. } => (Vec::new(), Urgency::Routine),
         }
+        // After a gap in the watch, anything nearby may have been affected.
+        if is_related && matches!(news.change, Change::Listed) {
+            return self.known_in(if self.primary.is_cluster_scoped {
+                &None
+            } else {
+                news.partition
+            });
+        }
+        concerned
+    }
+}
+
+fn urgency_of_related(change: &Change) -> Urgency {
+    match change {
+        // What has a generation also has a controller, which keeps changing its status.
+        Change::Applied(object) if object.metadata.generation.is_some() => Urgency::Unfinished,
+        Change::Applied(_) | Change::Deleted(_) => Urgency::Change,
+        _ => Urgency::Routine,
     }
 }
 
@@ -356,13 +385,10 @@ impl<K: Reconciled> Route for Router<K> {
         if news.feed.is_same_kind(&self.primary) {
             concerned.extend(self.take_primary(news.partition, news.change));
         }
-        for relation in &self.relations {
-            if news.feed.is_same_kind(&relation.feed) {
-                let (references, urgency) = self.concerned_through(&relation.link, news);
-                for reference in references {
-                    concerned.entry(reference).or_insert(urgency);
-                }
-            }
+        for reference in self.take_related(news) {
+            concerned
+                .entry(reference)
+                .or_insert(urgency_of_related(news.change));
         }
         for (reference, urgency) in concerned {
             let cause = match news.change {

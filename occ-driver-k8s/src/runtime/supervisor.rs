@@ -9,6 +9,7 @@ use super::{
     checks::{Verdict, Verdicts},
     feed::{Change, Feed},
     lineup::Urgency,
+    right_of_way::RightOfWay,
     router::{LeftBehind, News, Route},
     status::name_of,
     watches::{Message, Plan, WatchedKind, Watches, Wiring},
@@ -33,6 +34,7 @@ pub(super) async fn supervise(
     routes: &mut [Box<dyn Route>],
     monitor: &Monitor,
     cache: &Cache,
+    right_of_way: &RightOfWay,
 ) {
     let mut kinds = Vec::new();
     for route in routes.iter() {
@@ -48,10 +50,11 @@ pub(super) async fn supervise(
                 .send_modify(|seen| seen.any = true);
         }
     }
-    let (sender, mut messages) = mpsc::channel(256);
+    let (sender, mut messages) = mpsc::channel(32);
     let wiring = Wiring {
         client: discovery.server.client.clone(),
         cache: cache.clone(),
+        right_of_way: right_of_way.clone(),
         sender,
     };
     let mut scope = discovery.for_watching(&kinds).start();

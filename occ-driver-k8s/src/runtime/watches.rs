@@ -10,12 +10,16 @@ use super::{
     Cache, NamespaceState, Partition,
     feed::{Change, Feed},
     lineup::Urgency,
+    right_of_way::RightOfWay,
 };
 use crate::{
     api::RawObject,
     cache::Watch,
     marks::{MANAGER_LABEL, SERIES_LABEL, label},
 };
+
+/// Reading a page of a list holds up all else on its thread, and takes several times its size in memory.
+const PAGE: u32 = 100;
 
 /// A kind that some controller needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +72,7 @@ pub(super) struct Message {
 pub(super) struct Wiring {
     pub(super) client: Client,
     pub(super) cache: Cache,
+    pub(super) right_of_way: RightOfWay,
     pub(super) sender: mpsc::Sender<Message>,
 }
 
@@ -126,18 +131,24 @@ impl Watches {
         if self.plan.lacking_right.is_none() {
             self.wiring.cache.watch_starts(self.cache_key(position));
         }
-        let feed = &self.plan.kinds[position].feed;
-        let mut changes = feed.watch(
-            &self.wiring.client,
-            &self.partition,
-            watcher::Config::default(),
-        );
+        let WatchedKind { feed, is_primary } = self.plan.kinds[position].clone();
+        let config = watcher::Config::default().page_size(PAGE);
+        let mut changes = feed.watch(&self.wiring.client, &self.partition, config);
+        let right_of_way = self.wiring.right_of_way.clone();
         let sender = self.wiring.sender.clone();
         let partition = self.partition.clone();
         let epoch = self.epoch;
         self.tasks.spawn(async move {
             tokio::time::sleep(delay).await;
+            let mut listed = 0;
             while let Some(change) = changes.next().await {
+                // A change needs no list of related objects, since its pass can read them from the server.
+                if !is_primary && matches!(change, Change::Listing(_)) {
+                    if listed == 0 {
+                        right_of_way.give_way().await;
+                    }
+                    listed = (listed + 1) % PAGE;
+                }
                 let message = Message {
                     partition: partition.clone(),
                     epoch,

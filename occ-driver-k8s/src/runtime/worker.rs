@@ -7,10 +7,8 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use kube::runtime::{
-    controller::Action,
-    reflector::{ObjectRef, Store},
-};
+use kube::api::ApiResource;
+use kube::runtime::{controller::Action, reflector::Store};
 use tokio::{
     runtime::Handle,
     sync::{oneshot, watch},
@@ -18,7 +16,13 @@ use tokio::{
 };
 use tracing::{Instrument, instrument::WithSubscriber};
 
-use super::{Reconciled, lineup::Lineup, reporter::Reporter};
+use super::{
+    Reconciled,
+    lineup::{Lineup, Slot, Urgency},
+    reading::reference_to,
+    reference_index::ReferenceIndex,
+    reporter::Reporter,
+};
 use crate::{
     cache::{Cache, Turn},
     pass::{PANIC_MESSAGE, too_slow},
@@ -37,6 +41,8 @@ pub(super) type Work<K> = Arc<dyn Fn(Arc<K>) -> BoxFuture<'static, Action> + Sen
 pub(super) struct Worker<K: Reconciled> {
     pub(super) work: Work<K>,
     pub(super) store: Store<K>,
+    pub(super) indexes: Arc<[ReferenceIndex<K>]>,
+    pub(super) owned_kinds: Arc<[ApiResource]>,
     pub(super) lineup: Lineup<K>,
     pub(super) cache: Cache,
     pub(super) reporter: Reporter,
@@ -50,63 +56,91 @@ enum Ending {
 }
 
 impl<K: Reconciled> Worker<K> {
-    pub(super) async fn reconcile(mut self, reference: ObjectRef<K>) -> Action {
-        let Some(mut slot) = self.lineup.wait_for_slot(reference.clone()).await else {
-            return Action::await_change();
-        };
-        // The object may have changed while it waited.
-        let Some(object) = self.store.get(&reference) else {
-            return Action::await_change();
+    pub(super) async fn reconcile(mut self, mut slot: Slot<K>) {
+        let Some(object) = self.store.get(&slot.reference) else {
+            return;
         };
         if !*self.is_leader.borrow_and_update() {
-            return Action::await_change();
+            return;
         }
+
+        let is_change = slot.urgency == Urgency::Change;
+        let right_of_way = async {
+            if is_change {
+                self.lineup.right_of_way.claim().await;
+            }
+            std::future::pending().await
+        };
+        // kube's `Controller` has the same span.
+        let span = tracing::info_span!("reconciling object", "object.ref" = %slot.reference);
+        let action = tokio::select! {
+            action = self.run(object, &mut slot).instrument(span) => action,
+            never = right_of_way => never,
+        };
+        slot.action = action;
+    }
+
+    async fn run(&self, object: Arc<K>, slot: &mut Slot<K>) -> Action {
         let turn = Turn {
             cache: self.cache.clone(),
             uid: object.meta().uid.clone(),
+            owned_kinds: self.owned_kinds.clone(),
             own_writes: slot.own_writes.clone(),
             passes_seen: self.reporter.passes_seen.clone(),
         };
-
-        // The applier holds one of these futures for each waiting object, so the large part is allocated only now.
-        Box::pin(async {
-            let mut ended = self.start_thread(object.clone(), turn.clone());
-            let ending = tokio::select! {
-                ending = &mut ended => ending,
-                time_limit = self.time_limit_passed() => {
-                    slot.mark_overdue();
-                    let mut ending = timeout(GRACE, &mut ended).await.ok();
-                    if ending.is_none() {
-                        tracing::warn!(?time_limit, "the reconcile has passed its time limit, and still runs");
-                        self.report(&turn, &object, too_slow(time_limit)).await;
-                        ending = tokio::select! {
-                            ending = &mut ended => Some(ending),
-                            () = self.lineup.closed() => None,
-                        };
-                    }
-                    ending.unwrap_or(Ok(Ending::Cancelled))
-                }
-            };
-            match ending {
-                Ok(Ending::Done(action)) => action,
-                Ok(Ending::Cancelled) => Action::await_change(),
-                Ok(Ending::Panicked) => {
-                    tracing::error!("the reconcile panicked");
-                    self.report(&turn, &object, PANIC_MESSAGE.to_owned()).await;
-                    Action::requeue(AFTER_A_PANIC)
-                }
-                Err(_no_thread) => Action::requeue(AFTER_A_PANIC),
+        let mut ended = self.start_thread(object.clone(), turn.clone());
+        let ending = tokio::select! {
+            ending = &mut ended => ending,
+            time_limit = self.time_limit_passed() => {
+                slot.mark_overdue();
+                self.await_overdue(ended, &turn, &object, time_limit).await
             }
-        })
-        .await
+        };
+        match ending {
+            Ok(Ending::Done(action)) => action,
+            Ok(Ending::Cancelled) => Action::await_change(),
+            Ok(Ending::Panicked) => {
+                tracing::error!("the reconcile panicked");
+                self.report(&turn, &object, PANIC_MESSAGE.to_owned()).await;
+                Action::requeue(AFTER_A_PANIC)
+            }
+            Err(_no_thread) => Action::requeue(AFTER_A_PANIC),
+        }
+    }
+
+    /// A thread cannot be stopped from outside. Only a shutdown does not wait for it.
+    async fn await_overdue(
+        &self,
+        mut ended: oneshot::Receiver<Ending>,
+        turn: &Turn,
+        object: &K,
+        time_limit: Duration,
+    ) -> Result<Ending, oneshot::error::RecvError> {
+        if let Ok(ending) = timeout(GRACE, &mut ended).await {
+            return ending;
+        }
+        tracing::warn!(
+            ?time_limit,
+            "the reconcile has passed its time limit, and still runs"
+        );
+        self.report(turn, object, too_slow(time_limit)).await;
+        tokio::select! {
+            ending = ended => ending,
+            () = self.lineup.closed() => Ok(Ending::Cancelled),
+        }
     }
 
     /// On the runtime's own threads, a reconcile that computes or blocks would hold up the Lease and the watches.
     /// Dropping the receiver cancels it.
     fn start_thread(&self, object: Arc<K>, turn: Turn) -> oneshot::Receiver<Ending> {
         let (mut end, ended) = oneshot::channel();
-        let work = self.work.clone();
-        let work = turn.scope(async move { work(object).await });
+        let worker = self.clone();
+        let work = turn.scope(async move {
+            for index in worker.indexes.iter() {
+                index.refresh(&reference_to(object.meta()), &worker.store);
+            }
+            (worker.work)(object).await
+        });
         let work = work.in_current_span().with_current_subscriber();
         let mut is_leader = self.is_leader.clone();
         let runtime = Handle::current();

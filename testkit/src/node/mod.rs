@@ -163,7 +163,7 @@ fn prepare_namespaces(programs: &NodePrograms) -> Result<()> {
     busybox(&format!("ip address add {}/32 dev lo", Node::ADDRESS))?;
     // A connection to a Service needs some route before kube-proxy's rules can redirect it.
     busybox(&format!(
-        "ip route add 192.0.2.0/24 dev lo src {}",
+        "ip route add 198.18.0.0/16 dev lo src {}",
         Node::ADDRESS
     ))?;
     fs::write("/proc/sys/net/ipv4/ip_forward", "1")?;

@@ -5,8 +5,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{CustomResourceExt, ResourceExt, runtime::controller::Action};
+use k8s_openapi::api::{
+    apps::v1::DaemonSet,
+    core::v1::{ConfigMap, Secret},
+};
+use kube::{CustomResourceExt, Resource, ResourceExt, api::Patch, runtime::controller::Action};
 use occ_driver_k8s::{
     Occ, ReconcileError,
     occ_core::{files::References, scope::Scope},
@@ -59,7 +62,11 @@ const NO_LIMIT: usize = 1 << 30;
 
 impl Operator {
     async fn start(space: &Space, permits: usize, cache_budget: usize) -> Self {
-        let rules = rbac::merge([settings().rules::<Widget>(), settings().home_rules()]);
+        let rules = rbac::merge([
+            settings().rules::<Widget>(),
+            settings().home_rules(),
+            rbac::watch::<DaemonSet>(),
+        ]);
         let client = space.client("operator", rules).await;
         let context = Arc::new(Context {
             occ: Occ::new(client.clone(), settings()),
@@ -72,6 +79,7 @@ impl Operator {
         manager
             .controller::<Widget>()
             .owns::<ConfigMap>()
+            .owns_workload::<DaemonSet>()
             .refers_to::<ConfigMap>(references)
             .refers_to::<Secret>(references)
             .concurrency(1)
@@ -209,5 +217,46 @@ async fn the_cache_holds_only_bodies_in_use_and_passes_work_beyond_its_budget() 
     );
     for widget in space.all::<Widget>().await {
         assert_eq!(widget.status.unwrap().conditions[0].reason, "Applied");
+    }
+}
+
+/// This cluster has no controller for DaemonSets, so the test plays it.
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn of_a_workloads_status_only_the_end_of_a_rollout_triggers_its_owner() {
+    let space = space_with(&["a", "b"]).await;
+    let operator = Operator::start(&space, NO_LIMIT, NO_LIMIT).await;
+    operator.next_reconciles(2).await;
+    let create_for = async |owner: &str| {
+        let reference = space.get::<Widget>(owner).await.unwrap().owner_ref(&());
+        let labels = json!({"app": owner});
+        let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
+        let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+        space
+            .create::<DaemonSet>(
+                owner,
+                json!({"metadata": {"ownerReferences": [reference]}, "spec": spec}),
+            )
+            .await;
+    };
+    let set_available = async |pods: i32| {
+        let status = json!({"observedGeneration": 1, "desiredNumberScheduled": 3, "updatedNumberScheduled": 3, "numberAvailable": pods});
+        let patch = Patch::Merge(json!({"status": status}));
+        space
+            .api::<DaemonSet>()
+            .patch_status("a", &Default::default(), &patch)
+            .await
+            .unwrap();
+    };
+    create_for("a").await;
+    assert_eq!(operator.next_reconciles(1).await, ["a"]);
+
+    set_available(1).await;
+    set_available(2).await;
+    create_for("b").await;
+    assert_eq!(operator.next_reconciles(1).await, ["b"]);
+    for pods in [3, 2] {
+        set_available(pods).await;
+        assert_eq!(operator.next_reconciles(1).await, ["a"]);
     }
 }

@@ -1,0 +1,202 @@
+//! The operator that an author would write by hand on kube's `Controller`. It has the renderer and the workloads of
+//! `openstack-operator`, applies one ConfigMap and one Secret, and patches a status.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result};
+use futures::{FutureExt, StreamExt, future::BoxFuture};
+use k8s_openapi::{
+    ByteString,
+    api::{
+        apps::v1::Deployment,
+        core::v1::{ConfigMap, Secret, Service},
+    },
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ObjectMeta, Patch, PatchParams},
+    core::{NamespaceResourceScope, PartialObjectMeta},
+    runtime::{
+        Controller,
+        controller::{self, Action},
+        reflector::ObjectRef,
+        watcher,
+    },
+};
+use occ::{
+    files::Inputs,
+    model::{DigestKey, ObjectName},
+    openstack::Renderer,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::{
+    resources::{ServiceResource, for_each_kind},
+    workloads::Workloads,
+};
+
+struct Context {
+    client: Client,
+    renderer: Renderer,
+}
+
+pub(crate) async fn run() -> Result<()> {
+    let context = Arc::new(Context {
+        client: Client::try_default().await?,
+        renderer: Renderer::new().self_contained(),
+    });
+    futures::future::join_all(for_each_kind!(controller(&context))).await;
+    Ok(())
+}
+
+/// It watches only the metadata of related objects, which is the cheapest that kube offers.
+fn controller<K: ServiceResource + std::fmt::Debug>(
+    context: &Arc<Context>,
+) -> BoxFuture<'static, ()> {
+    fn metadata<K: Resource<DynamicType = ()>>(context: &Context) -> Api<PartialObjectMeta<K>> {
+        Api::all(context.client.clone())
+    }
+    let everything = watcher::Config::default;
+    let controller = Controller::new(Api::<K>::all(context.client.clone()), everything());
+    let store = controller.store();
+    let renderer = context.renderer.clone();
+    let users_of = move |secret: PartialObjectMeta<Secret>| {
+        let uses_it = |object: &K| {
+            object.meta().namespace == secret.metadata.namespace
+                && renderer
+                    .references(object.service())
+                    .secrets()
+                    .contains(&secret.name_any())
+        };
+        store
+            .state_filter(uses_it)
+            .into_iter()
+            .map(|object| ObjectRef::from_obj(&*object))
+    };
+    let reconcile = async |object: Arc<K>, context: Arc<Context>| {
+        let reconciled = reconcile(&*object, &context).await;
+        reconciled.map_err(|error| std::io::Error::other(format!("{error:#}")))
+    };
+    let retry = |_, error: &std::io::Error, _| {
+        eprintln!("{error}");
+        Action::requeue(Duration::from_secs(5))
+    };
+    controller
+        .with_config(controller::Config::default().concurrency(4))
+        .owns(metadata::<ConfigMap>(context), everything())
+        .owns(metadata::<Deployment>(context), everything())
+        .owns(metadata::<Service>(context), everything())
+        .watches(metadata::<Secret>(context), everything(), users_of)
+        .run(reconcile, retry, context.clone())
+        .for_each(async |_| ())
+        .boxed()
+}
+
+async fn reconcile<K: ServiceResource>(object: &K, context: &Context) -> Result<Action> {
+    let namespace = object.namespace().context("no namespace")?;
+    let service = object.service();
+    let secrets = Api::<Secret>::namespaced(context.client.clone(), &namespace);
+    let mut inputs = Inputs::new();
+    for name in context.renderer.references(service).secrets() {
+        let data = secrets.get(name).await?.data.unwrap_or_default();
+        inputs = inputs.with_secret(name, data.into_iter().map(|(key, bytes)| (key, bytes.0)));
+    }
+    let config = context
+        .renderer
+        .render(service, &namespace.parse()?, &inputs)?;
+
+    let files = config.rendered().files();
+    let name = format!("{}-config", object.name_any());
+    let metadata = ObjectMeta {
+        name: Some(name.clone()),
+        ..ObjectMeta::default()
+    };
+    let public = files
+        .public()
+        .iter()
+        .map(|(name, text)| (name.to_key(), text.clone()));
+    let config_map = ConfigMap {
+        metadata: metadata.clone(),
+        data: Some(public.collect()),
+        ..ConfigMap::default()
+    };
+    apply(context, object, config_map).await?;
+    let private = files
+        .secret()
+        .iter()
+        .map(|(name, content)| (name.to_key(), ByteString(content.expose().into())));
+    let secret = Secret {
+        metadata,
+        data: Some(private.collect()),
+        ..Secret::default()
+    };
+    apply(context, object, secret).await?;
+
+    let mounted = serde_json::from_value(json!({
+        "series": name,
+        "public": {"name": name, "files": files.public().keys().collect::<Vec<_>>()},
+        "secret": {"name": name, "files": files.secret().keys().collect::<Vec<_>>()},
+    }))?;
+    let workloads = Workloads {
+        name: ObjectName::new(object.name_any())?,
+        service,
+        config: &config,
+        snapshot: &mounted,
+    };
+    let mut is_ready = true;
+    for component in service.components() {
+        let mut deployment = workloads.deployment(&component)?;
+        occ::annotate_with_digest(&mut deployment, files, Some(&DigestKey::new([7; 32])?))?;
+        let stored = apply(context, object, deployment).await?;
+        is_ready &= stored.status.and_then(|status| status.observed_generation)
+            == stored.metadata.generation;
+        if let Some(api) = &component.api {
+            apply(context, object, workloads.api_service(&component, api)?).await?;
+        }
+    }
+
+    let conditions = [
+        condition(object, "ConfigApplied", true),
+        condition(object, "Ready", is_ready),
+    ];
+    let status = json!({"status": {"observedGeneration": object.meta().generation, "conditions": conditions}});
+    Api::<K>::namespaced(context.client.clone(), &namespace)
+        .patch_status(
+            &object.name_any(),
+            &PatchParams::default(),
+            &Patch::Merge(status),
+        )
+        .await?;
+    Ok(Action::requeue(Duration::from_secs(300)))
+}
+
+async fn apply<K>(context: &Context, owner: &impl ServiceResource, mut object: K) -> Result<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    K: Clone + std::fmt::Debug + Serialize + DeserializeOwned,
+{
+    object
+        .owner_references_mut()
+        .extend(owner.controller_owner_ref(&()));
+    let objects = Api::<K>::namespaced(
+        context.client.clone(),
+        &owner.namespace().unwrap_or_default(),
+    );
+    let params = PatchParams::apply("peer").force();
+    Ok(objects
+        .patch(&object.name_any(), &params, &Patch::Apply(&object))
+        .await?)
+}
+
+/// Its time never changes, so that a status that says the same is no write.
+fn condition(object: &impl Resource, kind: &str, holds: bool) -> Value {
+    json!({
+        "type": kind,
+        "status": if holds { "True" } else { "False" },
+        "reason": "Applied",
+        "message": "",
+        "observedGeneration": object.meta().generation,
+        "lastTransitionTime": object.meta().creation_timestamp,
+    })
+}

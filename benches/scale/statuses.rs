@@ -1,0 +1,73 @@
+//! Watching which specs an operator has reported as applied.
+
+use std::{collections::HashMap, time::Duration};
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use kube::{
+    ResourceExt,
+    api::DynamicObject,
+    runtime::{WatchStreamExt, watcher},
+};
+use testkit::openstack::KINDS;
+use tokio::{sync::watch, task::JoinSet, time::timeout};
+
+use crate::cloud::Cloud;
+
+const PATIENCE: Duration = Duration::from_secs(1200);
+
+pub(crate) struct Statuses {
+    /// By uid.
+    applied_generations: watch::Sender<HashMap<String, i64>>,
+    _watches: JoinSet<()>,
+}
+
+fn applied_generation(object: &DynamicObject) -> Option<i64> {
+    let mut conditions = object.data["status"]["conditions"].as_array()?.iter();
+    let applied = conditions
+        .find(|condition| condition["type"] == "ConfigApplied" && condition["status"] == "True")?;
+    applied["observedGeneration"].as_i64()
+}
+
+impl Statuses {
+    pub(crate) fn watch(cloud: &Cloud) -> Self {
+        let applied_generations = watch::Sender::new(HashMap::new());
+        let mut watches = JoinSet::new();
+        for kind in KINDS {
+            let events = watcher(cloud.services(kind, None), watcher::Config::default());
+            let mut objects = events.default_backoff().applied_objects().boxed();
+            let applied_generations = applied_generations.clone();
+            watches.spawn(async move {
+                while let Some(object) = objects.next().await {
+                    if let Ok(object) = object
+                        && let Some((uid, generation)) =
+                            object.uid().zip(applied_generation(&object))
+                    {
+                        applied_generations.send_modify(|all| _ = all.insert(uid, generation));
+                    }
+                }
+            });
+        }
+        Self {
+            applied_generations,
+            _watches: watches,
+        }
+    }
+
+    async fn until(&self, holds: impl FnMut(&HashMap<String, i64>) -> bool) -> Result<()> {
+        let mut generations = self.applied_generations.subscribe();
+        let waited = timeout(PATIENCE, generations.wait_for(holds)).await;
+        waited.context("the operator is stuck")??;
+        Ok(())
+    }
+
+    pub(crate) async fn applied_to_all(&self, objects: usize) -> Result<()> {
+        self.until(|applied| applied.len() == objects).await
+    }
+
+    pub(crate) async fn applied(&self, object: &DynamicObject) -> Result<()> {
+        let uid = object.uid().context("no uid")?;
+        self.until(|applied| applied.get(&uid).copied() >= object.metadata.generation)
+            .await
+    }
+}

@@ -1,0 +1,128 @@
+use std::time::Duration;
+
+use futures::FutureExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::*;
+
+struct Bench {
+    lineup: Lineup<ConfigMap>,
+    outlets: Outlets<ConfigMap>,
+}
+
+impl Bench {
+    fn with_limit(limit: u16) -> Self {
+        let (lineup, outlets) = Lineup::new(RightOfWay::default());
+        lineup.set_limit(limit);
+        Self { lineup, outlets }
+    }
+
+    fn trigger(&mut self, name: &str, urgency: Urgency) {
+        self.lineup.trigger(
+            &ObjectRef::new(name),
+            Trigger {
+                urgency,
+                cause: None,
+            },
+        );
+        self.ring();
+    }
+
+    /// Rings for all that the alarm clock was told, and gives the answers.
+    fn ring(&mut self) -> Vec<Action> {
+        let mut actions = Vec::new();
+        while let Ok(reference) = self.outlets.for_the_alarm_clock.try_recv() {
+            actions.push(self.lineup.ring(&reference));
+        }
+        actions
+    }
+
+    fn next_slot(&mut self) -> Option<Slot<ConfigMap>> {
+        self.outlets.slots.try_recv().ok()
+    }
+
+    fn start(&mut self, name: &str) -> Slot<ConfigMap> {
+        self.trigger(name, Urgency::Routine);
+        let slot = self.next_slot().unwrap();
+        assert_eq!(slot.reference.name, name);
+        slot
+    }
+}
+
+#[test]
+fn a_change_moves_a_waiting_object_to_the_front() {
+    let mut bench = Bench::with_limit(1);
+    let running = bench.start("running");
+    bench.trigger("routine", Urgency::Routine);
+    bench.trigger("changed", Urgency::Routine);
+    bench.trigger("changed", Urgency::Change);
+    assert!(bench.next_slot().is_none());
+    drop(running);
+    for name in ["changed", "routine"] {
+        assert_eq!(bench.next_slot().unwrap().reference.name, name);
+    }
+}
+
+#[test]
+fn an_action_sets_the_alarm_clock_and_only_its_ring_reconciles() {
+    let mut bench = Bench::with_limit(1);
+    let later = Action::requeue(Duration::from_secs(5));
+    bench.start("a").action = later.clone();
+    assert_eq!(bench.ring(), [later]);
+    assert!(bench.next_slot().is_none());
+    let _ = bench.lineup.ring(&ObjectRef::new("a"));
+    assert_eq!(bench.next_slot().unwrap().urgency, Urgency::Routine);
+}
+
+#[test]
+fn an_event_that_overtakes_the_answer_to_our_write_triggers_nothing() {
+    let mut bench = Bench::with_limit(1);
+    for (uid, is_news) in [("ours", false), ("theirs", true)] {
+        let slot = bench.start("a");
+        let cause = Some(Sighting::of_deleted(uid));
+        bench.lineup.trigger(
+            &slot.reference,
+            Trigger {
+                urgency: Urgency::Change,
+                cause,
+            },
+        );
+        slot.own_writes.add(Sighting::of_deleted("ours"));
+        drop(slot);
+        bench.ring();
+        assert_eq!(bench.next_slot().is_some(), is_news, "{uid}");
+    }
+}
+
+#[test]
+fn other_work_goes_one_at_a_time_while_a_change_has_the_right_of_way() {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
+    let _timers = runtime.enter();
+    let mut bench = Bench::with_limit(4);
+    let right_of_way = bench.lineup.right_of_way.clone();
+    let mut claim = right_of_way.claim().boxed();
+    assert!((&mut claim).now_or_never().is_none());
+    let _first = bench.start("first");
+    bench.trigger("second", Urgency::Unfinished);
+    assert!(bench.next_slot().is_none());
+    drop(claim);
+    bench.lineup.admit_waiters();
+    assert!(bench.next_slot().is_some());
+}
+
+#[test]
+fn slow_objects_leave_half_of_the_slots_to_the_others() {
+    let mut bench = Bench::with_limit(2);
+    for name in ["slow-1", "slow-2"] {
+        bench.start(name).mark_overdue();
+    }
+    let first = bench.start("slow-1");
+    bench.trigger("slow-2", Urgency::Change);
+    drop(bench.start("quick"));
+    assert!(bench.next_slot().is_none());
+    drop(first);
+    assert_eq!(bench.next_slot().unwrap().reference.name, "slow-2");
+}
