@@ -99,12 +99,15 @@ impl Pass {
         let mut ledger = self.ledger();
         match &applied {
             Ok(Some(stored)) => {
-                ledger.applied_versions.extend(stored.resource_version());
                 let rollout = rollout::judge(kind, &description, stored);
                 let turn = self.occ.server.turn.as_ref();
                 let is_watched = turn.is_some_and(|turn| turn.owned_kinds.contains(&kind.resource));
                 ledger.awaits_unwatched_rollout |=
                     matches!(rollout, Rollout::Pending(_)) && !is_watched;
+                let generation = stored.metadata.generation;
+                ledger
+                    .applied_states
+                    .insert(format!("{description} {generation:?} {rollout:?}"));
                 ledger.verdict.add_rollout(rollout);
             }
             // The author may go on despite the error, but the object is not ready without its workload.

@@ -30,8 +30,8 @@ pub(super) struct Ledger {
     pub(super) stale_snapshots: BTreeSet<String>,
     /// By target.
     pub(super) to_prune: BTreeMap<String, Series>,
-    /// The resource version of each applied object.
-    pub(super) applied_versions: BTreeSet<String>,
+    /// The generation of each applied object, and how far its rollout has got.
+    pub(super) applied_states: BTreeSet<String>,
     /// Whether a rollout is under way whose end no watch will report.
     pub(super) awaits_unwatched_rollout: bool,
     /// The shortest wait that any part has asked for.

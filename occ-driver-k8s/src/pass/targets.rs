@@ -107,7 +107,7 @@ impl Pass {
         snapshots.extra_marks = self.extra_marks.clone();
         snapshots.checked = Some(self.checked_snapshots.clone());
         if self.occ.server.turn.is_some() {
-            let versions = &self.ledger().applied_versions;
+            let versions = &self.ledger().applied_states;
             snapshots.circumstances = Some(format!("{:?} {versions:?}", self.subject.generation));
         }
         Publisher::new(snapshots, series)
