@@ -41,7 +41,13 @@ impl Source {
         if self.self_contained {
             renderer = renderer.self_contained();
         }
-        input::read(&self.manifest, Manifest::parse)?.render(&renderer)
+        let config = input::read(&self.manifest, Manifest::parse)?.render(&renderer)?;
+        // An operator could not store more.
+        config
+            .rendered()
+            .files()
+            .check_size(config.rendered().limits())?;
+        Ok(config)
     }
 }
 

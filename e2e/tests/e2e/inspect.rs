@@ -118,3 +118,19 @@ fn explain_says_which_layer_won_and_hides_secrets() {
     let all = inspect(&["explain", &manifest]).1;
     assert!(all.contains("database.connection = \"(hidden)\"") && !all.contains("example-"));
 }
+
+#[test]
+fn render_refuses_files_that_an_operator_could_not_store() {
+    let folder = Scratch::new().unwrap();
+    let mut spec = testkit::openstack::spec("Placement");
+    spec["customConfig"] = format!("[placement]\nnote = {}", "x".repeat(1_100_000)).into();
+    let mut documents = testkit::openstack::secrets().to_vec();
+    documents.push(json!({"apiVersion": "placement.openstack.c5c3.io/v1alpha1", "kind": "Placement", "metadata": {"name": "p"}, "spec": spec}));
+    let text: String = documents
+        .iter()
+        .map(|document| format!("---\n{document}\n"))
+        .collect();
+    let manifest = folder.write("large.yaml", text).unwrap();
+    let (status, _, errors) = inspect(&["render", &manifest, "--out", &folder.file("out")]);
+    assert!(status == 2 && errors.contains("too-large"), "{errors}");
+}

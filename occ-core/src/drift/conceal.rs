@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{Change, Difference, in_force::InForce};
 use crate::{format::scalar_text, model::Pointer};
 
 const HIDDEN: &str = "(hidden)";
+/// A text of fewer bytes occurs in others by chance.
+const SHORTEST_TELLING: usize = 6;
 
 /// Both sides of a difference, as they may be shown.
 pub(super) fn shown_pair(
@@ -63,16 +67,11 @@ impl Secrets {
     pub(super) fn of<'a>(documents: impl Iterator<Item = &'a Value>, rules: &InForce<'_>) -> Self {
         let mut texts = BTreeSet::new();
         documents.for_each(|document| collect(document, rules, &mut texts));
-        // A copy within JSON text, such as an annotation, is escaped.
-        let escaped: Vec<String> = texts
-            .iter()
-            .map(|text| Value::from(text.as_str()).to_string())
-            .collect();
-        let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
+        let copies: BTreeSet<String> = texts.iter().flat_map(|text| copies_of(text)).collect();
         // The other kinds of automaton take quadratic time to build for a repetitive text.
         let search = AhoCorasick::builder()
             .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .build(texts.iter().map(String::as_str).chain(escaped))
+            .build(copies)
             .ok();
         Self { texts, search }
     }
@@ -95,19 +94,26 @@ impl Secrets {
     }
 
     fn reveals(&self, text: &str) -> bool {
-        self.search
-            .as_ref()
-            .is_none_or(|search| search.is_match(text))
+        self.holds_copy(text, 1)
+    }
+
+    /// Programs differ in which characters they percent-encode, so the text is decoded and not the secret encoded.
+    fn holds_copy(&self, text: &str, least_bytes: usize) -> bool {
+        let Some(search) = &self.search else {
+            return true;
+        };
+        let is_in = |bytes: &[u8]| {
+            search
+                .find_overlapping_iter(bytes)
+                .any(|found| found.len() >= least_bytes)
+        };
+        let decoded = |text: &str| percent_decode_str(text).collect::<Vec<u8>>();
+        is_in(text.as_bytes()) || is_in(&decoded(text)) || is_in(&decoded(&text.replace('+', " ")))
     }
 
     /// A very short secret occurs in ordinary keys by chance, which reveals nothing.
     fn reveals_as_key(&self, key: &str) -> bool {
-        let holds_long = |search: &AhoCorasick| {
-            search
-                .find_overlapping_iter(key)
-                .any(|found| found.len() >= 6)
-        };
-        self.texts.contains(key) || self.search.as_ref().is_none_or(holds_long)
+        self.texts.contains(key) || self.holds_copy(key, SHORTEST_TELLING)
     }
 
     fn hide(&self, value: &mut Value) {
@@ -123,6 +129,28 @@ impl Secrets {
             _ => *value = HIDDEN.into(),
         }
     }
+}
+
+/// The texts in which a secret may stand somewhere else.
+fn copies_of(secret: &str) -> Vec<String> {
+    let mut plain = vec![secret.to_owned()];
+    let decoded = BASE64_STANDARD_NO_PAD.decode(secret.trim().trim_end_matches('='));
+    plain.extend(decoded.ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+    for text in plain.clone() {
+        plain.push(text.trim().to_owned());
+    }
+
+    let mut copies = Vec::new();
+    for text in plain.into_iter().filter(|text| !text.is_empty()) {
+        if text.len() >= SHORTEST_TELLING {
+            copies.push(BASE64_STANDARD_NO_PAD.encode(&text));
+        }
+        // A copy within JSON text, such as an annotation, is escaped.
+        let quoted = Value::from(text.as_str()).to_string();
+        copies.push(quoted[1..quoted.len() - 1].to_owned());
+        copies.push(text);
+    }
+    copies
 }
 
 fn collect(value: &Value, rules: &InForce<'_>, texts: &mut BTreeSet<String>) {

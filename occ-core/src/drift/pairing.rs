@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{in_force::InForce, rule::Effect, walk::agree};
-use crate::model::value::Identity;
+use crate::model::{Pointer, value::Identity};
 
 /// The items of a list that are compared, each after its index.
 pub(super) type Items<'a> = Vec<(usize, &'a Value)>;
@@ -62,7 +62,7 @@ fn by_key(
     let may_mask = rules.may_mask();
     let mut positions = HashMap::with_capacity_and_hasher(theirs.len(), Default::default());
     for (position, (_, item)) in theirs.iter().enumerate() {
-        let is_masked = |field: &String| rules.item(None, item).key(field).is_mask(&item[field]);
+        let is_masked = |field: &String| is_masked(item, field, rules);
         let key = Identity::by(by, item).filter(|_| !may_mask || !by.iter().any(is_masked))?;
         positions
             .insert(key, Some(position))
@@ -75,6 +75,18 @@ fn by_key(
         partner => Some(partner.flatten()),
     };
     ours.iter().map(partner).collect()
+}
+
+fn is_masked(item: &Value, field: &str, list_rules: &InForce<'_>) -> bool {
+    let place = match field.parse::<Pointer>() {
+        Ok(place) if field.starts_with('/') && item.get(field).is_none() => place,
+        _ => Pointer::root().join(field),
+    };
+    let mut rules = list_rules.item(None, item);
+    for key in place.keys() {
+        rules = rules.key(&key);
+    }
+    place.get(item).is_some_and(|value| rules.is_mask(value))
 }
 
 fn as_multiset(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Vec<Option<usize>> {

@@ -22,7 +22,7 @@ pub struct Rule {
     /// One of ignore, keyed, unordered, subset, default, emptyIsAbsent, scalarOrList, quantity, duration,
     /// embedded, secret and redacted.
     rule: String,
-    /// For keyed: the fields that identify an item.
+    /// For keyed: the fields that identify an item, as keys or as JSON Pointers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     by: Option<Vec<String>>,
     /// For keyed: whether a changed order is drift.

@@ -112,7 +112,7 @@ impl<'a> Identity<'a> {
         let Some((first, further_fields)) = fields.split_first() else {
             return Some(Self::whole(item));
         };
-        let get = |field: &String| item.get(field).filter(|value| !value.is_null());
+        let get = |field: &String| field_of(item, field).filter(|value| !value.is_null());
         further_fields
             .iter()
             .all(|field| get(field).is_some())
@@ -127,8 +127,16 @@ impl<'a> Identity<'a> {
         std::iter::once(self.first).chain(
             self.further_fields
                 .iter()
-                .filter_map(|field| self.item.get(field)),
+                .filter_map(|field| field_of(self.item, field)),
         )
+    }
+}
+
+/// A field that identifies a list item: one of its keys, or else a JSON Pointer into it.
+pub(crate) fn field_of<'a>(item: &'a Value, field: &str) -> Option<&'a Value> {
+    match item.get(field) {
+        None if field.starts_with('/') => item.pointer(field),
+        found => found,
     }
 }
 

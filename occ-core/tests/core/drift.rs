@@ -275,3 +275,43 @@ fn an_ignored_key_in_a_list_with_broken_keys_takes_a_second_patch() {
         assert_eq!(live, expected);
     }
 }
+
+#[test]
+fn a_list_is_keyed_by_a_nested_field_and_a_key_with_a_slash_is_still_a_key() {
+    let nested = |name: &str| json!({"resource": {"name": name}});
+    let slashed = |name: &str| json!({"/resource/name": name});
+    for item in [nested, slashed] {
+        let rule = Rule::keyed("/v", ["/resource/name"]);
+        assert_eq!(
+            drift(
+                [rule],
+                json!([item("a"), item("b")]),
+                json!([item("b"), item("a")])
+            ),
+            ""
+        );
+    }
+}
+
+#[test]
+fn a_secret_is_hidden_however_its_copy_is_encoded() {
+    let cases = [
+        ("bWFya2VkLTE=", "marked-1"),
+        ("marked-1", "bWFya2VkLTE="),
+        ("marked-1\n", "marked-1"),
+        ("marked@1", "db://user:marked%401@host"),
+        ("marked 1+", "?password=marked+1%2b"),
+    ];
+    for (secret, copy) in cases {
+        let desired = json!({"secret": secret, "note": "plain"});
+        let live = json!({"secret": secret, "note": copy, copy: 1});
+        let report = differ([Rule::secret("/secret")])
+            .diff(&desired, &live)
+            .into_report()
+            .to_string();
+        assert!(
+            report.contains("plain") && !report.contains("marked") && !report.contains("bWFy"),
+            "{report}"
+        );
+    }
+}
