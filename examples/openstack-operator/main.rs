@@ -29,6 +29,8 @@ use reconcile::Context;
 use resources::ServiceResource;
 
 const NAME: &str = "openstack-operator";
+/// This is more than any service has, and keeps one tenant from using up the operator's memory.
+const MOST_OPTIONS: usize = 3000;
 
 /// WATCH_NAMESPACE, WATCH_NAMESPACE_SELECTOR and OPERATOR_ID set the scope and the shard.
 #[derive(Parser)]
@@ -97,7 +99,7 @@ async fn main() -> Result<()> {
     );
     let context = Arc::new(Context {
         occ,
-        renderer: Renderer::new().self_contained(),
+        renderer: Renderer::new().self_contained().option_limit(MOST_OPTIONS),
         metrics: Metrics::default(),
         runs_migrations: arguments.migrate,
     });

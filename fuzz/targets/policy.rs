@@ -24,6 +24,8 @@ fn property(text: &str) {
     for finding in warnings
         .iter()
         .filter(|finding| finding.code() == "allows-everyone")
+        // Each evaluation may walk all rules.
+        .take(8)
     {
         let name = finding.place().unwrap()[1..]
             .replace("~1", "/")

@@ -35,7 +35,8 @@ pub(super) fn reclassify_absence(error: Error, kind: ErrorKind) -> Error {
 pub(super) fn convert(what: &str, error: kube::Error, in_doubt: ErrorKind) -> Error {
     match error {
         kube::Error::Api(status) => from_status(what, &status, in_doubt),
-        kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => malformed_answer(what, in_doubt),
+        kube::Error::SerdeError(error) => malformed_answer(what, &error, in_doubt),
+        kube::Error::FromUtf8(error) => malformed_answer(what, &error, in_doubt),
         kube::Error::BuildRequest(error) => {
             Error::new(ErrorKind::Invalid, format!("cannot {what}: {error}"))
         }
@@ -48,8 +49,18 @@ pub(super) fn convert(what: &str, error: kube::Error, in_doubt: ErrorKind) -> Er
 }
 
 /// It leaves out serde's message, which would quote the content, and that may be a Secret's.
-pub(super) fn malformed_answer(what: &str, in_doubt: ErrorKind) -> Error {
-    Error::new(in_doubt, format!("cannot {what}: the answer is malformed"))
+/// serde's own message may quote a secret.
+pub(super) fn malformed_answer(
+    what: &str,
+    error: &dyn std::error::Error,
+    in_doubt: ErrorKind,
+) -> Error {
+    let problem = if error.to_string().starts_with("recursion limit") {
+        "it is nested more than 127 levels deep; flatten it, and look at its managedFields too"
+    } else {
+        "the answer is malformed"
+    };
+    Error::new(in_doubt, format!("cannot {what}: {problem}"))
 }
 
 pub(super) fn throttled(what: &str, pause: Duration) -> Error {

@@ -138,7 +138,8 @@ impl<K> Objects<K> {
 }
 
 fn parse<T: DeserializeOwned>(json: &[u8], what: &str, access: Access) -> Result<T, Error> {
-    serde_json::from_slice(json).map_err(|_| errors::malformed_answer(what, access.in_doubt()))
+    serde_json::from_slice(json)
+        .map_err(|error| errors::malformed_answer(what, &error, access.in_doubt()))
 }
 
 impl<K: Resource + DeserializeOwned> Objects<K> {

@@ -253,8 +253,10 @@ impl Pass {
                 return true;
             }
             let mut desired = desired.clone();
-            managed_fields::drop_omitted_zeros(&mut desired, live, owned);
-            differ.diff(&desired, live).report().is_in_sync()
+            let mut live = live.clone();
+            managed_fields::drop_items_of_others(&mut live, owned);
+            managed_fields::drop_omitted_zeros(&mut desired, &live, owned);
+            differ.diff(&desired, &live).report().is_in_sync()
         };
         let desired_metadata = settable_metadata(&desired.metadata);
         let live_metadata = settable_metadata(&live.metadata);

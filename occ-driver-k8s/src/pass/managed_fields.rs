@@ -1,5 +1,5 @@
 //! What the server's record of field ownership tells an apply. In that record a field is `f:NAME`, and an item of a
-//! keyed list is `k:` and its keys as JSON.
+//! keyed list is `k:` and its keys as JSON. An item of a set is `v:` and its value.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry};
 use serde_json::{Value, json};
@@ -47,6 +47,32 @@ pub(super) fn drop_omitted_zeros(desired: &mut Value, live: &Value, owned: &Valu
         }
         _ => {}
     }
+}
+
+/// Removes from `live` the items that others have added to lists which several managers share, such as a sidecar.
+/// An apply would leave them, so they are no reason for one.
+pub(super) fn drop_items_of_others(live: &mut Value, owned: &Value) {
+    match live {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                drop_items_of_others(value, &owned[format!("f:{name}")]);
+            }
+        }
+        Value::Array(items) if has_entry_starting_with(owned, "k:") => items.retain_mut(|item| {
+            let owned = owned_item(owned, item);
+            drop_items_of_others(item, owned);
+            !owned.is_null()
+        }),
+        Value::Array(items) if has_entry_starting_with(owned, "v:") => {
+            items.retain(|item| owned.get(format!("v:{item}")).is_some());
+        }
+        _ => {}
+    }
+}
+
+fn has_entry_starting_with(owned: &Value, prefix: &str) -> bool {
+    let mut entries = owned.as_object().into_iter().flatten();
+    entries.any(|(entry, _)| entry.starts_with(prefix))
 }
 
 fn is_zero(value: &Value) -> bool {

@@ -112,7 +112,12 @@ impl Sources {
             Change::Listing(object) => self.config_map_listing = Some(object),
             Change::Listed => self.read_list(earlier_listing),
             Change::Applied(object) => self.read_list(Some(object)),
-            Change::Deleted(_) => self.read_list(None),
+            Change::Deleted(_) => {
+                tracing::warn!(
+                    "the ConfigMap that lists namespaces was deleted, which counts as an empty list"
+                );
+                self.read_list(None);
+            }
             Change::Failed { .. } => {}
         }
     }

@@ -31,6 +31,7 @@ use crate::{
 const AFTER_A_PANIC: Duration = Duration::from_secs(60);
 /// A pass that is only waiting reports its time limit by itself, and gets this long to do so.
 const GRACE: Duration = Duration::from_secs(2);
+const WHILE_OVERDUE: Duration = Duration::from_secs(5);
 /// That of a main thread. A debug build's futures can overflow the 2 MiB that other threads get.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -123,10 +124,17 @@ impl<K: Reconciled> Worker<K> {
             ?time_limit,
             "the reconcile has passed its time limit, and still runs"
         );
-        self.report(turn, object, too_slow(time_limit)).await;
-        tokio::select! {
-            ending = ended => ending,
-            () = self.lineup.closed() => Ok(Ending::Cancelled),
+        let reference = reference_to(object.meta());
+        loop {
+            // A corrected spec, or a new object of this name, has to wait too and must be told why.
+            if let Some(latest) = self.store.get(&reference) {
+                self.report(turn, &latest, too_slow(time_limit)).await;
+            }
+            tokio::select! {
+                ending = &mut ended => return ending,
+                () = self.lineup.closed() => return Ok(Ending::Cancelled),
+                () = tokio::time::sleep(WHILE_OVERDUE) => {}
+            }
         }
     }
 

@@ -43,6 +43,7 @@ impl Blueprint<'_> {
             .map(|name| self.generated_file(name))
             .collect();
         oslo_files.extend(self.overlays());
+        self.check_option_limit(&oslo_files)?;
         let effective = self.effective_options(&oslo_files);
 
         for oslo_file in &oslo_files {
@@ -72,6 +73,28 @@ impl Blueprint<'_> {
             effective,
             protection: self.protection,
         })
+    }
+
+    fn check_option_limit(&self, files: &[OsloFile]) -> Result<(), Finding> {
+        let limit = self.renderer.option_limit;
+        let mut count = 0;
+        for file in files {
+            for users in &file.users {
+                count += users.option_count;
+                if count > limit {
+                    let message = format!(
+                        "with these, overrides and overlays set more options than the operator's limit of {limit}"
+                    );
+                    let finding = Finding::error(
+                        "too-large",
+                        message,
+                        "leave out those that keep their default",
+                    );
+                    return Err(finding.in_layer(users.layer.name()).in_file(&file.name));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The findings of a refused spec, with fitting remedies and no warning about an option that is refused anyway.

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding,
-    format::{Format, without_bom},
+    format::{Format, FormatExt, without_bom},
     merge::{Layer, Layers, Merged, Origin},
     model::Pointer,
 };
 use serde_json::{Value, json};
 
-use crate::{oslo::OsloConfig, sections::values};
+use crate::{
+    oslo::OsloConfig,
+    sections::{options, values},
+};
 
 /// What stands for a secret's value.
 pub(super) const HIDDEN: &str = "(hidden)";
@@ -19,22 +22,31 @@ pub(super) const HIDDEN: &str = "(hidden)";
 #[derive(Clone, Debug)]
 pub(super) struct UserLayer {
     pub(super) layer: Layer,
+    pub(super) option_count: usize,
     lines: BTreeMap<Pointer, usize>,
 }
 
 impl UserLayer {
     pub(super) fn of_values(name: &str, values: Value) -> Self {
         Self {
+            option_count: options(&values).count(),
             layer: Layer::from_value(name, values),
             lines: BTreeMap::new(),
         }
     }
 
     pub(super) fn of_text(name: &str, text: &str) -> Self {
-        Self {
+        let mut layer = Self {
             layer: Layer::text(name, text),
-            lines: OsloConfig.lines(without_bom(text)),
+            option_count: 0,
+            lines: BTreeMap::new(),
+        };
+        // The places in a text that is past a limit may be far larger than the text.
+        if let Ok(document) = OsloConfig.parse(text) {
+            layer.option_count = options(&document).count();
+            layer.lines = OsloConfig.lines(without_bom(text));
         }
+        layer
     }
 }
 

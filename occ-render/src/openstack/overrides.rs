@@ -172,9 +172,11 @@ impl Blueprint<'_> {
                     .and_then(|place| place.parse::<occ_core::model::Pointer>().ok());
                 place.is_some_and(|place| place.keys().any(|rule| inline.contains_key(&*rule)))
             });
-        self.findings.extend(locate(
-            Findings::from_iter(of_stored).on_lines(&OsloPolicy.lines(text)),
-        ));
+        if !of_stored.is_empty() {
+            self.findings.extend(locate(
+                Findings::from_iter(of_stored).on_lines(&OsloPolicy.lines(text)),
+            ));
+        }
         self.findings.extend(
             of_inline
                 .into_iter()

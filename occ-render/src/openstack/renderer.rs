@@ -23,6 +23,7 @@ pub struct Renderer {
     pub(super) catalogue: Option<Arc<Catalogue>>,
     pub(super) is_self_contained: bool,
     pub(super) mounted_paths: Vec<String>,
+    pub(super) option_limit: usize,
 }
 
 impl Default for Renderer {
@@ -33,6 +34,7 @@ impl Default for Renderer {
             catalogue: None,
             is_self_contained: false,
             mounted_paths: Vec::new(),
+            option_limit: usize::MAX,
             overlay_label: "c5c3.io/config-overlay".into(),
             resolver: Arc::new(|_, namespace, name| Ok(vec![format!("{name}.{namespace}.svc")])),
         }
@@ -94,6 +96,16 @@ impl Renderer {
     pub fn already_mounted(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.mounted_paths.extend(paths.into_iter().map(Into::into));
         self
+    }
+
+    /// Refuses a spec whose overrides and overlays together set more options than this. Each option takes a few
+    /// kilobytes of memory while it is rendered, so set this if tenants share an operator. By default only the size of
+    /// the files is limited.
+    pub fn option_limit(self, option_limit: usize) -> Self {
+        Self {
+            option_limit,
+            ..self
+        }
     }
 
     /// Changes the label that marks a ConfigMap as an overlay, from `c5c3.io/config-overlay`.

@@ -23,7 +23,9 @@ pub struct OsloConfig;
 impl OsloConfig {
     /// What oslo.config reads in a way that the author of `text` hardly meant.
     pub fn warnings(text: &str) -> Findings {
-        let document = Self.parse(text).unwrap_or_default();
+        let Ok(document) = Self.parse(text) else {
+            return Findings::new();
+        };
         let judge = |(section, key, value)| {
             Some(surprise(section, key, value)?.at(Pointer::from_keys([section, key])))
         };
@@ -160,6 +162,12 @@ impl Format for OsloConfig {
 
 /// oslo.config trims and splits names in many ways, so an unusual one may turn into a protected one.
 pub(crate) fn check_name(name: &str) -> Result<(), Finding> {
+    // Each `$` reference in a section is looked up under the section's name.
+    const MOST_BYTES: usize = 1024;
+    if name.len() > MOST_BYTES {
+        let message = format!("the name is longer than the limit of {MOST_BYTES} bytes");
+        return Err(Finding::error("too-large", message, "shorten it"));
+    }
     match !name.is_empty()
         && name
             .bytes()

@@ -14,6 +14,8 @@ use occ_render::{
 };
 use serde_json::{Value, json};
 
+use crate::services::{manifest, overlay, render, renderer};
+
 const TEXT_LIMIT: usize = 16 << 20;
 
 /// As many copies as the limit on text allows.
@@ -142,4 +144,39 @@ fn a_long_name_over_many_keys() {
             }
         }
     });
+}
+
+#[test]
+fn a_long_section_name_in_a_services_overrides() {
+    within_a_gibibyte(|| {
+        let section = "s".repeat(300_000);
+        let keys: String = (0..9000).map(|key| format!("k{key} = v\n")).collect();
+        let references = format!("k = {}", "$v ".repeat(9000));
+        for options in [keys, references] {
+            let text = format!("[{section}]\n{options}");
+            assert!(OsloConfig::warnings(&text).len() <= 1);
+            let refused = render("Keystone", json!({"customConfig": text}), &[]).unwrap_err();
+            assert!(refused.iter().any(|finding| finding.code() == "too-large"));
+        }
+    });
+}
+
+#[test]
+fn more_options_than_an_operator_allows() {
+    let changes = json!({"configOverrides": {"keystone.conf": {"a": {"b": 1}}}, "customConfig": "[a]\nc = 1"});
+    let manifest = manifest(
+        "Keystone",
+        changes,
+        &[overlay("keystone", "more.conf", "[a]\nd = 1")],
+    )
+    .unwrap();
+    assert!(manifest.render(&renderer().option_limit(3)).is_ok());
+    let refused = manifest
+        .render(&renderer().option_limit(2))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refused.contains("more.conf") && refused.contains("limit of 2"),
+        "{refused}"
+    );
 }

@@ -192,6 +192,15 @@ async fn reconciles_that_block_or_hang_in_every_slot_hold_up_neither_the_lease_n
     assert_eq!(lease().await.lease_transitions, Some(0));
     operator.serves_a_new_widget("good").await;
 
+    operator.space.kubectl("delete widget blocks-2").unwrap();
+    operator
+        .space
+        .create::<Widget>("blocks-2", json!({"spec": {}}))
+        .await;
+    operator
+        .reports("blocks-2", "False the operator's work")
+        .await;
+
     operator.context.is_unblocked.store(true, Ordering::Relaxed);
     operator.reports("blocks-1", "True").await;
 }

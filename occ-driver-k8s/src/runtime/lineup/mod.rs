@@ -40,7 +40,32 @@ pub(super) struct Trigger {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Ticket {
     urgency: Urgency,
+    round: u64,
     number: u64,
+}
+
+/// Namespaces take turns within one urgency, so that one tenant's many objects do not keep another's waiting.
+#[derive(Default)]
+struct Rounds {
+    /// That of the object which started last.
+    current: u64,
+    /// By namespace, the last round in which it has an object.
+    booked: HashMap<Option<String>, u64>,
+}
+
+impl Rounds {
+    fn book(&mut self, namespace: &Option<String>) -> u64 {
+        let booked = self.booked.entry(namespace.clone()).or_default();
+        *booked = self.current.max(*booked) + 1;
+        *booked
+    }
+
+    fn advance_to(&mut self, round: u64) {
+        if round > self.current {
+            self.current = round;
+            self.booked.retain(|_, booked| *booked > round);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -70,6 +95,7 @@ struct Member {
 struct State<K: Reconciled> {
     members: HashMap<ObjectRef<K>, Member>,
     waiting: BTreeMap<Ticket, ObjectRef<K>>,
+    rounds: BTreeMap<Urgency, Rounds>,
     last_number: u64,
     limit: usize,
     running: usize,
@@ -110,6 +136,7 @@ impl<K: Reconciled> Lineup<K> {
         let state = State {
             members: HashMap::new(),
             waiting: BTreeMap::new(),
+            rounds: BTreeMap::new(),
             last_number: 0,
             limit: usize::MAX,
             running: 0,
@@ -282,6 +309,11 @@ impl<K: Reconciled> State<K> {
         self.last_number += 1;
         let ticket = Ticket {
             urgency,
+            round: self
+                .rounds
+                .entry(urgency)
+                .or_default()
+                .book(&reference.namespace),
             number: self.last_number,
         };
         self.members.entry(reference.clone()).or_default().stage = Stage::Waiting(ticket);
@@ -307,6 +339,10 @@ impl<K: Reconciled> State<K> {
         if gives_way && ticket.urgency != Urgency::Change && self.running > 0 {
             return None;
         }
+        self.rounds
+            .entry(ticket.urgency)
+            .or_default()
+            .advance_to(ticket.round);
         self.waiting.remove_entry(&ticket)
     }
 

@@ -126,3 +126,29 @@ fn slow_objects_leave_half_of_the_slots_to_the_others() {
     drop(first);
     assert_eq!(bench.next_slot().unwrap().reference.name, "slow-2");
 }
+
+#[test]
+fn namespaces_take_turns() {
+    let mut bench = Bench::with_limit(1);
+    let running = bench.start("running");
+    for (namespace, name) in [
+        ("a", "a1"),
+        ("a", "a2"),
+        ("a", "a3"),
+        ("b", "b1"),
+        ("b", "b2"),
+    ] {
+        let trigger = Trigger {
+            urgency: Urgency::Change,
+            cause: None,
+        };
+        bench
+            .lineup
+            .trigger(&ObjectRef::new(name).within(namespace), trigger);
+    }
+    bench.ring();
+    drop(running);
+    for name in ["a1", "b1", "a2", "b2", "a3"] {
+        assert_eq!(bench.next_slot().unwrap().reference.name, name);
+    }
+}

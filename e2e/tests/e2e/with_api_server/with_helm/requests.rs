@@ -111,6 +111,22 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
     );
     assert_eq!(operator.passes().await, passes);
 
+    let port = r#"[{"op":"add","path":"/spec/ports/0","value":{"port":9100,"name":"metrics"}}]"#;
+    team.kubectl(&format!(
+        "patch service keystone-api --type json --patch {port}"
+    ))
+    .unwrap();
+    let sidecar =
+        r#"{"spec":{"template":{"spec":{"containers":[{"name":"side","image":"side"}]}}}}"#;
+    team.kubectl(&format!("patch deployment keystone-api --patch {sidecar}"))
+        .unwrap();
+    until(async || operator.passes().await > passes).await;
+    assert_at_most(
+        0,
+        "somebody's own port and sidecar",
+        &meter.take_when_quiet(&operator).await,
+    );
+
     keystone.change(quota(1), "Applied").await;
     assert_at_most(12, "one change", &meter.take_when_quiet(&operator).await);
 
