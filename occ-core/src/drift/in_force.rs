@@ -99,6 +99,11 @@ impl<'r> InForce<'r> {
         self.has(|effect| matches!(effect, Effect::Ignore))
     }
 
+    /// Whether some item of the list here may be ignored wherever it stands.
+    pub(super) fn may_ignore_items(&self) -> bool {
+        !self.is_bare() && (self.cursor.has_selectors() || self.item(None, &Value::Null).ignores())
+    }
+
     pub(super) fn default_value(&self) -> Option<&'r Value> {
         self.find(|effect| {
             if let Effect::Default(value) = effect {

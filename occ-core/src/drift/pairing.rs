@@ -4,9 +4,13 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::{in_force::InForce, rule::Effect, walk::agree};
 use crate::model::{Pointer, value::Identity};
+
+/// Up to this length, comparing keys one by one is quicker than hashing them.
+const SHORT_LIST: usize = 4;
 
 /// The items of a list that are compared, each after its index.
 pub(super) type Items<'a> = Vec<(usize, &'a Value)>;
@@ -20,10 +24,11 @@ pub(super) struct Pairing {
 
 /// Leaves out the items that are ignored wherever they stand, so that they shift no other item.
 pub(super) fn compared<'a>(list: &'a [Value], rules: &InForce<'_>) -> Items<'a> {
-    list.iter()
-        .enumerate()
-        .filter(|(_, item)| rules.is_bare() || !rules.item(None, item).ignores())
-        .collect()
+    let mut items: Items<'a> = list.iter().enumerate().collect();
+    if rules.may_ignore_items() {
+        items.retain(|(_, item)| !rules.item(None, item).ignores());
+    }
+    items
 }
 
 pub(super) fn pair(ours: &Items<'_>, theirs: &Items<'_>, rules: &InForce<'_>) -> Pairing {
@@ -59,15 +64,25 @@ fn by_key(
     by: &[String],
     rules: &InForce<'_>,
 ) -> Option<Vec<Option<usize>>> {
-    let may_mask = rules.may_mask();
+    if rules.may_mask() {
+        let has_masked_key =
+            |&(_, item): &(usize, _)| by.iter().any(|field| is_masked(item, field, rules));
+        if theirs.iter().any(has_masked_key) {
+            return None;
+        }
+    }
+    if ours.len().max(theirs.len()) <= SHORT_LIST {
+        return by_key_without_a_table(ours, theirs, by);
+    }
+
     let mut positions = HashMap::with_capacity_and_hasher(theirs.len(), Default::default());
     for (position, (_, item)) in theirs.iter().enumerate() {
-        let is_masked = |field: &String| is_masked(item, field, rules);
-        let key = Identity::by(by, item).filter(|_| !may_mask || !by.iter().any(is_masked))?;
-        positions
-            .insert(key, Some(position))
-            .is_none()
-            .then_some(())?;
+        if positions
+            .insert(Identity::by(by, item)?, Some(position))
+            .is_some()
+        {
+            return None;
+        }
     }
     // A key that we have used maps to `None`, which reveals a repeat on our side.
     let partner = |&(_, item): &(usize, _)| match positions.insert(Identity::by(by, item)?, None) {
@@ -75,6 +90,24 @@ fn by_key(
         partner => Some(partner.flatten()),
     };
     ours.iter().map(partner).collect()
+}
+
+fn by_key_without_a_table<'a>(
+    ours: &Items<'a>,
+    theirs: &Items<'a>,
+    by: &'a [String],
+) -> Option<Vec<Option<usize>>> {
+    let distinct_keys = |items: &Items<'a>| {
+        let mut keys = SmallVec::<[Identity<'a>; SHORT_LIST]>::new();
+        for (_, item) in items {
+            let key = Identity::by(by, item).filter(|key| !keys.contains(key))?;
+            keys.push(key);
+        }
+        Some(keys)
+    };
+    let their_keys = distinct_keys(theirs)?;
+    let partner = |key| their_keys.iter().position(|theirs| theirs == key);
+    Some(distinct_keys(ours)?.iter().map(partner).collect())
 }
 
 fn is_masked(item: &Value, field: &str, list_rules: &InForce<'_>) -> bool {

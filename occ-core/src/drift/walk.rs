@@ -1,5 +1,7 @@
 //! The lock-step walk over the desired and the live document. Lists are in `lists`.
 
+use std::cmp::Ordering;
+
 use serde_json::{Map, Value};
 
 use super::{
@@ -11,7 +13,7 @@ use super::{
     units::{duration, quantity},
 };
 use crate::{
-    format::{FormatExt, sorted_entries},
+    format::FormatExt,
     model::{Pointer, value::same},
 };
 
@@ -67,7 +69,7 @@ impl Trail<'_> {
                 pointer.push(&index(desired, live).to_string());
             }
             Self::Embedded(outer) if through_embedded => pointer = outer.pointer(true, index),
-            Self::Root | Self::Embedded(_) => pointer = Pointer::root(),
+            Self::Root | Self::Embedded(_) => pointer = Pointer::root_with_room(),
         }
         pointer
     }
@@ -275,15 +277,23 @@ impl Walk {
         live: &Map<String, Value>,
         at: &Place<'_, '_>,
     ) {
-        let mut in_step = desired.len() == live.len();
         let mut unequal = Vec::new();
-        let mut live_entries = live.iter();
+        // Both maps are usually sorted, so walking them side by side saves a look-up for each key.
+        let mut live_entries = live.iter().peekable();
+        let mut passed_over = Vec::new();
         for (key, ours) in desired {
-            let beside = live_entries
-                .next()
-                .filter(|(live_key, _)| *live_key == key)
-                .map(|(_, theirs)| theirs);
-            in_step &= beside.is_some();
+            let mut beside = None;
+            while let Some(&(live_key, theirs)) = live_entries.peek() {
+                match live_key.cmp(key) {
+                    Ordering::Less => passed_over.extend(live_entries.next()),
+                    Ordering::Equal => {
+                        beside = Some(theirs);
+                        live_entries.next();
+                        break;
+                    }
+                    Ordering::Greater => break,
+                }
+            }
             let theirs = beside.or_else(|| live.get(key));
             // The walk scans a list's items anyway, and finds nothing in one that is strictly the same.
             let is_long_list = ours
@@ -294,11 +304,10 @@ impl Walk {
                 unequal.push((key, Some(ours), theirs));
             }
         }
-        if !in_step {
-            let only_live = sorted_entries(live)
-                .into_iter()
-                .filter(|(key, _)| !desired.contains_key(*key));
-            unequal.extend(only_live.map(|(key, theirs)| (key, None, Some(theirs))));
+        for (key, theirs) in passed_over.into_iter().chain(live_entries) {
+            if !desired.contains_key(key) {
+                unequal.push((key, None, Some(theirs)));
+            }
         }
         unequal.sort_by_key(|(key, ..)| *key);
         for (key, desired, live) in unequal {

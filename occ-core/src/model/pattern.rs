@@ -173,9 +173,16 @@ impl<'a, T> Cursor<'a, T> {
         self.matches().next().is_some()
     }
 
+    /// Whether the step into a list item depends on that item's content.
+    pub(crate) fn has_selectors(&self) -> bool {
+        self.active
+            .iter()
+            .any(|node| !self.patterns.nodes[*node].selectors.is_empty())
+    }
+
     /// Whether some pattern that is still active has a payload that passes `test`.
     pub(crate) fn can_reach(&self, test: impl Fn(&T) -> bool) -> bool {
-        let mut pending = self.active.to_vec();
+        let mut pending = SmallVec::<[usize; 16]>::from_slice(&self.active);
         while let Some(node) = pending.pop().map(|node| &self.patterns.nodes[node]) {
             if node.payloads.iter().any(&test) {
                 return true;
@@ -183,9 +190,10 @@ impl<'a, T> Cursor<'a, T> {
             pending.extend(
                 node.keys
                     .values()
-                    .chain(node.selectors.values().flat_map(HashMap::values)),
+                    .chain(node.selectors.values().flat_map(HashMap::values))
+                    .copied(),
             );
-            pending.extend(node.any_one.iter().chain(&node.any_depth));
+            pending.extend(node.any_one.into_iter().chain(node.any_depth));
         }
         false
     }

@@ -35,6 +35,11 @@ impl Pointer {
         pointer
     }
 
+    /// The root, with room for the keys that will be pushed.
+    pub(crate) fn root_with_room() -> Self {
+        Self(String::with_capacity(48))
+    }
+
     pub(crate) fn push(&mut self, key: &str) {
         self.0.push('/');
         self.0.push_str(jsonptr::Token::new(key).encoded());
