@@ -39,7 +39,7 @@ async fn reconcile(app: Arc<AppConfig>, occ: Arc<Occ>) -> Result<Action, Error> 
 }
 
 fn settings() -> Result<Settings, Finding> {
-    Ok(Settings::new(NAME)?.prune_snapshots(1))
+    Settings::new(NAME)
 }
 
 /// Prints the CRD and the ClusterRoles, for `kubectl apply`.

@@ -11,7 +11,7 @@ mod workloads;
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{ArgAction, Parser};
 use k8s_openapi::api::{
     apps::v1::Deployment,
     batch::v1::Job,
@@ -51,7 +51,8 @@ struct Arguments {
     #[arg(long)]
     migrate: bool,
     /// Go back to the last healthy files if pods crash on new ones, or do not get ready
-    #[arg(long)]
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = true, default_missing_value = "true")]
     roll_back: bool,
     /// Lock targets against other writers under Enforce
     #[arg(long)]
@@ -88,8 +89,8 @@ async fn main() -> Result<()> {
     if arguments.print_rules {
         return print(&manifests::rules(&settings)?);
     }
-    if arguments.roll_back {
-        settings = settings.roll_back();
+    if !arguments.roll_back {
+        settings = settings.without_rollback();
     }
     tracing_subscriber::fmt().json().init();
 

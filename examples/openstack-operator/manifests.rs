@@ -39,7 +39,6 @@ pub(crate) fn rules(settings: &Settings) -> Result<Value, Finding> {
         "namespace": namespace_rules(settings),
         "home": rbac::merge([settings.home_rules(), rbac::elect_leader()]),
         "discovery": rbac::discover_namespaces(),
-        "rollBack": rbac::roll_back(),
         "webhook": {
             "registration": rbac::register_webhook(&webhook),
             "authority": rbac::keep_webhook_authority(&webhook),

@@ -66,7 +66,9 @@ async fn run_service<K: ServiceResource>(
     if context.runs_migrations && !migrate(pass, &workloads).await? {
         return Ok(());
     }
-    apply_components(pass, &workloads).await
+    apply_components(pass, &workloads).await?;
+    pass.retire_the_rest();
+    Ok(())
 }
 
 /// Starts the database migration if it is due, and says whether it is done.

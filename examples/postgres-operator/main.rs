@@ -3,6 +3,7 @@
 
 mod reload;
 mod spec;
+mod storage;
 mod workload;
 
 use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
@@ -22,6 +23,7 @@ use occ::{
 use reload::ThroughSql;
 use serde_json::json;
 use spec::Postgres;
+use storage::Storage;
 
 const NAME: &str = "postgres-operator";
 
@@ -31,10 +33,10 @@ struct Arguments {
     /// Print the CRD and the ClusterRole, and exit
     #[arg(long)]
     print_manifests: bool,
-    /// How long all servers must be ready before their files count as healthy
+    /// How long a server must be ready before its files count as healthy
     #[arg(long, default_value_t = 30)]
     healthy_seconds: u64,
-    /// How long a server may take to reload, before it is restarted
+    /// How long a server may stay on its earlier files, before it counts as having refused the new ones
     #[arg(long, default_value_t = 120)]
     reload_seconds: u64,
     /// How long a leader that vanished blocks the next
@@ -57,11 +59,23 @@ async fn reconcile(db: Arc<Postgres>, occ: Arc<Occ>) -> Result<Action, Error> {
         if let Ok(password) = password.clone() {
             pass.reload_with("config", ThroughSql { password });
         }
-        let Some(config) = pass.sync("config", db.spec.files(password)).await? else {
+        let existing = pass.get::<StatefulSet>(&db.name_any()).await?;
+        let storage = Storage::of(&db, existing.as_ref())?;
+        storage.report(pass);
+        let files = db.spec.files(password);
+        if storage == Storage::AtRisk {
+            // While the spec is invalid, `sync` would still restart the servers for a new password.
+            files.clone()?;
+        }
+        let Some(config) = pass.sync("config", files).await? else {
             return Ok(());
         };
-        let mut servers = workload::stateful_set(&db)?;
+        let mut servers = workload::stateful_set(&db, storage, existing.as_ref())?;
         config.mount_at("/etc/postgresql").apply_to(&mut servers)?;
+        if storage == Storage::AtRisk && workload::would_restart(existing.as_ref(), &servers) {
+            pass.wait("this change needs a restart, which would lose the data; see the condition DataKept");
+            return Ok(());
+        }
         pass.apply(servers).await?;
         Ok(())
     })
@@ -80,8 +94,6 @@ fn validator() -> Validator<Postgres> {
 async fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     let settings = Settings::new(NAME)?
-        .prune_snapshots(1)
-        .roll_back()
         .healthy_after(Duration::from_secs(arguments.healthy_seconds))
         .reload_within(Duration::from_secs(arguments.reload_seconds));
     let namespace_rules = rbac::merge([

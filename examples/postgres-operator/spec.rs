@@ -35,7 +35,7 @@ use serde_json::{Value, json};
     printcolumn = r#"{"name": "Pods", "type": "string", "jsonPath": ".status.conditions[?(@.type=='PodsCurrent')].message"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.storage) == has(oldSelf.storage) && (!has(self.storage) || self.storage == oldSelf.storage)",
+    "rule": "self.storage == oldSelf.storage",
     "message": "storage cannot be changed; create a new object for that",
 }]))]
 #[serde(rename_all = "camelCase")]
@@ -55,8 +55,12 @@ pub(crate) struct PostgresSpec {
     /// Rules for pg_hba.conf. A connection that none of them matches needs a password.
     #[serde(default)]
     pub(crate) hba: Vec<String>,
-    /// The size of each server's volume, such as 10Gi. Without it, the data ends with the pod. It cannot be changed.
-    pub(crate) storage: Option<Quantity>,
+    /// The size of each server's volume. It cannot be changed.
+    #[serde(default = "one_gibibyte")]
+    pub(crate) storage: Quantity,
+    /// Gives the servers no volume, so that each restart loses the data.
+    #[serde(default)]
+    pub(crate) ephemeral: bool,
     /// Whether changes of this spec are applied to the files.
     #[serde(default)]
     pub(crate) management_policy: ManagementPolicy,
@@ -64,6 +68,10 @@ pub(crate) struct PostgresSpec {
 
 fn user_of_the_official_image() -> u32 {
     999
+}
+
+fn one_gibibyte() -> Quantity {
+    Quantity("1Gi".to_owned())
 }
 
 fn one() -> u16 {
@@ -136,7 +144,7 @@ impl PostgresSpec {
             .file(settings)
             .file(rules)
             .reloads(["pg_hba.conf"])
-            .secret("password", password)
+            .secret("password", password.and_then(refuse_empty))
             .overrides(
                 "spec.parameters",
                 &ConfigOverrides::new().with("postgresql.conf", users_settings),
@@ -147,4 +155,17 @@ impl PostgresSpec {
             )
             .render()
     }
+}
+
+/// PostgreSQL takes an empty password to mean that the role has none.
+fn refuse_empty(password: SecretValue) -> Result<SecretValue, Finding> {
+    if password.expose().is_empty() {
+        let remedy = "put a password under the key `password` of the Secret NAME-password";
+        return Err(Finding::error(
+            "invalid-field",
+            "the password is empty",
+            remedy,
+        ));
+    }
+    Ok(password)
 }

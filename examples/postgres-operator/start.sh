@@ -4,15 +4,27 @@ set -eu
 
 [ -s "$PGDATA/PG_VERSION" ] || initdb --username=postgres --encoding=UTF8 --auth=trust --no-instructions
 
-# The operator logs in as `reloader`, who may reload the server and see whether that has worked.
-postgres --single -j -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null <<'SQL'
+# ALTER SYSTEM would win over the managed file without the operator's knowledge. From version 17 on it can be
+# forbidden. That comes first, so that a user's own `allow_alter_system` wins.
+{
+  if postgres --describe-config | grep -q '^allow_alter_system'; then echo 'allow_alter_system = off'; fi
+  echo "include '/etc/postgresql/postgresql.conf'"
+} >/run/postgresql/postgresql.conf
+set -- -c config_file=/run/postgresql/postgresql.conf -c data_directory="$PGDATA"
+
+# The operator logs in as `reloader`, who may reload the server and see whether that has worked. It must get in even
+# after a setting has locked all others out, so that it can take that setting back.
+postgres --single -j "$@" -c exit_on_error=on -c log_min_error_statement=panic -c default_transaction_read_only=off \
+  -c statement_timeout=0 -c session_preload_libraries= -c local_preload_libraries= postgres >/dev/null <<'SQL'
 DO LANGUAGE plpgsql 'BEGIN
   IF to_regrole(''reloader'') IS NULL THEN CREATE ROLE reloader LOGIN; END IF;
   EXECUTE format(''ALTER ROLE postgres PASSWORD %1$L; ALTER ROLE reloader PASSWORD %1$L'',
     pg_read_file(''/etc/postgresql/password''));
+  ALTER ROLE reloader SET session_preload_libraries FROM CURRENT;
+  ALTER ROLE reloader SET statement_timeout FROM CURRENT;
   GRANT EXECUTE ON FUNCTION pg_reload_conf, pg_show_all_file_settings, pg_hba_file_rules TO reloader;
   GRANT SELECT ON pg_file_settings, pg_hba_file_rules TO reloader;
 END';
 SQL
 
-exec postgres -c config_file=/etc/postgresql/postgresql.conf -c data_directory="$PGDATA"
+exec postgres "$@"

@@ -34,6 +34,7 @@ async fn reconcile(ensemble: Arc<Ensemble>, occ: Arc<Occ>) -> Result<Action, Err
                 names.insert(name);
             }
         }
+        pass.retire_the_rest();
         Ok(())
     })
     .await
@@ -60,8 +61,7 @@ async fn run_group(
 async fn main() -> anyhow::Result<()> {
     let settings = Settings::new(NAME)?
         .without_secrets()
-        .prune_snapshots(1)
-        // With these two, a group that leaves the spec loses its files and its Deployment.
+        // With these two, `retire_the_rest` deletes the files and the Deployment of a group that has left the spec.
         .retire_targets()
         .retire::<Deployment>();
     let rules = rbac::merge([

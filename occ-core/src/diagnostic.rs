@@ -3,10 +3,12 @@
 use std::{
     collections::BTreeMap,
     fmt::{self, Write as _},
+    sync::Arc,
 };
 
 use serde::Serialize;
 
+use crate::files::Rendered;
 use crate::model::Pointer;
 
 /// Whether a [`Finding`] stops the work.
@@ -219,9 +221,14 @@ impl fmt::Display for OneLine<'_> {
 /// }
 /// assert_eq!(findings.into_warnings().unwrap_err().len(), 2);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(transparent)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    list: Vec<Finding>,
+    /// What a refused rendering has made all the same. A pass takes today's secrets and the formats from it.
+    #[serde(skip)]
+    pub(crate) unfinished: Option<Arc<Rendered>>,
+}
 
 impl Findings {
     /// No findings.
@@ -231,7 +238,7 @@ impl Findings {
 
     /// Adds a finding.
     pub fn push(&mut self, finding: Finding) {
-        self.0.push(finding);
+        self.list.push(finding);
     }
 
     /// Gives the value of a step that succeeded, or collects the findings of one that failed.
@@ -248,7 +255,15 @@ impl Findings {
     /// Changes every finding, usually to say where it arose.
     #[must_use]
     pub fn map(self, change: impl FnMut(Finding) -> Finding) -> Self {
-        self.into_iter().map(change).collect()
+        Self {
+            list: self.list.into_iter().map(change).collect(),
+            unfinished: self.unfinished,
+        }
+    }
+
+    /// Keeps only the findings that pass a test.
+    pub fn retain(&mut self, test: impl FnMut(&Finding) -> bool) {
+        self.list.retain(test);
     }
 
     /// Gives each finding the line of its place, from [`Format::lines`](crate::format::Format::lines).
@@ -289,29 +304,46 @@ impl Findings {
     }
 }
 
+impl PartialEq for Findings {
+    fn eq(&self, other: &Self) -> bool {
+        self.list == other.list
+    }
+}
+
+impl Eq for Findings {}
+
+impl fmt::Debug for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Findings").field(&self.list).finish()
+    }
+}
+
 impl std::ops::Deref for Findings {
     type Target = [Finding];
 
     fn deref(&self) -> &[Finding] {
-        &self.0
+        &self.list
     }
 }
 
 impl From<Finding> for Findings {
     fn from(finding: Finding) -> Self {
-        Self(vec![finding])
+        Self::from_iter([finding])
     }
 }
 
 impl Extend<Finding> for Findings {
     fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
-        self.0.extend(findings);
+        self.list.extend(findings);
     }
 }
 
 impl FromIterator<Finding> for Findings {
     fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
-        Self(findings.into_iter().collect())
+        Self {
+            list: findings.into_iter().collect(),
+            unfinished: None,
+        }
     }
 }
 
@@ -320,7 +352,7 @@ impl IntoIterator for Findings {
     type Item = Finding;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.list.into_iter()
     }
 }
 

@@ -27,7 +27,6 @@
 //! A problem with the input is a [`Finding`]. The `schemars` feature adds JSON schemas to the types that belong in a CRD.
 
 pub mod authorization;
-#[doc(hidden)]
 pub mod delivery;
 pub mod diagnostic;
 pub mod drift;

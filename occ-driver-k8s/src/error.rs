@@ -34,9 +34,15 @@ impl ReconcileError {
         Self(Error::other(error))
     }
 
-    /// Something that the object's user must correct. The status gives the reason `Invalid`.
+    /// Something that the object's user must correct. The status gives the reason `Invalid`. From a
+    /// [`Reload`](crate::Reload), it says that the program refuses the files.
     pub fn invalid(problem: impl fmt::Display) -> Self {
         Self(Error::new(ErrorKind::Invalid, problem.to_string()))
+    }
+
+    /// For a [`Reload`](crate::Reload): the program can take the files only when it starts.
+    pub fn needs_restart(reason: impl fmt::Display) -> Self {
+        Self(Error::needs_restart(reason.to_string()))
     }
 
     /// What kind of error this is.

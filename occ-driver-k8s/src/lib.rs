@@ -19,6 +19,7 @@ mod api;
     allow(dead_code, unreachable_pub, unused_imports)
 )]
 mod cache;
+mod clock;
 pub mod configuration;
 mod digest_key;
 mod environment;
@@ -33,7 +34,6 @@ pub mod rbac;
 mod records;
 mod references;
 mod reload;
-mod rollout;
 #[cfg(feature = "runtime")]
 pub mod runtime;
 mod settings;
@@ -61,4 +61,4 @@ pub use reload::Reload;
 pub use settings::Settings;
 pub use snapshots::{KubeSnapshots, SnapshotObjects};
 pub use target::ConfigMapTarget;
-pub use workload::Workload;
+pub use workload::{Progress, RolloutState, Workload};

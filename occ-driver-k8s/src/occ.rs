@@ -15,11 +15,8 @@ use occ_driver::Error;
 use tokio::sync::Mutex;
 
 use crate::{
-    ConfigMapTarget, KubeSnapshots, Pass, ReconcileError, Settings,
-    api::Server,
-    digest_key, owner_of,
-    pass::{LateReports, retire},
-    snapshots::HeldSnapshots,
+    ConfigMapTarget, KubeSnapshots, Pass, ReconcileError, Settings, api::Server, digest_key,
+    owner_of, pass::retire, snapshots::HeldSnapshots,
 };
 
 /// An operator's handle on occ. Make one at start-up, and call [`reconcile`](Self::reconcile) in your reconcile
@@ -40,7 +37,6 @@ use crate::{
 pub struct Occ {
     pub(crate) server: Server,
     pub(crate) settings: Arc<Settings>,
-    pub(crate) late_reports: LateReports,
     pub(crate) held_snapshots: HeldSnapshots,
     /// The digest key, once it is known. This is locked while the key is loaded, so that passes which start together send one request.
     key: Arc<Mutex<Option<DigestKey>>>,
@@ -56,7 +52,6 @@ impl Occ {
             },
             key: Arc::new(Mutex::new(settings.key.clone())),
             settings: Arc::new(settings),
-            late_reports: LateReports::default(),
             held_snapshots: HeldSnapshots::default(),
         }
     }
@@ -104,7 +99,8 @@ impl Occ {
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
     {
-        let pass = self.begin(owner, policy).await?;
+        let namespace = NamespaceName::new(owner.meta().namespace.as_deref().unwrap_or_default())?;
+        let pass = Pass::begin(self, owner, namespace, policy).await?;
         pass.run(work).await
     }
 
@@ -123,51 +119,8 @@ impl Occ {
     where
         K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
     {
-        let pass = self.begin_in(namespace, owner, policy).await?;
+        let pass = Pass::begin(self, owner, namespace, policy).await?;
         pass.run(work).await
-    }
-
-    /// Begins a pass that you end with [`Pass::finish`]. Prefer [`reconcile`](Self::reconcile), which also learns of
-    /// your own code's errors.
-    ///
-    /// ```
-    /// # use occ_driver_k8s::{Error, Occ, kube::runtime::controller::Action};
-    /// # use occ_driver_k8s::occ_core::{files::Files, management::ManagementPolicy};
-    /// # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
-    /// # async fn reconcile(app: &App, occ: &Occ, files: Files) -> Result<Action, Error> {
-    /// let mut pass = occ.begin(app, ManagementPolicy::Enforce).await?;
-    /// pass.report_ready();
-    /// pass.sync("config", files.render()).await?;
-    /// pass.finish().await
-    /// # }
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Fails if `owner` lacks a name, a namespace or a uid, as one that was never stored, or if it cannot be read.
-    pub async fn begin<K>(&self, owner: &K, policy: ManagementPolicy) -> Result<Pass, Error>
-    where
-        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-    {
-        let namespace = NamespaceName::new(owner.meta().namespace.as_deref().unwrap_or_default())?;
-        Pass::begin(self, owner, namespace, policy).await
-    }
-
-    /// As [`begin`](Self::begin), for a cluster-scoped object whose targets and snapshots are in `namespace`.
-    ///
-    /// # Errors
-    ///
-    /// Fails if `owner` lacks a name or a uid, or if it cannot be read.
-    pub async fn begin_in<K>(
-        &self,
-        namespace: NamespaceName,
-        owner: &K,
-        policy: ManagementPolicy,
-    ) -> Result<Pass, Error>
-    where
-        K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
-    {
-        Pass::begin(self, owner, namespace, policy).await
     }
 
     /// Deletes the cluster-scoped objects that were applied for `owner`, of the kinds that [`Settings::retire`] names.

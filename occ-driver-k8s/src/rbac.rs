@@ -116,13 +116,16 @@ pub fn prune_secret_files() -> Vec<PolicyRule> {
 }
 
 /// For [`Pass::reload_with`](crate::Pass::reload_with), besides the [rules of a pass](crate::Settings::rules). `patch`
-/// is for the annotation that has the kubelet refresh a pod's files.
+/// is for the annotation that has the kubelet refresh a pod's files, and the eviction for a program that asks for a
+/// restart.
 pub fn reload() -> Vec<PolicyRule> {
-    allow::<Pod>(&["delete", "list", "patch"])
+    let mut rules = allow::<Pod>(&["delete", "list", "patch"]);
+    rules.push(rule("", "pods/eviction", &["create"]));
+    rules
 }
 
-/// For [`Settings::roll_back`](crate::Settings::roll_back), whose [rules](crate::Settings::rules) include these.
-pub fn roll_back() -> Vec<PolicyRule> {
+/// `delete` is for a pod that is down, and on which its StatefulSet is stuck.
+pub(crate) fn judge_pods() -> Vec<PolicyRule> {
     allow::<Pod>(&["delete", "list"])
 }
 

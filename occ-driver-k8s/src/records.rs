@@ -3,26 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
+    delivery::{Duty, Lead, Trial},
     files::SecretPlaces,
+    format::decode,
     jiff::Timestamp,
     management::{Record, SecretSources},
     model::ObjectName,
 };
 use occ_driver::snapshot::{SnapshotLog, SnapshotRef};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+const PASS_KEY: &str = "occ.dev/pass";
 
 /// What one pass leaves for the next. It belongs at `status.occ`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Records {
     /// This shares one map with the targets. Its key has a slash, which no ConfigMap target's name can have.
-    #[serde(
-        rename = "occ.dev/pass",
-        default,
-        skip_serializing_if = "PassRecord::is_empty"
-    )]
+    #[serde(rename = "occ.dev/pass", skip_serializing_if = "PassRecord::is_empty")]
     pub(crate) pass: PassRecord,
     #[serde(flatten)]
     pub(crate) targets: BTreeMap<String, TargetRecord>,
+}
+
+/// An entry that cannot be read counts as lost, and the next pass makes it again. Failing here would make the whole
+/// owner unreadable.
+impl<'de> Deserialize<'de> for Records {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::from_json(&Value::deserialize(deserializer)?))
+    }
 }
 
 /// The part of the records that is not about one target.
@@ -41,6 +50,11 @@ pub(crate) struct PassRecord {
     /// For each Job's name, the digest of the work that it has last done.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) jobs: BTreeMap<String, String>,
+    /// The ids of the workloads whose pods are followed, even in a pass that does not apply them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) workloads: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lead: Option<Lead>,
 }
 
 /// The records about one target and its snapshots.
@@ -64,8 +78,7 @@ pub(crate) struct TargetRecord {
     /// A digest of the owner and the author's marks that the history and the snapshots were last given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) marked: Option<String>,
-    /// Only a target that reloads or can be rolled back has this. It is boxed, since the cached copy of each owner holds
-    /// room for several records.
+    /// It is boxed, since the cached copy of each owner holds room for several records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) delivery: Option<Box<DeliveryRecord>>,
 }
@@ -78,6 +91,20 @@ pub(crate) struct DeliveryRecord {
     pub(crate) digest: String,
     /// When they were published.
     pub(crate) since: Timestamp,
+    /// The snapshot that has them, for as long as no plan has taken up a newer active one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) former_snapshot: Option<SnapshotRef>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) secret_places: SecretPlaces,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) duty: Option<Duty>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trial: Option<Trial>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) reloaded_keys: BTreeSet<String>,
+    /// Whether the files have ever changed, so that the snapshots alone no longer say which is active.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) needs_backup: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) live_copy: Option<LiveCopy>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,6 +126,12 @@ pub(crate) struct LiveCopy {
     /// This is `None` as long as the objects hold the settings that they were created with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) changed_in_place: Option<Timestamp>,
+    /// Whether every pod has been seen to run that change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_loaded: bool,
+    /// The same of the change before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) follows_a_loaded_change: bool,
 }
 
 /// This is for people and their tools. No pass reads it.
@@ -111,13 +144,12 @@ pub(crate) struct PodCounts {
     pub(crate) awaiting_restart: Vec<String>,
 }
 
-/// The last snapshot on which all pods stayed ready.
+/// The last snapshot on which pods have served.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct HealthyFiles {
     pub(crate) digest: String,
     pub(crate) snapshot: SnapshotRef,
-    pub(crate) images: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) secret_places: SecretPlaces,
 }
@@ -135,11 +167,56 @@ pub(crate) struct RejectedFiles {
 pub(crate) struct Request {
     /// The digest of the public files.
     pub(crate) digest: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) generation: Option<i64>,
+    /// The keyed digest of what the spec has put into secret files.
+    #[serde(
+        default,
+        rename = "besideSecrets",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub(crate) beside_secrets: Option<String>,
     /// A digest of the owner's annotation that asks for another try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) retry: Option<String>,
+}
+
+impl DeliveryRecord {
+    pub(crate) fn new(digest: String, since: Timestamp) -> Self {
+        Self {
+            digest,
+            since,
+            former_snapshot: None,
+            secret_places: SecretPlaces::new(),
+            duty: None,
+            trial: None,
+            reloaded_keys: BTreeSet::new(),
+            needs_backup: false,
+            live_copy: None,
+            pods: None,
+            last_healthy: None,
+            rejected: None,
+            warned: None,
+        }
+    }
+}
+
+impl LiveCopy {
+    pub(crate) fn new(objects: SnapshotRef) -> Self {
+        Self {
+            objects,
+            changed_in_place: None,
+            is_loaded: false,
+            follows_a_loaded_change: false,
+        }
+    }
+}
+
+impl Request {
+    /// Whether rejecting this also rejects `other`. A request may have been stored without knowledge of its secret files.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let is_same_beside_secrets =
+            self.beside_secrets.is_none() || self.beside_secrets == other.beside_secrets;
+        self.digest == other.digest && self.retry == other.retry && is_same_beside_secrets
+    }
 }
 
 impl TargetRecord {
@@ -162,6 +239,9 @@ impl TargetRecord {
             if let Some(live_copy) = &delivery.live_copy {
                 names.extend(live_copy.objects.names().cloned());
             }
+            if let Some(former) = &delivery.former_snapshot {
+                names.extend(former.names().cloned());
+            }
             if let Some(healthy) = &delivery.last_healthy {
                 names.extend(healthy.snapshot.names().cloned());
             }
@@ -177,6 +257,18 @@ impl PassRecord {
 }
 
 impl Records {
+    pub(crate) fn from_json(entries: &Value) -> Self {
+        let mut records = Self::default();
+        for (name, entry) in entries.as_object().into_iter().flatten() {
+            if name == PASS_KEY {
+                records.pass = decode(entry).unwrap_or_default();
+            } else if let Ok(record) = decode(entry) {
+                records.targets.insert(name.clone(), record);
+            }
+        }
+        records
+    }
+
     /// Whether there is nothing to keep.
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty() && self.pass.is_empty()

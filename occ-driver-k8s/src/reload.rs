@@ -11,6 +11,12 @@ use crate::ReconcileError;
 /// Both reach the pod over the network, so the operator needs no right to exec. Each call may take five seconds. The text
 /// of an error goes into the object's status, so it must hold no secret.
 ///
+/// | Either call gives | The program | occ |
+/// |---|---|---|
+/// | [`invalid`](ReconcileError::invalid) | Refuses the files | Puts the last healthy ones back, and keeps the pod |
+/// | [`needs_restart`](ReconcileError::needs_restart) | Reads them only when it starts | Evicts the pod, once that is safe |
+/// | Any other error | Cannot be asked | Keeps the pod, asks again, and says so |
+///
 /// ```
 /// use occ_driver_k8s::{ReconcileError, Reload, k8s_openapi::api::core::v1::Pod, occ_driver::async_trait};
 /// # async fn http(_: &str, _: &Pod, _: &str) -> Result<String, ReconcileError> { Ok(String::new()) }
@@ -36,7 +42,7 @@ pub trait Reload: Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// The program cannot be reached, or refuses.
+    /// The program refuses the files, needs a restart for them, or cannot be asked.
     async fn reload(&self, pod: &Pod) -> Result<(), ReconcileError>;
 
     /// Asks the program for the digest that it has loaded, which `File::digest_at` or `Files::digest_file` put among its
@@ -44,7 +50,7 @@ pub trait Reload: Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// The program cannot be reached, or has loaded only a part of its files.
+    /// As for [`reload`](Self::reload). A program that has loaded only a part of its files has refused them.
     async fn running_digest(&self, pod: &Pod) -> Result<String, ReconcileError>;
 }
 

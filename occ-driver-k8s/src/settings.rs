@@ -10,13 +10,14 @@ use k8s_openapi::api::{
 use kube::{Resource, api::ApiResource, core::discovery::Scope};
 use occ_core::{
     Finding,
-    delivery::Timing,
+    delivery::{Caution, Timing},
     management::Planner,
     model::{DigestKey, OperatorName, WriterId},
 };
 use occ_driver::Deadline;
+use serde::de::DeserializeOwned;
 
-use crate::{api::Kind, digest_key, rbac, target::lock};
+use crate::{Workload, api::Kind, digest_key, rbac, target::lock, workload::FollowedKind};
 
 /// How an operator uses occ, and the rights that follow from that. It needs no cluster, so a build step
 /// can print the RBAC from the same value that the operator runs on.
@@ -53,7 +54,8 @@ pub struct Settings {
     pub(crate) retires_targets: bool,
     pub(crate) retired_kinds: Vec<Kind>,
     pub(crate) former_field_managers: Vec<String>,
-    pub(crate) rolls_back: bool,
+    pub(crate) caution: Caution,
+    pub(crate) followed_kinds: Vec<FollowedKind>,
     pub(crate) timing: Timing,
     reseeds: bool,
 }
@@ -70,7 +72,7 @@ impl Settings {
             adopts: false,
             locks: false,
             kept_edits: 5,
-            kept_snapshots: None,
+            kept_snapshots: Some(1),
             uses_secrets: true,
             key: None,
             deadline: Deadline::default(),
@@ -80,14 +82,15 @@ impl Settings {
             retires_targets: false,
             retired_kinds: Vec::new(),
             former_field_managers: Vec::new(),
-            rolls_back: false,
+            caution: Caution::GoBack,
+            followed_kinds: FollowedKind::built_in(),
             timing: Timing::default(),
             reseeds: false,
         })
     }
 
-    /// Deletes each target that a successful pass no longer names, with its history, its entry in the status, and
-    /// its snapshots once nothing mounts them.
+    /// Lets [`Pass::retire_the_rest`](crate::Pass::retire_the_rest) delete each target that the pass has not named, with
+    /// its history, its entry in the status, and its snapshots once nothing mounts them.
     pub fn retire_targets(self) -> Self {
         Self {
             retires_targets: true,
@@ -95,7 +98,8 @@ impl Settings {
         }
     }
 
-    /// Deletes each object of this kind that an earlier pass has applied and that a successful pass no longer applies.
+    /// Lets [`Pass::retire_the_rest`](crate::Pass::retire_the_rest) delete each object of this kind that an earlier pass
+    /// has applied, and this one has not.
     pub fn retire<K: Resource<DynamicType = (), Scope: 'static>>(mut self) -> Self {
         self.retired_kinds.push(Kind::of::<K>());
         self
@@ -153,8 +157,8 @@ impl Settings {
         Self { kept_edits, ..self }
     }
 
-    /// Deletes snapshots but the active one, this many that were used before it, and any that something
-    /// still mounts. By default all are kept.
+    /// How many snapshots from before the active one are kept. The default is 1. The last healthy one, and any that
+    /// something still mounts, are kept too.
     pub fn prune_snapshots(self, keep_last: usize) -> Self {
         Self {
             kept_snapshots: Some(keep_last),
@@ -162,16 +166,36 @@ impl Settings {
         }
     }
 
-    /// Goes back to the last healthy files if the pods of a Deployment, StatefulSet or DaemonSet crash on new ones, or
-    /// do not get ready. It also frees a StatefulSet that is stuck on an outdated pod.
-    ///
-    /// The pods stay on those files until the spec changes, or the object's annotation `occ.dev/retry` does.
-    pub fn roll_back(mut self) -> Self {
-        self.rolls_back = true;
+    /// Deletes no snapshot, and with it no earlier password, as long as its owner exists.
+    pub fn without_pruning(mut self) -> Self {
+        self.kept_snapshots = None;
         self
     }
 
-    /// How long all pods must have been ready before their files count as healthy. The default is 30 seconds.
+    /// Leaves files in place even if pods fail on them. The status still says so.
+    pub fn without_rollback(mut self) -> Self {
+        self.caution = self.caution.min(Caution::JudgePods);
+        self
+    }
+
+    /// Looks at pods only to reload them. All workloads then take a change at once, no failure is reported or rolled
+    /// back, and the operator needs no rights on pods.
+    pub fn without_judging_pods(mut self) -> Self {
+        self.caution = Caution::None;
+        self
+    }
+
+    /// Follows the pods of a kind of your own, as those of a Deployment, a StatefulSet and a DaemonSet are followed. The
+    /// kind must implement [`Workload::rollout`].
+    pub fn follow<K>(mut self) -> Self
+    where
+        K: Workload + Resource<DynamicType = (), Scope: 'static> + DeserializeOwned,
+    {
+        self.followed_kinds.push(FollowedKind::of::<K>());
+        self
+    }
+
+    /// How long a pod must have been ready on new files, before they count as healthy. The default is 30 seconds.
     pub fn healthy_after(mut self, time: Duration) -> Self {
         self.timing.healthy_after = time;
         self
@@ -183,7 +207,8 @@ impl Settings {
         self
     }
 
-    /// How long a ready pod may take to prove a reload, before it is restarted. The default is two minutes.
+    /// How long a program that answers may stay on its earlier files, before it counts as having refused the new ones.
+    /// The default is two minutes.
     pub fn reload_within(mut self, time: Duration) -> Self {
         self.timing.reload_within = time;
         self
@@ -257,8 +282,8 @@ impl Settings {
         if self.kept_snapshots.is_some() || self.retires_targets {
             rules.push(rbac::prune_public_files());
         }
-        if self.rolls_back {
-            rules.push(rbac::roll_back());
+        if self.caution >= Caution::JudgePods {
+            rules.push(rbac::judge_pods());
         }
         rules.push(self.rules_to_retire(Scope::Namespaced));
         rbac::merge(rules)
@@ -303,6 +328,13 @@ impl Settings {
     ) -> Result<(ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding), Finding> {
         let writers: Vec<String> = writers.into_iter().map(Into::into).collect();
         lock::policy(&self.operator, &writers)
+    }
+
+    pub(crate) fn followed(&self, kind: &Kind) -> Option<&FollowedKind> {
+        self.followed_kinds.iter().find(|followed| {
+            let resource = &followed.kind.resource;
+            resource.group == kind.resource.group && resource.kind == kind.resource.kind
+        })
     }
 
     pub(crate) fn planner(&self, writer: WriterId, key: Option<DigestKey>) -> Planner {

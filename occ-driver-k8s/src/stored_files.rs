@@ -1,10 +1,10 @@
 //! Reading files back from the ConfigMap and the Secret that hold them.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use occ_core::model::{FileName, FileSet, SecretValue};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use occ_core::model::{FileName, FileSet, ObjectName, SecretValue};
 use occ_driver::{Error, snapshot::SnapshotRef};
 
-use crate::api::Server;
+use crate::{api::Server, workload::is_of_series};
 
 /// The names of the objects that hold some files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +23,53 @@ impl From<&SnapshotRef> for StoredFiles {
 }
 
 impl StoredFiles {
+    pub(crate) fn in_config_map(name: String) -> Self {
+        Self {
+            config_map: Some(name),
+            secret: None,
+        }
+    }
+
+    pub(crate) fn in_secret(name: String) -> Self {
+        Self {
+            config_map: None,
+            secret: Some(name),
+        }
+    }
+
+    /// The objects of the series that are in the pod's volumes.
+    pub(crate) fn mounted_by(pod: &Pod, series: &ObjectName) -> Self {
+        let mut config_maps = Vec::new();
+        let mut secrets = Vec::new();
+        for volume in pod
+            .spec
+            .iter()
+            .flat_map(|spec| spec.volumes.iter().flatten())
+        {
+            config_maps.extend(volume.config_map.iter().map(|source| &source.name));
+            let projected = volume.projected.as_ref();
+            for source in projected
+                .iter()
+                .flat_map(|volume| volume.sources.iter().flatten())
+            {
+                config_maps.extend(source.config_map.iter().map(|source| &source.name));
+                secrets.extend(source.secret.iter().map(|source| &source.name));
+            }
+        }
+        let is_ours = |name: &&String| is_of_series(name, series);
+        Self {
+            config_map: config_maps.into_iter().find(is_ours).cloned(),
+            secret: secrets.into_iter().find(is_ours).cloned(),
+        }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.config_map
+            .iter()
+            .chain(&self.secret)
+            .map(String::as_str)
+    }
+
     /// It gives `None` if one of the objects has been deleted.
     pub(crate) async fn read(
         &self,

@@ -52,6 +52,8 @@ enum Denial {
     Refused,
     /// The server has asked for a pause of this length.
     Throttled(Duration),
+    /// A program was asked to reload files that it reads only when it starts.
+    NeedsRestart,
 }
 
 impl Error {
@@ -79,6 +81,15 @@ impl Error {
     pub fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
         Self {
             denial: Some(Denial::Throttled(retry_after)),
+            ..Self::new(ErrorKind::Unavailable, message)
+        }
+    }
+
+    /// A program's answer that it can take new files only when it starts. Its kind is
+    /// [`Unavailable`](ErrorKind::Unavailable).
+    pub fn needs_restart(message: impl Into<String>) -> Self {
+        Self {
+            denial: Some(Denial::NeedsRestart),
             ..Self::new(ErrorKind::Unavailable, message)
         }
     }
@@ -113,6 +124,7 @@ impl Error {
         match self.denial {
             Some(Denial::Refused) => Reason::Refused,
             Some(Denial::Throttled(_)) => Reason::Throttled,
+            Some(Denial::NeedsRestart) => Reason::RestartNeeded,
             None => match self.kind {
                 ErrorKind::Invalid => Reason::Invalid,
                 ErrorKind::Foreign => Reason::NotOwned,
@@ -175,7 +187,7 @@ impl Error {
                 message,
                 retry_after,
             },
-            None => match self.kind {
+            Some(Denial::NeedsRestart) | None => match self.kind {
                 ErrorKind::Invalid if self.findings.is_empty() => {
                     let remedy = "change the configuration so that it is accepted";
                     Failure::Rejected(Finding::error("rejected", message, remedy).into())

@@ -59,8 +59,9 @@ pub use occ_driver_k8s::admission;
 pub use occ_driver_k8s::runtime;
 #[cfg(feature = "kube")]
 pub use occ_driver_k8s::{
-    Active, GeneratedSecret, Mount, Occ, Pass, ReconcileError as Error, Reload, Settings, Workload,
-    annotate_with_digest, random_password, rbac, referrers, retry, set_environment, status,
+    Active, GeneratedSecret, Mount, Occ, Pass, Progress, ReconcileError as Error, Reload,
+    RolloutState, Settings, Workload, annotate_with_digest, random_password, rbac, referrers,
+    retry, set_environment, status,
 };
 #[cfg(feature = "olm")]
 pub use occ_render::olm;
@@ -122,7 +123,7 @@ pub mod storage {
 #[cfg(feature = "memory")]
 pub mod memory {
     #[cfg(feature = "kube")]
-    pub use occ_driver_k8s::memory::{Call, Fault, MemoryCluster, Stored};
+    pub use occ_driver_k8s::memory::{Behaviour, Call, Fault, MemoryCluster, Stored};
 
     /// Each driver trait in memory, for code that uses no pass.
     pub mod driver {

@@ -16,7 +16,7 @@ const CONTROLLERS: &str = "garbage-collector-controller,namespace-controller,dep
 /// Pods that really run also need these.
 const NODE_CONTROLLERS: &str = "job-controller,daemonset-controller,endpointslice-controller,\
     node-lifecycle-controller,pod-garbage-collector-controller,persistentvolume-binder-controller,\
-    persistentvolumeclaim-protection-controller";
+    persistentvolumeclaim-protection-controller,disruption-controller";
 
 /// etcd and kube-apiserver, with RBAC and an audit log. Without a [`Node`](crate::Node), Pods stay Pending.
 ///

@@ -16,7 +16,7 @@ use testkit::arbitrary::seeded;
 
 use crate::scenarios::{
     gadget::Gadget,
-    world::{Backend, Style, World, settings},
+    world::{Backend, World, settings},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +50,8 @@ struct Run {
 }
 
 impl Run {
-    async fn start(style: Style) -> Self {
-        let world = World::in_memory(style).await;
+    async fn start() -> Self {
+        let world = World::in_memory().await;
         let Backend::Memory(cluster) = &world.backend else {
             panic!()
         };
@@ -195,9 +195,9 @@ impl Run {
     }
 }
 
-async fn fail_at_every_call(style: Style, first: Step, mishap: Mishap, second: Step) {
+async fn fail_at_every_call(first: Step, mishap: Mishap, second: Step) {
     for position in 1.. {
-        let mut run = Run::start(style).await;
+        let mut run = Run::start().await;
         run.take(first).await;
         if !run.pass_failing_at(position, mishap.clone()).await {
             assert!(position > 10);
@@ -210,12 +210,12 @@ async fn fail_at_every_call(style: Style, first: Step, mishap: Mishap, second: S
     }
 }
 
-fn run(style: Style, first: Step, mishap: Mishap, second: Step) {
+fn run(first: Step, mishap: Mishap, second: Step) {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
         .unwrap();
-    runtime.block_on(fail_at_every_call(style, first, mishap, second));
+    runtime.block_on(fail_at_every_call(first, mishap, second));
 }
 
 const CHANGES: [Step; 4] = [
@@ -240,7 +240,6 @@ fn a_crash_at_any_call_and_then_observe_moves_no_pod_back() {
     };
     for change in [Step::MoreWorkers, Step::Rotate] {
         run(
-            Style::Closure,
             change,
             crash.clone(),
             Step::Policy(ManagementPolicy::Observe),
@@ -253,12 +252,11 @@ proptest! {
 
     #[test]
     fn pods_never_go_back_and_the_status_never_claims_too_much(
-        style in select(&[Style::Closure, Style::BeginAndFinish][..]),
         first in select(&CHANGES[..]),
         fault in select(vec![Fault::Unreachable, Fault::AnswerLost, Fault::Refused("no".into())]),
         is_crash in any::<bool>(),
         second in select(&REACTIONS[..]),
     ) {
-        run(style, first, Mishap { fault, is_crash }, second);
+        run(first, Mishap { fault, is_crash }, second);
     }
 }

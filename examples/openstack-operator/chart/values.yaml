@@ -22,7 +22,7 @@ migrate: false
 writerLock: false
 
 # Goes back to the last healthy files if pods crash on new ones, or do not get ready.
-rollBack: false
+rollBack: true
 
 # Refuses invalid specs at `kubectl apply`, and answers each update with its effect.
 webhook:

@@ -1,44 +1,41 @@
-//! The decisions about running pods: whether their files are healthy, whether to go back, and which pod to replace.
-//! They take plain values, the time among them. `occ-driver-k8s` reads the pods, and carries the decisions out.
+//! The planner that takes files to running pods. [`plan`] turns a [`Look`] at one owner into a [`Plan`].
+//!
+//! It is pure: even the time is an input. `occ-driver-k8s` takes the look and carries the steps out, so an operator's
+//! author needs nothing of this module. A seeded simulation holds every plan to these rules:
+//!
+//! 1. A change that fails has reached at most one pod, or as many as the workload's own strategy replaces at once.
+//! 2. No ready pod is taken down while another of the owner's pods is down, and then only by an eviction.
+//! 3. What a person has set on a workload holds: a pause, a partition, `OnDelete` and `minReadySeconds`.
+//! 4. The status never claims more than the pods run.
+//! 5. Once the disturbances end, the pods reach the wanted files or the last healthy ones, and no step follows.
 
-mod health;
+// To follow a plan, start at `planner`. It has `live_copies` choose what the pods mount, and `survey` say what each pod
+// runs. `evidence` judges the change under way, `reloads`, `templates` and `replacing` add steps, and `status` reports.
+mod evidence;
+mod live_copies;
+mod look;
+mod note;
+mod planner;
 mod pod;
+mod record;
+mod reloads;
 mod replacing;
+mod status;
+mod survey;
+mod templates;
 
 use std::time::Duration;
 
-pub use health::{Health, Obstacle, health_of, obstacle_to_going_back};
 use jiff::Timestamp;
-pub use pod::{Pod, Readiness, Runs, Trouble};
-pub use replacing::{broken_pod, overdue_pod, started_on_changed_files, stuck_pod};
-
-/// How long each stage of a rollout may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Timing {
-    /// Files are healthy once all of their pods have been ready for this long.
-    pub healthy_after: Duration,
-    /// A running pod that is not ready after this long has failed.
-    pub ready_within: Duration,
-    /// A ready pod that has not proved a reload after this long is restarted.
-    pub reload_within: Duration,
-}
-
-impl Default for Timing {
-    fn default() -> Self {
-        Self {
-            healthy_after: Duration::from_secs(30),
-            ready_within: Duration::from_secs(600),
-            // Even a kubelet that ignores the nudge refreshes the files within this time.
-            reload_within: Duration::from_secs(120),
-        }
-    }
-}
-
-/// How soon to look at the pods again. Nothing watches them, and the longer a rollout has taken, the less a delay matters.
-pub fn next_look(files_changed: Timestamp, now: Timestamp) -> Duration {
-    let pause = time_between(files_changed, now) / 10;
-    pause.clamp(Duration::from_secs(1), Duration::from_secs(30))
-}
+pub use look::{
+    Caution, Content, Hold, LiveCopy, Look, Mounted, Objects, Obstacle, PodList, Reloading, Source,
+    Target, Timing, Workload, Writing,
+};
+pub use note::{Answer, Note};
+pub use planner::{Plan, Step, needs_pods, plan};
+pub use pod::{Crash, Hindrance, Pod, Readiness};
+pub use record::{Duty, Lead, Record, Trial};
+pub use status::Counts;
 
 /// This is zero if another machine's clock puts `earlier` in the future.
 fn time_between(earlier: Timestamp, later: Timestamp) -> Duration {

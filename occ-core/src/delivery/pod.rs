@@ -1,22 +1,48 @@
-//! What the decisions need to know about one pod.
+//! What the planner knows about one pod.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
+use super::{Note, Objects, time_between};
+
 /// One pod of a workload.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Pod {
     /// Its name.
     pub name: String,
-    /// Whether it has been deleted, and has yet to end.
-    pub is_ending: bool,
+    /// Whether its successor takes over its name and its data, as in a StatefulSet.
+    pub keeps_its_name: bool,
+    /// When it was created, in whole seconds.
+    pub created: Timestamp,
+    /// When it should have ended, if it has been deleted.
+    pub ends_by: Option<Timestamp>,
+    /// Whether its workload's [hold](super::Hold) covers it.
+    pub is_held: bool,
+    /// Whether it was made from the template that its workload has now.
+    pub is_updated: bool,
+    /// Whether its successor would be made from that template.
+    pub returns_updated: bool,
     /// Whether it serves.
     pub readiness: Readiness,
-    /// What keeps it from being ready, if that is known.
-    pub trouble: Option<Trouble>,
-    /// Whether it is up to date.
-    pub runs: Runs,
+    /// How often one of its containers has ended.
+    pub ends: u32,
+    /// How a container last ended, if the pod is not ready and has just failed to start again.
+    pub crash: Option<Crash>,
+    /// What keeps it from starting, whatever its files are.
+    pub hindrance: Option<Hindrance>,
+    /// The images of its containers.
+    pub images: BTreeSet<String>,
+    /// A digest of all that its template gave it, apart from the files.
+    pub shape: String,
+    /// By the target's name, what it mounts.
+    pub files: BTreeMap<String, Objects>,
+    /// By the target's name, what it was last asked to reload.
+    pub notes: BTreeMap<String, Note>,
 }
 
 /// Whether a pod serves.
@@ -30,32 +56,20 @@ pub enum Readiness {
     ReadySince(Timestamp),
 }
 
-/// Which version a pod runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runs {
-    /// The current one.
-    Current,
-    /// An older one, so the pod must be replaced.
-    Older,
-    /// It mounts the current files, and has not proved that it has loaded them.
-    AwaitsReload {
-        /// When it was first asked to. This is `None` unless it has just been asked once more.
-        first_asked: Option<Timestamp>,
-    },
+/// How a container has ended. The program's last words are left out, since they may quote a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Crash {
+    /// The container's name.
+    pub container: String,
+    /// Its exit code.
+    pub exit_code: i32,
+    /// The kubelet's word for it, such as `OOMKilled`.
+    pub reason: String,
 }
 
-/// What keeps a pod from being ready. It displays as the rest of a sentence about the pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
-    /// A container has ended more than once.
-    Crashes {
-        /// The container's name.
-        container: String,
-        /// How it last ended.
-        exit_code: i32,
-        /// The kubelet's word for that, such as `OOMKilled`.
-        reason: String,
-    },
+/// What keeps a pod from starting. It displays as the rest of a sentence about the pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hindrance {
     /// An image cannot be pulled.
     CannotPull,
     /// No node takes the pod.
@@ -65,41 +79,58 @@ pub enum Trouble {
 }
 
 impl Pod {
-    pub(super) fn ready_since(&self) -> Option<Timestamp> {
+    /// The place in its workload that it shares with its predecessors. Pods without lasting names all share one.
+    pub(super) fn seat(&self) -> &str {
+        if self.keeps_its_name { &self.name } else { "*" }
+    }
+
+    pub(super) fn is_ending(&self) -> bool {
+        self.ends_by.is_some()
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        matches!(self.readiness, Readiness::ReadySince(_))
+    }
+
+    /// `None` if it is not ready.
+    pub(super) fn time_ready(&self, now: Timestamp) -> Option<Duration> {
         match self.readiness {
-            Readiness::ReadySince(time) => Some(time),
+            Readiness::ReadySince(since) => Some(time_between(since, now)),
             _ => None,
         }
     }
 
-    /// Whether it had stopped serving before its files were changed in place. It then says nothing about the new ones.
-    pub(super) fn broke_before(&self, files_changed: Timestamp) -> bool {
-        let is_broken_since_then =
-            matches!(self.readiness, Readiness::NotReadySince(since) if since < files_changed);
-        is_broken_since_then && matches!(self.runs, Runs::AwaitsReload { .. })
+    /// Whether it was created at this time or later. Its own time of creation lacks the fraction of a second.
+    pub(super) fn is_newer_than(&self, time: Timestamp) -> bool {
+        self.created.as_second() >= time.as_second()
     }
 
-    /// Whether it serves.
-    pub fn is_ready(&self) -> bool {
-        self.ready_since().is_some()
+    /// How it has failed, as the rest of a sentence about the pod.
+    pub(super) fn failure(&self, now: Timestamp, ready_within: Duration) -> Option<String> {
+        if self.hindrance.is_some() {
+            return None;
+        }
+        if let Some(crash) = &self.crash {
+            return Some(format!(
+                "keeps crashing: its container {} ended with exit code {} ({})",
+                crash.container, crash.exit_code, crash.reason
+            ));
+        }
+        match self.readiness {
+            Readiness::NotReadySince(since) if time_between(since, now) >= ready_within => {
+                Some(format!("was not ready within {} s", ready_within.as_secs()))
+            }
+            _ => None,
+        }
     }
 }
 
-/// The program's last words are left out, since they may quote a secret.
-impl fmt::Display for Trouble {
+impl fmt::Display for Hindrance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Crashes {
-                container,
-                exit_code,
-                reason,
-            } => write!(
-                f,
-                "keeps crashing: its container {container} ended with exit code {exit_code} ({reason})"
-            ),
-            Self::CannotPull => f.write_str("cannot pull its image"),
-            Self::CannotSchedule => f.write_str("cannot be scheduled"),
-            Self::CannotCreate => f.write_str("cannot create one of its containers"),
-        }
+        f.write_str(match self {
+            Self::CannotPull => "cannot pull its image",
+            Self::CannotSchedule => "cannot be scheduled",
+            Self::CannotCreate => "cannot create one of its containers",
+        })
     }
 }

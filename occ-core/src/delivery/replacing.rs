@@ -1,83 +1,196 @@
-//! Which pod to delete, where a workload's own controller would not. It is never more than one at a time.
+//! Which pod occ replaces, where a workload's own controller would not. It is never more than one in a plan.
 
-use jiff::Timestamp;
+use std::time::Duration;
 
-use super::{Pod, Readiness, Runs, Timing, Trouble, time_between};
+use super::{
+    Answer, Caution, Look, Pod, Readiness, Step, Workload,
+    survey::{Runs, Survey, watch_time},
+    time_between,
+};
 
-/// Whether a pod was created so long after its files were changed in place that it must have started on them. The margin
-/// covers clocks that differ, and a kubelet that is behind.
-pub fn started_on_changed_files(created: Timestamp, changed: Timestamp, timing: &Timing) -> bool {
-    time_between(changed, created) >= timing.reload_within
-}
+/// For this long a pod that is down may recover by itself on new files, and keep what it has in an `emptyDir`.
+const TIME_TO_RECOVER: Duration = Duration::from_secs(10);
 
-/// The pod to restart because it has not proved a reload in time. There is none until the workload has all of its
-/// `wanted` pods and they are ready.
-pub fn overdue_pod<'a>(
-    pods: &'a [Pod],
-    wanted: usize,
-    now: Timestamp,
-    timing: &Timing,
-) -> Option<&'a Pod> {
-    let is_busy = pods
-        .iter()
-        .any(|pod| pod.is_ending || !pod.is_ready() || pod.runs == Runs::Older);
-    if is_busy || pods.len() < wanted {
+/// `is_writing_templates` says whether the same plan gives a workload a new template.
+pub(super) fn step(
+    look: &Look,
+    surveys: &[Survey<'_>],
+    is_writing_templates: bool,
+) -> Option<Step> {
+    // The next plan sees what has come of the last step, before it takes another.
+    if is_writing_templates {
         return None;
     }
-    pods.iter().rfind(|pod| {
-        let Runs::AwaitsReload {
-            first_asked: Some(asked),
-        } = pod.runs
+    for workload in &look.workloads {
+        if !workload.is_observed || workload.pods.iter().any(|pod| pod.is_ending()) {
+            continue;
+        }
+        let surveys: Vec<&Survey<'_>> = surveys
+            .iter()
+            .filter(|survey| workload.files.contains_key(&survey.target.name))
+            .collect();
+        if surveys.iter().any(|survey| survey.record.is_rejected()) {
+            continue;
+        }
+        let step = stuck_pod(look, workload, &surveys)
+            .or_else(|| pod_that_cannot_reload(workload, &surveys))
+            .or_else(|| pod_that_needs_a_restart(look, workload, &surveys));
+        if step.is_some() {
+            return step;
+        }
+    }
+    None
+}
+
+/// A StatefulSet waits for a pod that is down before it replaces any, even if only a new template can help that pod.
+fn stuck_pod(look: &Look, workload: &Workload, surveys: &[&Survey<'_>]) -> Option<Step> {
+    if look.caution < Caution::JudgePods || !workload.waits_for_unready_pods {
+        return None;
+    }
+    // An updated pod that is down is either the last replacement, or shows that a replacement would fail too.
+    let is_going_back = surveys.iter().any(|survey| survey.record.is_going_back());
+    let is_an_updated_pod_down = workload
+        .lasting_pods()
+        .any(|pod| pod.is_updated && !pod.is_ready());
+    if is_an_updated_pod_down && !is_going_back {
+        return None;
+    }
+    let pod = workload.lasting_pods().rev().find(|pod| {
+        !pod.is_updated && !pod.is_held && pod.returns_updated && is_stuck(look, pod)
+    })?;
+    Some(Step::Delete {
+        pod: pod.name.clone(),
+        why: "it is outdated and not ready, and its StatefulSet would wait for it forever".into(),
+    })
+}
+
+pub(super) fn is_stuck(look: &Look, pod: &Pod) -> bool {
+    match pod.readiness {
+        Readiness::ReadySince(_) => false,
+        _ if pod.crash.is_some() || pod.hindrance.is_some() => true,
+        Readiness::NotReadySince(since) => {
+            time_between(since, look.now) >= look.timing.healthy_after
+        }
+        // It has done no work that could be lost, and may be waiting for a volume that will never come.
+        Readiness::NotStarted => true,
+    }
+}
+
+/// A pod that has failed on earlier files may be unable to reload those that would cure it.
+fn pod_that_cannot_reload(workload: &Workload, surveys: &[&Survey<'_>]) -> Option<Step> {
+    for survey in surveys {
+        let Some(changed) = survey.record.changed_in_place else {
+            continue;
+        };
+        let is_successor_down = workload
+            .lasting_pods()
+            .any(|pod| pod.is_newer_than(changed) && !pod.is_ready() && pod.hindrance.is_none());
+        if is_successor_down && !survey.record.is_going_back() {
+            continue;
+        }
+        // A StatefulSet makes a pod again only when those before it are ready, so the first one goes first.
+        for pod in workload.lasting_pods() {
+            if !pod.is_held && pod.returns_updated && survey.needs_a_new_start(workload, pod) {
+                return Some(Step::Delete {
+                    pod: pod.name.clone(),
+                    why:
+                        "it has failed on earlier files, and has not recovered on the current ones"
+                            .into(),
+                });
+            }
+        }
+    }
+    None
+}
+
+impl Survey<'_> {
+    fn needs_a_new_start(&self, workload: &Workload, pod: &Pod) -> bool {
+        let Some(note) = self.note(pod) else {
+            return false;
+        };
+        let has_the_files = matches!(self.runs(workload, pod), Runs::Wanted | Runs::AwaitsReload);
+        if !has_the_files || pod.is_ready() || self.was_created_after_the_change(pod) {
+            return false;
+        }
+        if time_between(note.asked, self.look.now) < TIME_TO_RECOVER.max(watch_time(workload)) {
+            return false;
+        }
+        if self.record.is_going_back() && self.was_harmed_by_the_rejected_files(workload, pod) {
+            return true;
+        }
+        if self.runs(workload, pod) != Runs::AwaitsReload {
+            return false;
+        }
+        let has_failed = pod
+            .failure(self.look.now, self.look.timing.ready_within)
+            .is_some();
+        let fell_on_earlier_files = note.runs_untried_files && note.is_unreachable();
+        fell_on_earlier_files || (has_failed && (!note.was_ready || self.is_proven()))
+    }
+
+    fn was_harmed_by_the_rejected_files(&self, workload: &Workload, pod: &Pod) -> bool {
+        let (Some(trial), Readiness::NotReadySince(since)) = (&self.record.trial, pod.readiness)
         else {
             return false;
         };
-        // A program that is still starting cannot answer, so that time does not count.
-        let start = pod.ready_since().map_or(asked, |ready| ready.max(asked));
-        time_between(start, now) >= timing.reload_within
-    })
-}
-
-/// The pod to restart because it had stopped serving before its files were changed in place, and so cannot reload them.
-/// The new files may be just what it needs. `pods` are in the order of their ordinals.
-pub fn broken_pod<'a>(
-    pods: &'a [Pod],
-    files_changed: Timestamp,
-    now: Timestamp,
-    timing: &Timing,
-) -> Option<&'a Pod> {
-    for pod in pods {
-        let is_replacement = pod.runs != Runs::Older && !pod.broke_before(files_changed);
-        if pod.is_ending || (is_replacement && !pod.is_ready()) {
-            return None;
-        }
+        since.as_second() >= trial.began.as_second()
+            && self.why_it_is_no_witness(workload, pod).is_none()
     }
-    // A running program may only be slow to start, so it gets the time of a reload.
-    let is_overdue = time_between(files_changed, now) >= timing.reload_within;
-    // A StatefulSet makes a pod again only when those before it are ready, so the first one goes first.
-    pods.iter().find(|pod| {
-        let crashes = matches!(pod.trouble, Some(Trouble::Crashes { .. }));
-        pod.broke_before(files_changed) && (crashes || is_overdue)
-    })
 }
 
-/// The outdated pod on which a StatefulSet is stuck. Its controller waits for an unready pod before it replaces any,
-/// even if that pod can never get ready. `pods` are in the order of their ordinals.
-pub fn stuck_pod<'a>(pods: &'a [Pod], now: Timestamp, timing: &Timing) -> Option<&'a Pod> {
-    // An up-to-date pod that is not ready is either the last replacement, or shows that a replacement would fail too.
-    let must_wait = pods
-        .iter()
-        .any(|pod| pod.is_ending || (pod.runs != Runs::Older && !pod.is_ready()));
-    if must_wait {
+fn pod_that_needs_a_restart(
+    look: &Look,
+    workload: &Workload,
+    surveys: &[&Survey<'_>],
+) -> Option<Step> {
+    if what_holds_evictions(look).is_some() {
         return None;
     }
-    pods.iter().rfind(|pod| {
-        let is_stuck = match pod.readiness {
-            Readiness::ReadySince(_) => false,
-            _ if pod.trouble.is_some() => true,
-            Readiness::NotReadySince(since) => time_between(since, now) >= timing.healthy_after,
-            // It has done no work that could be lost, and may be waiting for a volume that will never come.
-            Readiness::NotStarted => true,
-        };
-        pod.runs == Runs::Older && is_stuck
-    })
+    for survey in surveys {
+        // The successor of the last pod that was evicted must first prove the files, and be watched.
+        let is_one_on_trial = survey.needs_canary(workload)
+            && workload
+                .lasting_pods()
+                .any(|pod| survey.was_created_after_the_change(pod));
+        if is_one_on_trial {
+            continue;
+        }
+        for pod in workload.lasting_pods().rev() {
+            if let Some(note) = survey.note(pod)
+                && let Some(Answer::NeedsRestart(reason)) = &note.answer
+                && survey.runs(workload, pod) == Runs::AwaitsReload
+                && !pod.is_held
+                && pod.is_updated
+            {
+                return Some(Step::Evict {
+                    pod: pod.name.clone(),
+                    why: format!("its program needs a restart: {reason}"),
+                });
+            }
+        }
+    }
+    None
+}
+
+/// Why no ready pod may be taken down now, as a clause that can follow "until".
+pub(super) fn what_holds_evictions(look: &Look) -> Option<String> {
+    for workload in &look.workloads {
+        for pod in &workload.pods {
+            let is_available = pod.time_ready(look.now) >= Some(workload.min_ready);
+            if pod.is_ending() || !is_available {
+                return Some(format!("the pod {} is available", pod.name));
+            }
+        }
+        let is_about_to_roll = !workload.is_observed
+            || workload.has_unwritten_template()
+            || (!workload.is_rolled_out() && workload.hold.is_none())
+            || workload
+                .pods
+                .iter()
+                .any(|pod| !pod.is_updated && !pod.is_held);
+        if is_about_to_roll || workload.pods.len() < workload.wanted_pods {
+            return Some(format!("{} has rolled out", workload.description));
+        }
+    }
+    None
 }

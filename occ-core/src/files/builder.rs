@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
+    sync::Arc,
 };
 
 use super::{
@@ -247,6 +248,8 @@ impl Files {
     /// Gives all findings about all files if one of them is an error.
     pub fn render(mut self) -> Result<Rendered, Findings> {
         let mut findings = mem::take(&mut self.findings);
+        // After an error of the author's own, a secret file may lack what that error is about.
+        let has_whole_secrets = !findings.has_errors();
         let mut rendered = Rendered {
             files: FileSet::new(),
             structured: BTreeMap::new(),
@@ -276,6 +279,9 @@ impl Files {
             rendered.differ = differ;
         }
         if findings.has_errors() {
+            if has_whole_secrets {
+                findings.unfinished = Some(Arc::new(rendered));
+            }
             return Err(findings);
         }
         rendered.warnings = findings;
@@ -297,12 +303,16 @@ impl Files {
             findings.extend(found.map(|finding| finding.in_layer(layer)));
         }
         let written = file.render(self.limits, self.readable_secrets.as_ref());
-        let Some(written) = findings.keep(written) else {
-            return findings;
+        let is_refused = written.findings.has_errors();
+        findings.extend(written.findings);
+        if !is_refused {
+            findings.extend(secrets.copies_in(&written.structured.merged));
+        }
+        let added = match written.content {
+            Some(content) => content.add_to(&mut rendered.files, &name),
+            None => FileName::new(&name),
         };
-        findings.extend(written.warnings);
-        findings.extend(secrets.copies_in(&written.structured.merged));
-        if let Some(name) = findings.keep(written.content.add_to(&mut rendered.files, &name)) {
+        if let Some(name) = findings.keep(added) {
             rendered.structured.insert(name, written.structured.into());
         }
         findings

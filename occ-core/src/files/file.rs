@@ -68,8 +68,10 @@ struct Output {
 /// A file that has been written.
 pub(super) struct Written {
     pub(super) structured: Structured,
-    pub(super) content: Content,
-    pub(super) warnings: Findings,
+    /// It is `None` if the file is refused and cannot even be written as it stands.
+    pub(super) content: Option<Content>,
+    /// With an error among them, the file must reach no pod.
+    pub(super) findings: Findings,
 }
 
 impl File {
@@ -251,11 +253,7 @@ impl File {
     }
 
     /// Merges, checks and writes the file. `readable_secrets` are the Secrets that `setSecret` may name.
-    pub(super) fn render(
-        self,
-        limits: Limits,
-        readable_secrets: Option<&Inputs>,
-    ) -> Result<Written, Findings> {
+    pub(super) fn render(self, limits: Limits, readable_secrets: Option<&Inputs>) -> Written {
         let mut findings = Findings::new();
         let mut layers = self.layers.limits(limits);
         let format = Arc::clone(&layers.format);
@@ -297,14 +295,15 @@ impl File {
         if let Some(parameters) = &self.parameters {
             after_merge.extend(parameters.check(merged.document(), merged.layout(), &*format));
         }
+        let is_refused = refusal.is_some();
         if let Some(refusal) = refusal {
             findings.extend(refusal);
-            findings.extend(after_merge.map(|finding| with_layer_of_value(finding, &merged)));
-            return Err(findings);
+        } else {
+            findings.extend(merged.warnings().iter().cloned());
+            findings.extend(lookalikes::warnings(&merged, format.lookalikes()));
         }
-        findings.extend(merged.warnings().iter().cloned());
-        findings.extend(lookalikes::warnings(&merged, format.lookalikes()));
 
+        let mut of_writing = Findings::new();
         for (index, path) in merged.stand_ins() {
             let filled = match readable_secrets {
                 Some(inputs) => self.secret_texts[index].fill(inputs, &*format, &path),
@@ -312,28 +311,34 @@ impl File {
             };
             match filled {
                 Ok(text) => secrets.push(PlacedSecret { path, text }),
-                Err(finding) => after_merge.push(with_default_place(finding, &path)),
+                Err(finding) => of_writing.push(with_default_place(finding, &path)),
             }
         }
-        let output = write(&merged, &*format, secrets, &mut after_merge);
+        // A refused file is written too, for its secrets. What goes wrong then may only follow from the refusal.
+        let output = write(&merged, &*format, secrets, &mut of_writing);
+        if !is_refused {
+            after_merge.extend(of_writing);
+        }
         findings.extend(after_merge.map(|finding| with_layer_of_value(finding, &merged)));
 
-        match output {
-            Some(output) if !findings.has_errors() => Ok(Written {
-                structured: Structured {
-                    format,
-                    merged,
-                    guards,
-                    secret_places: output.secret_places,
-                    is_required: self.is_required,
-                    parameters: self.parameters,
-                    digest_place,
-                    hidden: self.hidden,
-                },
-                content: output.content,
-                warnings: findings,
-            }),
-            _ => Err(findings),
+        let (content, secret_places) = match output {
+            Some(output) => (Some(output.content), output.secret_places),
+            None => (None, Vec::new()),
+        };
+        let structured = Structured {
+            format,
+            merged,
+            guards,
+            secret_places,
+            is_required: self.is_required,
+            parameters: self.parameters,
+            digest_place,
+            hidden: self.hidden,
+        };
+        Written {
+            structured,
+            content,
+            findings,
         }
     }
 }

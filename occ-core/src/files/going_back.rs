@@ -8,7 +8,7 @@ use super::Rendered;
 use crate::{
     Finding, Findings,
     format::FormatExt,
-    model::{FileName, FileSet, Pointer, SecretValue},
+    model::{Digest, DigestKey, FileName, FileSet, Pointer, SecretValue},
 };
 
 /// The layer that the values of a rollback are said to come from.
@@ -19,6 +19,14 @@ const LAST_HEALTHY: &str = "the last healthy files";
 pub type SecretPlaces = BTreeMap<FileName, Vec<Pointer>>;
 
 impl Rendered {
+    /// What a refused rendering has made. Only its secrets, formats and catalogues may be used.
+    ///
+    /// It gives `None` if the findings do not come from [`Files::render`](super::Files::render).
+    #[doc(hidden)]
+    pub fn unfinished(findings: &Findings) -> Option<&Self> {
+        findings.unfinished.as_deref()
+    }
+
     /// What [`with_earlier_values`](Self::with_earlier_values) will need to know about these files.
     #[doc(hidden)]
     pub fn secret_places(&self) -> SecretPlaces {
@@ -64,6 +72,18 @@ impl Rendered {
             files.public().contains_key(name) || files.secret().contains_key(name)
         });
         Ok(rendered)
+    }
+
+    /// A digest of all that the spec has put into the secret files that have a format. The secrets are no part of it.
+    #[doc(hidden)]
+    pub fn digest_of_values_beside_secrets(&self, key: &DigestKey) -> Digest {
+        let mut documents = serde_json::Map::new();
+        for (name, parts) in &self.structured {
+            if !parts.secret_places.is_empty() {
+                documents.insert(name.to_string(), parts.merged.document().clone());
+            }
+        }
+        key.digest(&documents.into())
     }
 
     /// The same values, in files that [differ in nothing](super::Change) but their spelling.

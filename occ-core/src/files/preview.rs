@@ -19,7 +19,7 @@ const LONGEST_VALUE: usize = 72;
 pub enum PodAction {
     /// They stay as they are.
     Stay,
-    /// They reload the files, and keep running.
+    /// They reload the files.
     Reload,
     /// They are replaced.
     Restart,
@@ -61,6 +61,14 @@ impl Preview {
             policy,
             can_reload: new.can_be_reloaded(),
         })
+    }
+
+    /// Says that the pods restart for every change, although the files have a place for their digest. They do if the
+    /// operator does not reload them.
+    #[must_use]
+    pub fn without_reloading(mut self) -> Self {
+        self.can_reload = false;
+        self
     }
 
     /// What differs, whether or not the policy lets it through.
@@ -119,7 +127,9 @@ impl Preview {
             PodAction::Stay => {
                 "no setting changes, so the pods stay as they are unless something else changes, such as their image"
             }
-            PodAction::Reload => "the pods will reload their files, and keep running",
+            PodAction::Reload => {
+                "the pods will reload their files, and restart only if something else changes too, such as their image"
+            }
             PodAction::Restart => "the pods will restart on their new files",
         }
         .to_owned()

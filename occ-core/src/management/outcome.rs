@@ -97,8 +97,10 @@ pub enum Reason {
     AllPodsCurrent,
     /// Some pods have yet to reload or to restart.
     PodsBehind,
-    /// A pod was deleted, so that its workload makes a new one.
+    /// A pod was evicted or deleted, so that its workload makes a new one.
     PodReplaced,
+    /// A program that was asked to reload can take its files only when it starts.
+    RestartNeeded,
 }
 
 impl fmt::Display for ConditionKind {
@@ -362,15 +364,11 @@ impl Outcome {
         self.announce(Event::warning(reason, message));
     }
 
-    /// Reports that the files wait for those of another target, with which they must change together.
+    /// Reports that the pods do not get the target's files, for a cause that has its own event: they wait for those of
+    /// another target, or were rolled back.
     #[doc(hidden)]
-    pub fn report_blocked(&mut self, message: String) {
-        self.applied = Condition::new(
-            ConditionKind::ConfigApplied,
-            false,
-            Reason::Blocked,
-            message,
-        );
+    pub fn report_withheld(&mut self, reason: Reason, message: String) {
+        self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, message);
         self.settled = None;
     }
 

@@ -17,6 +17,9 @@ pub struct SecretSources {
     /// The keyed digest of the Secrets that were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Digest>,
+    /// A short digest of which Secrets and keys those were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<String>,
 }
 
 /// Why today's secret files differ from those that the pods have.
@@ -42,7 +45,14 @@ impl SecretSources {
         Self {
             generation,
             secrets: Some(key.digest_secrets(named_values)),
+            names: Some(Digest::of(&values.keys().map(String::as_str).collect()).short(8)),
         }
+    }
+
+    /// Whether the very same Secrets have other values today. If the spec has come to name another Secret, its value
+    /// may be meant for another server.
+    pub fn are_rotated_in(&self, today: &Self) -> bool {
+        self.names.is_some() && self.names == today.names && self.secrets != today.secrets
     }
 
     /// Explains a difference between files from these sources and files from `today`'s.
@@ -123,6 +133,17 @@ impl Outcome {
     #[doc(hidden)]
     pub fn report_secret_files_blocked(&mut self) {
         self.secrets = Some(Condition::secrets_blocked());
+    }
+
+    /// Reports that the pods keep their last good values, and get each rotated Secret with them.
+    #[doc(hidden)]
+    pub fn report_secret_files_carried(&mut self) {
+        let mut condition = Condition::secrets_blocked();
+        condition.message =
+            "a rotated Secret still reaches the pods, but no other change of the secret files \
+                             does until the problem in the condition ConfigApplied is solved"
+                .to_owned();
+        self.secrets = Some(condition);
     }
 
     /// Makes no claim about secrets, for files that have none.

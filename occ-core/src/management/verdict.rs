@@ -35,6 +35,16 @@ pub enum Rollout {
     Failed(String),
 }
 
+impl Rollout {
+    /// The state of a workload whose pods are still being made. The text has no counts, since each change of it costs
+    /// a write of the status.
+    pub fn under_way(workload: &str) -> Self {
+        Self::Pending(format!(
+            "{workload} has not rolled out yet; see `kubectl rollout status`"
+        ))
+    }
+}
+
 /// How much attention a condition needs, most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
@@ -80,6 +90,7 @@ impl Verdict {
         match rollout {
             Rollout::Done => {}
             Rollout::Pending(why) => self.pending_workloads.push(why),
+            Rollout::Failed(why) if self.failed_workloads.contains(&why) => {}
             Rollout::Failed(why) => self.failed_workloads.push(why),
         }
     }
@@ -122,12 +133,17 @@ impl Verdict {
         self.failure.is_none() && self.waits.is_empty() && self.failed_workloads.is_empty()
     }
 
-    /// Whether the pass may delete what it did not name.
-    pub fn may_retire(&self, policy: ManagementPolicy) -> bool {
+    /// Whether nothing has given the author's code a reason to leave out a workload.
+    pub fn has_reached_every_part(&self) -> bool {
         let is_applied = self
             .config_applied()
             .is_none_or(|applied| applied.status == Some(true));
-        policy != ManagementPolicy::Observe && is_applied && self.is_complete()
+        is_applied && self.waits.is_empty()
+    }
+
+    /// Whether the pass may delete what it did not name.
+    pub fn may_retire(&self, policy: ManagementPolicy) -> bool {
+        policy != ManagementPolicy::Observe && self.has_reached_every_part() && self.is_complete()
     }
 
     /// The condition of this kind for the object: the worst of all targets', with all their messages.
@@ -186,10 +202,13 @@ impl Verdict {
         if let Some(applied) = self.config_applied()
             && applied.status != Some(true)
         {
-            return not_ready(Reason::FilesNotApplied, applied.message);
+            // A pod that fails must not be hidden by a problem of the spec.
+            let lines = [&[applied.message], &self.failed_workloads[..]].concat();
+            return not_ready(Reason::FilesNotApplied, lines.join("\n"));
         }
         if !self.failed_workloads.is_empty() {
-            return not_ready(Reason::WorkloadFailed, self.failed_workloads.join("\n"));
+            let lines = [&self.failed_workloads[..], &self.waits[..]].concat();
+            return not_ready(Reason::WorkloadFailed, lines.join("\n"));
         }
         if self.is_waiting() || !self.pending_workloads.is_empty() {
             let mut reasons = [&self.waits[..], &self.pending_workloads[..]].concat();

@@ -1,7 +1,6 @@
 //! The core, through its public API.
 #![cfg(test)]
 
-mod delivery;
 mod drift;
 mod drift_properties;
 mod files;

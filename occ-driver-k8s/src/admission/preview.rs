@@ -23,6 +23,8 @@ pub(super) struct Before {
 pub(super) struct Published {
     pub(super) public_files: FileSet,
     pub(super) has_secret_files: bool,
+    /// Whether the pods mount a live copy. If not, every change restarts them, whatever the files say of reloading.
+    pub(super) is_reloaded: bool,
     /// Whether the secret files were made from the spec that is now replaced. They were not if the management policy
     /// or a rollback has held that spec or a Secret back, or if no pass has seen it yet.
     pub(super) follows_old_spec: bool,
@@ -81,20 +83,27 @@ fn describe_target(
         };
     };
 
+    let lines_from = |old_files: &FileSet| {
+        let mut preview = Preview::new(old_files, after, policy)?;
+        if !published.is_reloaded {
+            preview = preview.without_reloading();
+        }
+        Ok(preview.lines())
+    };
     let mut old_files = published.public_files.clone();
     if !published.has_secret_files {
-        return Ok(Preview::new(&old_files, after, policy)?.lines());
+        return lines_from(&old_files);
     }
     if published.follows_old_spec
         && let Some(from_old_spec) = &before.from_old_spec
     {
         add_secret_files(&mut old_files, from_old_spec)?;
-        return Ok(Preview::new(&old_files, after, policy)?.lines());
+        return lines_from(&old_files);
     }
 
     // Comparing with the real secret files would tell whether a guess equals a Secret's value.
     add_secret_files(&mut old_files, after.files())?;
-    let mut lines = Preview::new(&old_files, after, policy)?.lines();
+    let mut lines = lines_from(&old_files)?;
     if policy == ManagementPolicy::Enforce
         && let Some(summary) = lines.first_mut()
     {

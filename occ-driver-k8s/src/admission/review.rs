@@ -149,7 +149,7 @@ async fn stored_status(
     let status = &stored.data["status"];
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
     Ok(Some(StoredStatus {
-        records: decode(&status["occ"]).unwrap_or_default(),
+        records: Records::from_json(&status["occ"]),
         are_secrets_behind: conditions
             .any(|condition| condition["type"] == "SecretsSynced" && condition["status"] != "True"),
     }))
@@ -185,6 +185,10 @@ async fn published_files(
                     && !stored.are_secrets_behind,
                 public_files,
                 has_secret_files: snapshot.secret.is_some(),
+                is_reloaded: record
+                    .delivery
+                    .as_ref()
+                    .is_some_and(|delivery| delivery.live_copy.is_some()),
             };
             all.insert(target.clone(), published);
         }

@@ -1,6 +1,7 @@
 //! Every call to the API server goes through [`Objects`], which adds a deadline, the cache and our own errors.
 
 mod errors;
+mod eviction;
 mod kind;
 mod objects;
 mod raw;
@@ -13,6 +14,7 @@ pub(crate) use errors::absent_as_none;
 pub use errors::kube_error;
 #[cfg(feature = "runtime")]
 pub(crate) use errors::{TOO_DEEP, is_too_deep};
+pub(crate) use eviction::Eviction;
 pub(crate) use kind::Kind;
 use kube::{
     Client, Resource,

@@ -27,7 +27,7 @@ type BuiltRequest = Result<http::Request<Vec<u8>>, RequestError>;
 
 /// The objects of one kind in one namespace, or of a cluster-scoped kind.
 pub(crate) struct Objects<K> {
-    server: Server,
+    pub(super) server: Server,
     resource: ApiResource,
     namespace: Option<String>,
     read_as: PhantomData<fn() -> K>,
@@ -121,7 +121,7 @@ impl<K> Objects<K> {
         parse(&self.send(access, &what, request).await?, &what, access)
     }
 
-    async fn confirm_spec(&self) -> Result<(), Error> {
+    pub(super) async fn confirm_spec(&self) -> Result<(), Error> {
         match &self.server.spec_check {
             Some(check) => check.confirm().await,
             None => Ok(()),
@@ -241,10 +241,28 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
         }
     }
 
-    pub(crate) async fn patch(&self, name: &str, patch: json_patch::Patch) -> Result<K, Error> {
-        let request =
-            self.requests()
-                .patch(name, &PatchParams::default(), &Patch::<()>::Json(patch));
+    /// A JSON patch, whose fields then belong to this field manager.
+    pub(crate) async fn patch_as(
+        &self,
+        field_manager: &str,
+        name: &str,
+        patch: json_patch::Patch,
+    ) -> Result<K, Error> {
+        let params = PatchParams {
+            field_manager: Some(field_manager.to_owned()),
+            ..PatchParams::default()
+        };
+        let request = self
+            .requests()
+            .patch(name, &params, &Patch::<()>::Json(patch));
+        self.write("update", name, request).await
+    }
+
+    /// A merge patch.
+    pub(crate) async fn merge(&self, name: &str, changes: &serde_json::Value) -> Result<K, Error> {
+        let request = self
+            .requests()
+            .patch(name, &PatchParams::default(), &Patch::Merge(changes));
         self.write("update", name, request).await
     }
 
@@ -334,6 +352,14 @@ impl<K: Resource + Serialize + DeserializeOwned> Objects<K> {
             &Patch::Apply(object),
         );
         self.write("apply", &name, request).await
+    }
+
+    /// A dry run of [`apply`](Self::apply).
+    pub(crate) async fn try_applying(&self, object: &K, field_manager: &str) -> Result<K, Error> {
+        let name = object.name_any();
+        let params = PatchParams::apply(field_manager).force().dry_run();
+        let request = self.requests().patch(&name, &params, &Patch::Apply(object));
+        self.call(Access::Write, "apply", &name, request).await
     }
 
     async fn save_with(&self, object: &K, params: &PostParams) -> Result<K, Error> {

@@ -80,17 +80,22 @@ impl Server {
         if code.is_success() {
             return Ok(body.into());
         }
-        // A proxy, or a path that the server does not have, answers with plain text.
-        let status = match serde_json::from_slice::<Status>(&body) {
-            Ok(status) => status,
-            Err(_) => Status::failure(String::from_utf8_lossy(&body).trim(), ""),
-        };
         Err(errors::from_status(
             what,
-            &status.with_code(code.as_u16()),
+            &status_in(&body, code),
             access.in_doubt(),
         ))
     }
+}
+
+/// The body of an answer that reports a failure.
+pub(super) fn status_in(body: &[u8], code: StatusCode) -> Status {
+    // A proxy, or a path that the server does not have, answers with plain text.
+    let status = match serde_json::from_slice::<Status>(body) {
+        Ok(status) => status,
+        Err(_) => Status::failure(String::from_utf8_lossy(body).trim(), ""),
+    };
+    status.with_code(code.as_u16())
 }
 
 /// Sends a request without kube's own retries.
@@ -98,7 +103,10 @@ impl Server {
 /// kube's default client resends after a 429 until our deadline has passed, and so hides the cause. It cannot
 /// resend a body that is a stream. kube has no public constructor for such a body, but the body of each response
 /// is one. So the bytes first go through a client that only echoes them, in memory.
-async fn send_once(client: &Client, request: Request<Vec<u8>>) -> kube::Result<Response<Body>> {
+pub(super) async fn send_once(
+    client: &Client,
+    request: Request<Vec<u8>>,
+) -> kube::Result<Response<Body>> {
     let echo = tower::service_fn(async |request: Request<Body>| {
         Ok::<_, Infallible>(Response::new(request.into_body()))
     });

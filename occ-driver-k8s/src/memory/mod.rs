@@ -4,7 +4,11 @@
 //! updates, patches, applies and deletes objects of any kind. It keeps versions, generations, the status subresource,
 //! finalizers and immutability, and it collects garbage.
 //!
-//! It has no schemas, defaults, admission, RBAC or watches, and runs no pod. An apply replaces lists whole, and nobody
+//! It also runs the pods of Deployments, StatefulSets and DaemonSets, on a [program](MemoryCluster::set_program) that
+//! you describe and a [clock](MemoryCluster::run_for) of its own. It honours pauses, partitions, `OnDelete` and
+//! disruption budgets.
+//!
+//! It has no schemas, defaults, admission, RBAC, watches or network, and ignores `minReadySeconds`. An apply replaces lists whole, and nobody
 //! owns a field. Test what depends on those against a real API server.
 //!
 //! ```
@@ -30,26 +34,32 @@
 //! ```
 
 mod call;
-mod pods;
+mod controllers;
+mod eviction;
+mod kubelet;
 mod server;
 mod store;
+mod volumes;
 
 use std::{
     collections::BTreeMap,
     fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 pub use call::{Call, Fault};
 use k8s_openapi::{api::events::v1::Event, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{Client, Resource, ResourceExt, api::DeleteParams, core::Status};
+pub use kubelet::Behaviour;
+use kubelet::Kubelet;
 use occ_core::format::decode;
 use occ_driver::{Error, ErrorKind};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Collection, Part, Store};
 
-use crate::{Workload, api::Kind, kube_error};
+use crate::{Workload, api::Kind, clock, kube_error};
 
 /// An object that a [`MemoryCluster`] can take and give.
 pub trait Stored:
@@ -59,11 +69,14 @@ pub trait Stored:
 
 impl<K: Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned> Stored for K {}
 
+const ONE_STEP: Duration = Duration::from_secs(1);
+
 type FaultPlan = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
 
 #[derive(Default)]
 struct State {
     store: Store,
+    kubelet: Kubelet,
     calls: Vec<Call>,
     fault_plan: Option<FaultPlan>,
 }
@@ -171,9 +184,74 @@ impl MemoryCluster {
         typed::<Value>(deleted).map(drop)
     }
 
-    /// Lets every Deployment, StatefulSet and DaemonSet finish its rollout, and every Job succeed.
+    /// Lets every Deployment, StatefulSet and DaemonSet get as far as it can, and every Job succeed. No time passes.
     pub fn roll_out(&self) {
-        pods::roll_out(&mut self.state().store);
+        while self.step() {}
+    }
+
+    /// Lets this much time pass on the cluster's clock, without waiting for it. In each of its seconds `reconcile` is
+    /// called, and the controllers and the pods take one step.
+    ///
+    /// Only the passes that `reconcile` makes see that clock, so make none besides once you have called this.
+    pub async fn run_for<T>(&self, time: Duration, mut reconcile: impl AsyncFnMut() -> T) {
+        for _ in 0..time.as_secs() {
+            let ahead = self.state().store.ahead;
+            // What a pass has found is in the status, where a test looks for it.
+            let _ = clock::AHEAD.scope(ahead, reconcile()).await;
+            self.state().store.ahead += ONE_STEP;
+            self.step();
+        }
+    }
+
+    /// Says whether a pod was made or deleted.
+    fn step(&self) -> bool {
+        let State { store, kubelet, .. } = &mut *self.state();
+        kubelet.step(store);
+        controllers::step(store)
+    }
+
+    /// Says what each pod's program does on the files that it has loaded, which are given by their paths. Until this is
+    /// called, every pod serves. `program` must not use the cluster.
+    pub fn set_program(
+        &self,
+        program: impl Fn(&BTreeMap<String, String>) -> Behaviour + Send + 'static,
+    ) {
+        self.state().kubelet.program = Some(Box::new(program));
+    }
+
+    /// The files that a pod's program has loaded, by path.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such pod, or if its program is not running.
+    pub fn loaded_files(&self, pod: &str) -> Result<BTreeMap<String, String>, Error> {
+        let State { store, kubelet, .. } = &mut *self.state();
+        kubelet.loaded_files(&typed(store.get(&self.pods(), pod))?)
+    }
+
+    /// Has a pod's program load the files that its volumes hold now. Call it from the [`Reload`](crate::Reload) of a test.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`loaded_files`](Self::loaded_files) does, or if something that the pod mounts is missing.
+    pub fn reload(&self, pod: &str) -> Result<(), Error> {
+        let State { store, kubelet, .. } = &mut *self.state();
+        kubelet.reload(store, &typed(store.get(&self.pods(), pod))?)
+    }
+
+    /// Ends a pod's program once. It starts again in the next step.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`loaded_files`](Self::loaded_files) does.
+    pub fn crash(&self, pod: &str) -> Result<(), Error> {
+        let State { store, kubelet, .. } = &mut *self.state();
+        let pod = typed(store.get(&self.pods(), pod))?;
+        kubelet.crash(store, &self.pods(), pod)
+    }
+
+    fn pods(&self) -> Collection {
+        Collection::pods_in(Some(self.namespace.clone()))
     }
 
     /// One of an object's conditions.
@@ -203,7 +281,8 @@ impl MemoryCluster {
         lines
     }
 
-    /// The files that a new pod of this workload would get from ConfigMaps and Secrets, by path.
+    /// The files that a new pod of this workload would get from ConfigMaps and Secrets, by path. Of a `Pod`, these are
+    /// the files on its disk.
     ///
     /// # Errors
     ///
@@ -214,7 +293,7 @@ impl MemoryCluster {
     ) -> Result<BTreeMap<String, String>, Error> {
         let mut workload: K = typed(self.state().store.get(&self.collection::<K>(), name))?;
         let (_, pod) = workload.pod_mut();
-        pods::mounted_files(self, pod)
+        volumes::mounted_files(&self.state().store, &self.namespace, pod)
     }
 
     /// Decides the fault of each call from now on, in place of any earlier plan. `plan` must not use the cluster.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tower::BoxError;
 
 use super::{
-    Call, Fault, MemoryCluster,
+    Call, Fault, MemoryCluster, eviction,
     store::{Answer, Collection, Part, Store, failure},
 };
 
@@ -37,7 +37,7 @@ pub(super) async fn answer(
         return respond(Err(failure(
             404,
             "NotFound",
-            "a cluster in memory serves only objects and their status",
+            "a cluster in memory serves only objects, their status and evictions",
         )));
     };
 
@@ -79,7 +79,7 @@ fn respond(answer: Answer) -> Result<Response<Body>, BoxError> {
 struct Address<'a> {
     collection: Collection,
     name: Option<&'a str>,
-    part: Part,
+    subresource: Option<&'a str>,
 }
 
 fn parse_path(path: &str) -> Option<Address<'_>> {
@@ -101,11 +101,12 @@ fn parse_path(path: &str) -> Option<Address<'_>> {
         namespace = Some((*name).to_owned());
         rest = within;
     }
-    let part = match rest {
-        [_] | [_, _] => Part::Main,
-        [_, _, "status"] => Part::Status,
-        _ => return None,
-    };
+    if !matches!(
+        rest,
+        [_] | [_, _] | [_, _, "status"] | ["pods", _, "eviction"]
+    ) {
+        return None;
+    }
     let collection = Collection {
         group: group.to_owned(),
         plural: (*rest.first()?).to_owned(),
@@ -114,7 +115,7 @@ fn parse_path(path: &str) -> Option<Address<'_>> {
     Some(Address {
         collection,
         name: rest.get(1).copied(),
-        part,
+        subresource: rest.get(2).copied(),
     })
 }
 
@@ -125,8 +126,12 @@ fn parse(head: &Parts, body: Value) -> Option<Parsed> {
     let Address {
         collection,
         name,
-        part,
+        subresource,
     } = parse_path(&path)?;
+    let part = match subresource {
+        Some("status") => Part::Status,
+        _ => Part::Main,
+    };
     let query: BTreeMap<String, String> =
         form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
             .into_owned()
@@ -143,10 +148,9 @@ fn parse(head: &Parts, body: Value) -> Option<Parsed> {
     };
     let call = Call {
         verb,
-        resource: if part == Part::Status {
-            format!("{}/status", collection.plural)
-        } else {
-            collection.plural.clone()
+        resource: match subresource {
+            Some(subresource) => format!("{}/{subresource}", collection.plural),
+            None => collection.plural.clone(),
         },
         name: name
             .or(body["metadata"]["name"].as_str())
@@ -188,6 +192,9 @@ fn carry_out_on(store: &mut Store, request: &Parsed) -> Answer {
     match call.verb {
         "get" => store.get(collection, &call.name),
         "list" => list(store, request),
+        "create" if call.resource == "pods/eviction" => {
+            eviction::evict(store, collection, &call.name, body)
+        }
         "create" => store.create(collection, body.clone()),
         "update" => store.update(collection, &call.name, *part, body.clone()),
         "patch" => patch(store, request),

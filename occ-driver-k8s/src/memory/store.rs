@@ -1,6 +1,9 @@
 //! Objects, and the rules that the API server applies to those of every kind.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -47,12 +50,16 @@ struct Entry {
     object: Value,
     /// What each field manager has last applied.
     applied: BTreeMap<String, Value>,
+    /// Of a StatefulSet, the last template that all of its pods had.
+    settled_template: Option<Value>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Store {
     entries: BTreeMap<Key, Entry>,
     writes: u64,
+    /// How far the cluster's clock is ahead of the machine's.
+    pub(super) ahead: Duration,
 }
 
 pub(super) fn failure(code: u16, reason: &str, message: &str) -> Box<Status> {
@@ -60,6 +67,14 @@ pub(super) fn failure(code: u16, reason: &str, message: &str) -> Box<Status> {
 }
 
 impl Collection {
+    pub(super) fn pods_in(namespace: Option<String>) -> Self {
+        Self {
+            group: String::new(),
+            plural: "pods".to_owned(),
+            namespace,
+        }
+    }
+
     fn key(&self, name: &str) -> Key {
         Key {
             collection: self.clone(),
@@ -73,6 +88,30 @@ impl Collection {
 }
 
 impl Store {
+    pub(super) fn now(&self) -> Timestamp {
+        Timestamp::now() + self.ahead
+    }
+
+    pub(super) fn uids_of_pods(&self) -> BTreeSet<String> {
+        let mut uids = BTreeSet::new();
+        for (key, entry) in &self.entries {
+            if key.collection.plural == "pods" {
+                uids.extend(entry.object["metadata"]["uid"].as_str().map(str::to_owned));
+            }
+        }
+        uids
+    }
+
+    pub(super) fn settled_template(&self, key: &Key) -> Option<Value> {
+        self.entries.get(key)?.settled_template.clone()
+    }
+
+    pub(super) fn settle_template(&mut self, key: &Key, template: Value) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.settled_template = Some(template);
+        }
+    }
+
     pub(super) fn get(&self, collection: &Collection, name: &str) -> Answer {
         match self.entries.get(&collection.key(name)) {
             Some(entry) => Ok(entry.object.clone()),
@@ -121,7 +160,7 @@ impl Store {
                 "uid": format!("uid-{version}"),
                 "resourceVersion": version,
                 "generation": collection.has_generation().then_some(1),
-                "creationTimestamp": Time(Timestamp::now()),
+                "creationTimestamp": Time(self.now()),
             },
             "status": null,
         });
@@ -132,6 +171,7 @@ impl Store {
             Entry {
                 object: object.clone(),
                 applied: BTreeMap::new(),
+                settled_template: None,
             },
         );
         Ok(object)
@@ -215,7 +255,7 @@ impl Store {
             self.release_dependents(&object["metadata"]["uid"]);
         }
         if object["metadata"]["deletionTimestamp"].is_null() {
-            object["metadata"]["deletionTimestamp"] = json!(Time(Timestamp::now()));
+            object["metadata"]["deletionTimestamp"] = json!(Time(self.now()));
             object = self.put(&collection.key(name), object);
         }
         Ok(object)

@@ -25,12 +25,12 @@ impl Pass {
             return;
         }
         if let Err(error) = self.try_adopting(name, series, target).await {
-            let mut ledger = self.ledger();
-            ledger.verdict.remark(format!(
+            let mut draft = self.draft();
+            draft.verdict.remark(format!(
                 "the operator could not yet give its existing ConfigMaps and Secrets their owner reference \
                  and labels, and will try again: {error}"
             ));
-            ledger.look_within(AFTER_A_SIDE_PROBLEM);
+            draft.look_within(AFTER_A_SIDE_PROBLEM);
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::fmt::Debug;
 
-use k8s_openapi::api::{batch::v1::Job, core::v1::Secret};
+use k8s_openapi::api::{
+    batch::v1::{CronJob, Job},
+    core::v1::{Pod, Secret},
+};
 use kube::{
     Resource, ResourceExt,
     api::{ApiResource, DynamicObject, TypeMeta},
@@ -19,16 +22,16 @@ use serde_json::{Value, json};
 
 use super::{
     Pass,
-    delivery::AppliedWorkload,
-    ledger::ObjectId,
+    applied::{AppliedWorkload, ObjectId},
+    closing::WHILE_IN_PROGRESS,
     managed_fields,
     untyped::{digest_of, settable_metadata, typed, untyped},
 };
 use crate::{
     api::{Kind, Objects},
     marks::{OWNER_LABEL, mark, marks_of, was_written_by, with_extras},
-    rollout,
     snapshots::texts_in,
+    workload::{FollowedKind, is_built_in, objects_in, progress_of_job, remount},
 };
 
 /// Holds a digest of the object as it was applied. A comparison of fields would miss one that we have stopped setting.
@@ -43,11 +46,14 @@ impl Pass {
     /// sends no write if the object is as it was last applied. `Ready` waits for each Deployment, StatefulSet, DaemonSet
     /// and Job to roll out. A Job whose content has changed is replaced.
     ///
+    /// A new pod template for an existing workload is only tried here, in a dry run. It is written once your closure has
+    /// ended without an error, and once the owner's other workloads let it have its turn.
+    ///
     /// While the spec is invalid, an existing object that mounts the last good snapshot is left as it is, so that it
     /// stays in step with its files.
     ///
-    /// It gives the object as the server has it, with its status. `None` means that the pass does nothing, or that an
-    /// earlier Job of this name has yet to go. It needs [`rbac::apply`](crate::rbac::apply).
+    /// It gives the object as the server has it or will have it, with its status. `None` means that the pass does
+    /// nothing, or that a Job must wait: for a valid spec, or for an earlier one of its name to go. It needs [`rbac::apply`](crate::rbac::apply).
     ///
     /// # Errors
     ///
@@ -84,7 +90,7 @@ impl Pass {
     async fn apply_as(
         &self,
         kind: &Kind,
-        object: DynamicObject,
+        mut object: DynamicObject,
     ) -> Result<Option<DynamicObject>, Error> {
         if kind.is::<Secret>() {
             let message = format!(
@@ -97,90 +103,95 @@ impl Pass {
         if !self.subject.is_current() {
             return Ok(None);
         }
-        self.refuse_single_files_that_reload(kind, &object)?;
-        let objects = self.objects_of_kind(kind);
-        let description = objects.describe(&object.name_any());
-        self.ledger()
-            .named_objects
-            .insert(ObjectId::new(kind, &object.name_any()));
+        if kind.is::<Job>() || kind.is::<CronJob>() || kind.is::<Pod>() {
+            self.mount_snapshots_for_live_copies(&mut object.data);
+        }
+        self.refuse_mounts_that_cannot_reload(kind, &object)?;
+        let id = ObjectId::new(kind, &object.name_any());
+        self.applied().named.insert(id);
 
-        self.ledger().step_begins();
-        let applied = Box::pin(self.bring_up_to_date(kind, &objects, object)).await;
-        let mut ledger = self.ledger();
+        let applied = Box::pin(self.bring_up_to_date(kind, object)).await;
         match &applied {
-            Ok(Some(stored)) => {
-                let rollout = rollout::judge(kind, &description, stored);
-                let turn = self.occ.server.turn.as_ref();
-                let is_watched = turn.is_some_and(|turn| turn.owned_kinds.contains(&kind.resource));
-                ledger.awaits_unwatched_rollout |=
-                    matches!(rollout, Rollout::Pending(_)) && !is_watched;
-                let generation = stored.metadata.generation;
-                ledger
-                    .applied_states
-                    .insert(format!("{description} {generation:?} {rollout:?}"));
-                if self.occ.settings.rolls_back || !ledger.reloads.is_empty() {
-                    let workload = AppliedWorkload::new(kind, stored, rollout == Rollout::Done);
-                    ledger.workloads.extend(workload);
-                }
-                ledger.verdict.add_rollout(rollout);
-            }
+            Ok(Some(stored)) => self.note_progress(kind, stored),
             // The author may go on despite the error, but the object is not ready without its workload.
-            Err(error) if rollout::is_workload(kind) => ledger
+            Err(error) if is_built_in(kind) || self.occ.settings.followed(kind).is_some() => self
+                .draft()
                 .verdict
                 .add_rollout(Rollout::Failed(error.to_string())),
             _ => {}
         }
-        ledger.step_ends(applied)
+        applied
     }
 
-    /// A pod could report the new digest from one file while another stays as it was.
-    fn refuse_single_files_that_reload(
-        &self,
-        kind: &Kind,
-        object: &DynamicObject,
-    ) -> Result<(), Error> {
-        if kind.is::<Job>() {
-            return Ok(());
-        }
-        for record in self.records.targets.values() {
-            if let Some(live_copy) = record
-                .delivery
-                .as_ref()
-                .and_then(|delivery| delivery.live_copy.as_ref())
-                && let Some(path) = AppliedWorkload::single_file_from(
-                    &object.data["spec"]["template"],
-                    &live_copy.objects,
-                )
-            {
-                let message = format!(
-                    "the {} {} mounts {path} as a single file, which never changes in a running pod and so cannot be \
-                     reloaded; the operator's author must mount the whole folder",
-                    kind.resource.kind,
-                    object.name_any()
-                );
-                return Err(Error::new(ErrorKind::Invalid, message));
+    /// A pod that is never asked to reload gets the snapshot. It then runs the new files before any live copy has them.
+    pub(super) fn mount_snapshots_for_live_copies(&self, document: &mut Value) {
+        for name in self.reloads.keys() {
+            if let Some(snapshot) = self.active_snapshot(name) {
+                remount(document, snapshot);
             }
         }
-        Ok(())
     }
 
-    /// Creates or changes the object if that is needed, and gives it as the server has it. `None` means that an old Job
-    /// of this name is still being deleted.
+    fn note_progress(&self, kind: &Kind, stored: &DynamicObject) {
+        let description = self
+            .objects_of_kind::<DynamicObject>(kind)
+            .describe(&stored.name_any());
+        let followed = self.occ.settings.followed(kind);
+        let view = followed.and_then(|followed| followed.view(stored));
+        let is_workload = view.is_some() || kind.is::<Job>();
+        let progress = match view {
+            _ if is_workload && stored.metadata.deletion_timestamp.is_some() => {
+                Rollout::Pending(format!("{description} is being deleted"))
+            }
+            Some(view) => view.state.progress.described_for(&description),
+            None if kind.is::<Job>() => progress_of_job(&description, &stored.data["status"]),
+            None => Rollout::Done,
+        };
+        let generation = stored.metadata.generation;
+        let state = format!("{description} {generation:?} {progress:?}");
+        self.applied().states.insert(state);
+        if !is_built_in(kind) {
+            for offer in self.offers.values() {
+                let mounted = objects_in(&stored.data, &offer.snapshot.series);
+                self.applied().mounted.extend(mounted);
+            }
+        }
+
+        let turn = self.occ.server.turn.as_ref();
+        let is_watched = turn.is_some_and(|turn| turn.owned_kinds.contains(&kind.resource));
+        let mut draft = self.draft();
+        if matches!(progress, Rollout::Pending(_)) && !is_watched {
+            draft.look_within(WHILE_IN_PROGRESS);
+        }
+        draft.verdict.add_rollout(progress);
+    }
+
+    /// Creates or changes the object if that is needed, and gives it as the server has it or will have it.
     async fn bring_up_to_date(
         &self,
         kind: &Kind,
-        objects: &Objects<DynamicObject>,
         object: DynamicObject,
     ) -> Result<Option<DynamicObject>, Error> {
+        let objects = self.objects_of_kind(kind);
+        let followed = self.occ.settings.followed(kind);
+        let is_held = self.mounts_stale_snapshot(&object.data);
+        // The plan may have the workload mount another live copy, so it needs what the author gave.
+        let wanted = followed.filter(|_| !is_held).map(|_| object.clone());
         let mut desired = self.with_marks(kind, object);
         let name = desired.name_any();
         let Some(mut live) = objects.get(&name).await? else {
-            return self.create_by_applying(objects, desired).await.map(Some);
+            if is_held && kind.is::<Job>() {
+                return Ok(None);
+            }
+            let created = self.create_by_applying(&objects, desired).await?;
+            self.follow(followed, &created, wanted, None)?;
+            return Ok(Some(created));
         };
         // The cache may have it from a list, whose items do not say what they are.
         live.types.clone_from(&desired.types);
         self.check_that_it_is_ours(kind, &live, &objects.describe(&name))?;
-        if self.mounts_stale_snapshot(&desired) || self.is_as_applied(&desired, &live)? {
+        if is_held || self.is_as_applied(&desired, &live)? {
+            self.follow(followed, &live, wanted, None)?;
             return Ok(Some(live));
         }
         let would_adopt =
@@ -189,16 +200,80 @@ impl Pass {
             self.check_that_owner_may_adopt().await?;
         }
 
-        self.take_over_fields(objects, &live).await?;
+        self.take_over_fields(&objects, &live).await?;
         // With the uid, the apply fails if another object has taken the name meanwhile.
         desired.metadata.uid = live.uid();
         let manager = self.occ.settings.operator.as_str();
+        if let Some(followed) = followed
+            && live.metadata.deletion_timestamp.is_none()
+        {
+            // Only the server can say what the template comes to, with its defaults and other people's fields.
+            let tried = objects.try_applying(&desired, manager).await?;
+            let [old, new] = [&live, &tried].map(|object| followed.view(object));
+            if old
+                .zip(new)
+                .is_some_and(|(old, new)| old.template != new.template)
+            {
+                self.follow(Some(followed), &live, wanted, Some(tried.clone()))?;
+                return Ok(Some(tried));
+            }
+        }
         match objects.apply(&desired, manager).await {
             Err(error) if kind.is::<Job>() && error.to_string().contains("field is immutable") => {
-                self.replace_job(objects, &live, desired).await
+                self.replace_job(&objects, &live, desired).await
             }
-            applied => applied.map(Some),
+            applied => {
+                let applied = applied?;
+                self.follow(followed, &applied, wanted, None)?;
+                Ok(Some(applied))
+            }
         }
+    }
+
+    /// Hands a workload to the plan at the end of the pass. It does nothing for an object of any other kind.
+    fn follow(
+        &self,
+        kind: Option<&FollowedKind>,
+        live: &DynamicObject,
+        wanted: Option<DynamicObject>,
+        tried: Option<DynamicObject>,
+    ) -> Result<(), Error> {
+        let Some(kind) = kind.filter(|_| live.metadata.deletion_timestamp.is_none()) else {
+            return Ok(());
+        };
+        let name = live.name_any();
+        if !is_built_in(&kind.kind) && kind.view(live).is_none() {
+            let message = format!(
+                "the operator cannot find the pods of the {} {name}; its author must check the type against the \
+                 kind's schema, and implement `Workload::rollout`",
+                kind.kind.resource.kind
+            );
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        let mut applied = self.applied();
+        applied
+            .workloads
+            .retain(|earlier| earlier.kind.id(&earlier.live.name_any()) != kind.id(&name));
+        applied.workloads.push(AppliedWorkload {
+            kind: kind.clone(),
+            live: live.clone(),
+            wanted,
+            tried,
+        });
+        Ok(())
+    }
+
+    /// Writes an object over the one that the server has, whose ownership has been checked.
+    pub(super) async fn apply_over(
+        &self,
+        kind: &Kind,
+        object: DynamicObject,
+        live: &DynamicObject,
+    ) -> Result<DynamicObject, Error> {
+        let mut desired = self.with_marks(kind, object);
+        desired.metadata.uid = live.uid();
+        let manager = self.occ.settings.operator.as_str();
+        self.objects_of_kind(kind).apply(&desired, manager).await
     }
 
     /// Creates the object, and conflicts if somebody else has just made one of this name.
@@ -273,9 +348,9 @@ impl Pass {
     }
 
     /// Whether the object mounts files that are behind the spec. Any text in it that names their snapshot counts.
-    fn mounts_stale_snapshot(&self, desired: &DynamicObject) -> bool {
-        let stale = &self.ledger().stale_snapshots;
-        !stale.is_empty() && texts_in(&desired.data).any(|text| stale.contains(text))
+    pub(super) fn mounts_stale_snapshot(&self, document: &Value) -> bool {
+        let stale = &self.stale_snapshots;
+        !stale.is_empty() && texts_in(document).any(|text| stale.contains(text))
     }
 
     /// Whether an apply would change nothing, so that the write can be saved.
@@ -328,7 +403,9 @@ impl Pass {
             {"op": "add", "path": "/metadata/resourceVersion", "value": live.resource_version()},
             {"op": "add", "path": "/metadata/managedFields", "value": entries},
         ]))?;
-        objects.patch(&live.name_any(), patch).await?;
+        objects
+            .patch_as(settings.operator.as_str(), &live.name_any(), patch)
+            .await?;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The end of a pass, however it comes: retiring, storing the status, pruning, and saying when to look again.
+//! The end of a pass, however it comes: delivering, retiring, pruning, storing the status, and saying when to look again.
 
 use std::{collections::BTreeMap, mem, panic::AssertUnwindSafe, time::Duration};
 
@@ -13,7 +13,7 @@ use crate::ReconcileError;
 /// How soon to try again if the cache had an outdated spec.
 const CACHE_LAG: Duration = Duration::from_millis(500);
 /// How soon to look again while the pass waits for something that no watch reports.
-const WHILE_IN_PROGRESS: Duration = Duration::from_secs(30);
+pub(super) const WHILE_IN_PROGRESS: Duration = Duration::from_secs(30);
 /// How soon to look again after a problem that did not fail the pass.
 pub(super) const AFTER_A_SIDE_PROBLEM: Duration = Duration::from_secs(60);
 /// The status gets this in place of the panic's own message, which may hold a secret.
@@ -26,41 +26,36 @@ pub(crate) fn too_slow(time_limit: Duration) -> String {
 }
 
 impl Pass {
-    /// Ends a pass that [`Occ::begin`](crate::Occ::begin) made. Call it after the workloads are applied.
-    ///
-    /// It reloads or rolls back pods if the operator does that, and retires what is no longer named. Then it sends the
-    /// events, stores the status if that has changed, and prunes old snapshots. The result says when to look again.
-    ///
-    /// A pass that is dropped without it, as by `?`, stores its status in the background. That names the cause if one of
-    /// the pass's own calls failed last.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the status cannot be stored.
-    pub async fn finish(mut self) -> Result<Action, Error> {
-        self.reports_when_dropped = false;
-        if self.subject.is_outdated() {
+    /// Does all that follows the author's code, and says when to look again.
+    async fn finish(mut self, has_failed: bool) -> Result<Action, ReconcileError> {
+        if self.subject.is_outdated() || self.has_found_spec_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
         if !self.subject.is_current() {
             // The owner is gone, or is being deleted.
             return Ok(Action::await_change());
         }
-        if self.has_found_spec_outdated() {
+        let delivered = Box::pin(self.deliver(has_failed))
+            .await
+            .map_err(ReconcileError::from);
+        if self.subject.is_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
-        if let Err(error) = Box::pin(self.follow_files_to_pods()).await {
-            self.fail(error);
+        if let Err(error) = &delivered {
+            self.draft().fail(error);
         }
         if let Err(error) = self.retire_or_report().await {
             self.fail(error);
+        }
+        if delivered.is_ok() {
+            self.prune().await;
         }
         self.send_events().await;
         if self.has_found_spec_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
         self.store_verdict().await?;
-        self.prune().await;
+        delivered?;
         Ok(Action::requeue(self.next_look()))
     }
 
@@ -69,9 +64,6 @@ impl Pass {
         mut self,
         work: impl AsyncFnOnce(&mut Self) -> Result<(), ReconcileError>,
     ) -> Result<Action, ReconcileError> {
-        // Only cancelling can drop this pass early, and a leader that has lost its Lease must write no more.
-        self.reports_when_dropped = false;
-        self.ledger().reports_ready = self.occ.settings.reports_ready;
         let mut result = Ok(());
         if self.subject.is_current() {
             let time_limit = self.occ.settings.time_limit;
@@ -89,11 +81,11 @@ impl Pass {
             return Ok(Action::requeue(CACHE_LAG));
         }
         let Err(error) = result else {
-            return Ok(self.finish().await?);
+            return self.finish(false).await;
         };
-        self.ledger().fail(&error);
-        if let Err(not_stored) = self.finish().await {
-            tracing::warn!(error = %not_stored, "the status was not stored");
+        self.draft().fail(&error);
+        if let Err(unfinished) = self.finish(true).await {
+            tracing::warn!(error = %unfinished, "the pass was not finished");
         }
         Err(error)
     }
@@ -113,26 +105,26 @@ impl Pass {
 
     /// Without a verdict the pass has not ended, and the author's conditions and fields are left out.
     fn report(&self, verdict: Option<Verdict>) -> Report {
-        let ledger = self.ledger();
+        let draft = self.draft();
         let mut report = Report {
             generation: self.subject.generation,
             records: self.records.clone(),
-            reports_ready: ledger.reports_ready,
+            reports_ready: self.occ.settings.reports_ready,
             verdict,
             own_conditions: Vec::new(),
             own_fields: BTreeMap::new(),
         };
         if report.verdict.is_some() {
-            report.own_conditions = ledger.own_conditions.values().cloned().collect();
-            report.own_fields = ledger.own_fields.clone();
+            report.own_conditions = draft.own_conditions.values().cloned().collect();
+            report.own_fields = draft.own_fields.clone();
         }
         report
     }
 
     /// Sends the events that were noted, and one for the pass's errors unless the status has them already.
     async fn send_events(&self) {
-        let mut events = mem::take(&mut self.ledger().events);
-        if let Some(failure) = self.ledger().verdict.failure()
+        let mut events = mem::take(&mut self.draft().events);
+        if let Some(failure) = self.draft().verdict.failure()
             && !self.subject.has_reported(&failure.message)
         {
             events.push(Event::warning(failure.reason, &failure.message));
@@ -141,7 +133,7 @@ impl Pass {
     }
 
     async fn store_verdict(&mut self) -> Result<(), Error> {
-        let verdict = self.ledger().verdict.clone();
+        let verdict = self.draft().verdict.clone();
         let mut report = self.report(Some(verdict));
         let Err(error) = self.store_checking_the_crd(&report).await else {
             return Ok(());
@@ -177,27 +169,59 @@ impl Pass {
         Ok(())
     }
 
-    async fn prune(&self) {
-        let to_prune = mem::take(&mut self.ledger().to_prune);
-        for (name, series) in to_prune {
-            let Some(record) = self.records.targets.get(&name) else {
-                continue;
-            };
-            let publisher = self.publisher(series, None).pin(record.pinned_objects());
-            if let Err(error) = publisher.prune(&record.snapshots).await {
-                tracing::warn!(%error, "old snapshots stay for now");
-                self.ledger().look_within(AFTER_A_SIDE_PROBLEM);
-            }
+    /// A failure is reported, and holds nothing back.
+    async fn prune(&mut self) {
+        if let Err(error) = self.try_pruning().await {
+            let mut draft = self.draft();
+            draft
+                .verdict
+                .remark(format!("old snapshots stay for now: {error}"));
+            draft.look_within(AFTER_A_SIDE_PROBLEM);
         }
     }
 
-    fn next_look(&self) -> Duration {
-        let mut ledger = self.ledger();
-        ledger.look_within(self.occ.settings.interval);
-        if ledger.verdict.is_waiting() || ledger.awaits_unwatched_rollout {
-            ledger.look_within(WHILE_IN_PROGRESS);
+    async fn try_pruning(&mut self) -> Result<(), Error> {
+        // The status must never name an active snapshot that has been deleted.
+        if self.has_replaced_a_snapshot() {
+            self.store_records_ahead().await?;
         }
-        ledger.next_look.max(ledger.retry_after).unwrap_or_default()
+        if !self.subject.is_current() {
+            return Ok(());
+        }
+        for (name, offer) in &self.offers {
+            let Some(record) = self.records.targets.get(name) else {
+                continue;
+            };
+            let mut pinned = record.pinned_objects();
+            // Pruning searches only the built-in kinds for what they mount.
+            pinned.extend(
+                self.applied()
+                    .mounted
+                    .iter()
+                    .filter_map(|name| name.parse().ok()),
+            );
+            let publisher = self.publisher(offer.series.clone(), None).pin(pinned);
+            publisher.prune(&record.snapshots).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether some target has another active snapshot than the stored status says.
+    pub(super) fn has_replaced_a_snapshot(&self) -> bool {
+        let stored = self.subject.records();
+        self.offers.iter().any(|(name, offer)| {
+            let active = stored.snapshots(name).and_then(|log| log.active());
+            active.is_some_and(|active| *active != offer.snapshot)
+        })
+    }
+
+    fn next_look(&self) -> Duration {
+        let mut draft = self.draft();
+        draft.look_within(self.occ.settings.interval);
+        if draft.verdict.is_waiting() {
+            draft.look_within(WHILE_IN_PROGRESS);
+        }
+        draft.next_look.max(draft.retry_after).unwrap_or_default()
     }
 }
 

@@ -101,11 +101,10 @@ impl Pass {
         Key: Into<String>,
     {
         let name = self.object_name(name)?.to_string();
-        self.ledger().step_begins();
         let secret = self
             .find_or_generate(&name, || generate().map(secret_data))
             .await;
-        let Some(secret) = self.ledger().step_ends(secret)? else {
+        let Some(secret) = secret? else {
             return Ok(GeneratedSecret {
                 name,
                 content: None,
@@ -113,7 +112,7 @@ impl Pass {
         };
         let entries = secret.data.into_iter().flatten();
         let content = Inputs::new().with_secret(&name, entries.map(|(key, bytes)| (key, bytes.0)));
-        self.ledger().secret_values.extend(content.secret_values());
+        self.secret_values().extend(content.secret_values());
         Ok(GeneratedSecret {
             name,
             content: Some(content),

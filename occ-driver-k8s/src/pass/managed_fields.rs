@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 /// `kubectl rollout undo` writes under these names, depending on its version.
 const UNDO_MANAGERS: [&str; 2] = ["kubectl", "kubectl-rollout"];
 
+/// The pass writes under this name when it changes only which files a template mounts. Its next apply takes those
+/// fields back.
+pub(super) const REMOUNT_MANAGER: &str = "occ-remount";
+
 fn is_apply_of(entry: &ManagedFieldsEntry, manager: &str) -> bool {
     entry.manager.as_deref() == Some(manager)
         && entry.operation.as_deref() == Some("Apply")
@@ -109,7 +113,7 @@ pub(super) fn taken_over(
         let name = entry.manager.clone().unwrap_or_default();
         if entry.subresource.is_some() || is_apply_of(&entry, manager) {
             kept.push(entry);
-        } else if former_managers.contains(&name) {
+        } else if former_managers.contains(&name) || name == REMOUNT_MANAGER {
             unite(&mut taken, entry.fields_v1.unwrap_or_default().0);
             api_version = entry.api_version;
         } else {

@@ -4,21 +4,21 @@
 //!
 //! 1. [`Pass::begin`] reads the owner (`subject`), and the records that the previous pass left in its status.
 //! 2. The author's code calls the pass: for files (`sync`, `publish`, `targets`), for objects (`apply`, `jobs`) and for
-//!    Secrets (`generate`). Each call notes its result in the `ledger`.
-//! 3. [`Pass::finish`] (`closing`) follows the files to the pods (`delivery`), deletes what is no longer wanted
-//!    (`retire`), and turns the ledger into a status (`report`).
+//!    Secrets (`generate`). These write nothing that a running pod can see.
+//! 3. `closing` takes the files to the pods by one plan (`delivery`), deletes what is no longer wanted (`retire`), and
+//!    turns the `draft` into a status (`report`).
 
 mod active;
 mod adopt;
+mod applied;
 mod apply;
 mod closing;
 mod delivery;
-mod dropped;
+mod draft;
 #[cfg(feature = "runtime")]
 mod from_outside;
 mod generate;
 mod jobs;
-mod ledger;
 mod managed_fields;
 mod publish;
 mod report;
@@ -30,21 +30,21 @@ mod targets;
 mod untyped;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 pub use active::Active;
-pub(crate) use dropped::LateReports;
+use applied::AppliedObjects;
+use delivery::Offer;
+use draft::StatusDraft;
 pub use generate::{GeneratedSecret, random_password};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, Time};
 use kube::{Resource, api::ApiResource};
-use ledger::Ledger;
 use occ_core::{
     files::{Inputs, References},
-    jiff::Timestamp,
     management::{Event, ManagementPolicy, Outcome, Reason},
-    model::{NamespaceName, ObjectName, WriterId},
+    model::{NamespaceName, ObjectName, SecretValue, WriterId},
 };
 use occ_driver::{Error, ErrorKind, Marks};
 use serde::{Serialize, de::DeserializeOwned};
@@ -56,9 +56,10 @@ pub(crate) use {
 };
 
 use crate::{
-    Occ, ReconcileError,
+    Occ, ReconcileError, Reload,
     api::{Kind, Objects},
     cache::Turn,
+    clock,
     marks::MANAGER_LABEL,
     owner_of, references,
     snapshots::CheckedSnapshots,
@@ -87,7 +88,6 @@ use crate::{
 /// }
 /// ```
 #[derive(Debug)]
-#[must_use = "`finish` stores the status"]
 pub struct Pass {
     occ: Occ,
     subject: Subject,
@@ -100,10 +100,23 @@ pub struct Pass {
     /// The author's labels and annotations.
     extra_marks: Marks,
     checked_snapshots: CheckedSnapshots,
-    /// It is behind a lock so that several objects can be applied at once.
-    ledger: Mutex<Ledger>,
-    /// Whether dropping the pass must store its status, since nothing else will.
-    reports_when_dropped: bool,
+    /// The targets that the author has asked for. Any other may be retired.
+    named_targets: BTreeSet<String>,
+    /// For each target that changes only together with others, the name of the first of them.
+    groups: BTreeMap<String, String>,
+    /// The author's calls for each target whose pods reload.
+    reloads: BTreeMap<String, Arc<dyn Reload>>,
+    /// The files that each target's pods are to get.
+    offers: BTreeMap<String, Offer>,
+    /// The objects of snapshots that are behind the spec. Whatever mounts one must not move on without its files.
+    stale_snapshots: BTreeSet<String>,
+    /// Whether the author's code has said that it has named everything.
+    has_named_everything: bool,
+    // The last three are behind locks, so that the author can make several calls at once.
+    /// The values of all Secrets that were resolved.
+    secret_values: Mutex<BTreeMap<String, SecretValue>>,
+    applied: Mutex<AppliedObjects>,
+    draft: Mutex<StatusDraft>,
 }
 
 impl Pass {
@@ -119,7 +132,6 @@ impl Pass {
         if let Some(turn) = &occ.server.turn {
             turn.pass_begins();
         }
-        occ.late_reports.wait_for(&uid).await;
         let subject =
             Subject::read(&occ.server, &ApiResource::erase::<K>(&()), owner.meta()).await?;
         // This spec has been reported on, so something else has caused the pass, such as an edit of the target. The cache
@@ -143,8 +155,15 @@ impl Pass {
             policy,
             outcomes: BTreeMap::new(),
             extra_marks: Marks::new(),
-            ledger: Mutex::default(),
-            reports_when_dropped: true,
+            named_targets: BTreeSet::new(),
+            groups: BTreeMap::new(),
+            reloads: BTreeMap::new(),
+            offers: BTreeMap::new(),
+            stale_snapshots: BTreeSet::new(),
+            has_named_everything: false,
+            secret_values: Mutex::default(),
+            applied: Mutex::default(),
+            draft: Mutex::default(),
         };
         if owner.meta().namespace.is_none() {
             pass.follow_change_of_namespace();
@@ -164,7 +183,7 @@ impl Pass {
                 "the namespace has changed from {former} to {namespace}, where everything is made anew; \
                  delete what is left in {former} once you no longer need it"
             );
-            self.ledger()
+            self.draft()
                 .events
                 .push(Event::warning(Reason::Questionable, message));
         }
@@ -178,16 +197,14 @@ impl Pass {
     /// Fails if a request does, as when the operator may not read Secrets. A missing object is no error.
     pub async fn resolve(&self, references: impl Into<References>) -> Result<Inputs, Error> {
         let references = references.into();
-        self.ledger().step_begins();
         // It costs a request to confirm that an object is missing. That is saved if the status says so already.
         let has_reported_absence = self.subject.has_reported_this_generation()
             && self.subject.has_reported("missing-reference");
         let confirms_absence = !has_reported_absence;
         let namespace = self.namespace.as_str();
-        let fetched =
-            references::fetch(&self.occ.server, namespace, &references, confirms_absence).await;
-        let inputs = self.ledger().step_ends(fetched)?;
-        self.ledger().secret_values.extend(inputs.secret_values());
+        let inputs =
+            references::fetch(&self.occ.server, namespace, &references, confirms_absence).await?;
+        self.secret_values().extend(inputs.secret_values());
         Ok(inputs)
     }
 
@@ -206,9 +223,7 @@ impl Pass {
         if K::metadata_api() {
             objects = objects.fresh();
         }
-        self.ledger().step_begins();
-        let object = objects.get(name).await;
-        self.ledger().step_ends(object)
+        objects.get(name).await
     }
 
     /// Puts a label on all that the pass makes from here on, and on what earlier passes have made. Pod templates do not
@@ -244,9 +259,9 @@ impl Pass {
             reason: reason.to_owned(),
             message: message.into(),
             observed_generation: self.subject.generation,
-            last_transition_time: Time(Timestamp::now()),
+            last_transition_time: Time(clock::now()),
         };
-        self.ledger()
+        self.draft()
             .own_conditions
             .insert(kind.to_owned(), condition);
     }
@@ -267,25 +282,19 @@ impl Pass {
             return Err(refuse(problem));
         }
         let value = serde_json::to_value(value).map_err(|error| refuse(&error.to_string()))?;
-        self.ledger().own_fields.insert(field.to_owned(), value);
+        self.draft().own_fields.insert(field.to_owned(), value);
         Ok(())
     }
 
     /// Says that you leave part of the work for a later pass, as when a database is not up yet. The object is then not
     /// ready, nothing is retired, and the next pass comes within 30 seconds.
     pub fn wait(&self, why: impl Into<String>) {
-        self.ledger().verdict.wait(why.into());
+        self.draft().verdict.wait(why.into());
     }
 
     /// Reports an error as if it had ended the pass, and lets you go on with the parts that it does not concern.
     pub fn fail(&self, error: impl Into<ReconcileError>) {
-        self.ledger().fail(&error.into());
-    }
-
-    /// Reports `Ready` and `observedGeneration` from a pass that [`Occ::begin`] made. Call it first. Only the workloads
-    /// that go through [`apply`](Self::apply) are waited for.
-    pub fn report_ready(&mut self) {
-        self.ledger().reports_ready = true;
+        self.draft().fail(&error.into());
     }
 
     /// Where the targets, the snapshots and the references are.
@@ -293,7 +302,7 @@ impl Pass {
         &self.namespace
     }
 
-    /// What this pass found and did in one target.
+    /// What this pass found and did in one target. After a rollback, its `ConfigApplied` says so.
     pub fn outcome(&self, name: &str) -> Option<&Outcome> {
         self.outcomes.get(name)
     }
@@ -318,8 +327,18 @@ impl Pass {
         self.occ.server.of_kind(kind, self.namespace.as_str())
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn draft(&self) -> MutexGuard<'_, StatusDraft> {
+        self.draft.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn applied(&self) -> MutexGuard<'_, AppliedObjects> {
+        self.applied.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn secret_values(&self) -> MutexGuard<'_, BTreeMap<String, SecretValue>> {
+        self.secret_values
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `OWNER-NAME`, which is how a target or a generated Secret is named in the cluster.

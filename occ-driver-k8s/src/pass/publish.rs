@@ -3,7 +3,7 @@
 use occ_core::{
     Findings,
     files::Rendered,
-    management::{Condition, ConditionKind, Desired, ManagementPolicy, Reason},
+    management::{Condition, ConditionKind, ManagementPolicy, Reason},
 };
 use occ_driver::Error;
 
@@ -38,9 +38,10 @@ impl Pass {
         if !self.subject.is_current() {
             return Ok(None);
         }
-        self.ledger().step_begins();
-        let active = Box::pin(self.publish_directly(name, desired)).await;
-        self.ledger().step_ends(active)
+        let active = Box::pin(self.publish_directly(name, desired)).await?;
+        self.store_new_snapshots_ahead().await?;
+        // Storing the records may have shown that the spec has changed.
+        Ok(active.filter(|_| self.subject.is_current()))
     }
 
     async fn publish_directly(
@@ -49,6 +50,7 @@ impl Pass {
         desired: Result<Rendered, Findings>,
     ) -> Result<Option<Active>, Error> {
         let series = self.series(name, desired.as_ref().ok())?;
+        self.recover_record(name).await?;
         self.name_targets(&[name.to_owned()]).await?;
         if !self.subject.is_current() {
             return Ok(None);
@@ -58,6 +60,7 @@ impl Pass {
             Ok(rendered) => rendered,
             Err(findings) => {
                 self.report_problem(name, Reason::Invalid, findings.to_string());
+                self.carry_on(name, Rendered::unfinished(&findings)).await;
                 return Ok(self.last_good_active(name, MountingObjects::Hold).await);
             }
         };
@@ -68,53 +71,52 @@ impl Pass {
                 Reason::NotManaged,
                 "the management policy is Observe, so the pods get no new files; switch it to Enforce to apply the spec",
             );
-            self.ledger().verdict.add(name, condition);
+            match self.rejection_of(name) {
+                Some(message) => self.report_rollback(name, &message),
+                None => self.draft().verdict.add(name, condition),
+            }
             return Ok(self.last_good_active(name, MountingObjects::Apply).await);
         }
 
-        let chosen = match self.choose_files(name, rendered).await {
+        let fixed = self.changes_of_fixed_settings(name, &rendered).await?;
+        if !fixed.is_empty() {
+            self.report_problem(name, Reason::Invalid, fixed.to_string());
+            self.carry_on(name, Some(&rendered)).await;
+            return Ok(self.last_good_active(name, MountingObjects::Hold).await);
+        }
+        let key = self.key_for_files(rendered.files()).await?;
+        self.lift_rejections(&[(name, &rendered)], key.as_ref());
+        let chosen = match self.choose_files(name, rendered, key.as_ref()).await {
             Ok(chosen) => chosen,
             Err(refusal) => {
                 self.report_problem(name, refusal.reason, refusal.message);
-                self.ledger().look_within(AFTER_A_SIDE_PROBLEM);
+                self.draft().look_within(AFTER_A_SIDE_PROBLEM);
                 return Ok(self.last_good_active(name, MountingObjects::Hold).await);
             }
         };
-        let rendered = chosen.rendered;
-        let has_secret_files = !rendered.files().secret().is_empty();
-        let key = self
-            .key_for(&Desired::new(serde_json::Value::Null), has_secret_files)
-            .await?;
-        let publisher = self.publisher(series.clone(), key);
-        let earlier = self.active_snapshot(name).cloned();
-        let mut log = self.records.target_mut(name).snapshots.clone();
-        let snapshot = match publisher.publish(rendered.files(), &mut log).await {
-            Ok(snapshot) => snapshot,
-            Err(error) => return Ok(self.keep_last_good(name, error).await),
-        };
-        if let Err(error) = self.offer(name, &series, &rendered, chosen.choice).await {
-            return Ok(self.keep_last_good(name, error).await);
-        }
-        self.records.target_mut(name).snapshots = log;
         let message = format!(
             "the files for the pods are as the spec asks\n{}",
-            rendered.warnings()
+            chosen.rendered.warnings()
         );
-        let condition = Condition::new(
-            ConditionKind::ConfigApplied,
-            true,
-            Reason::Applied,
-            message.trim_end(),
-        );
-        self.ledger().verdict.add(name, condition);
-        if earlier.is_some_and(|earlier| earlier != snapshot) {
-            self.store_records_ahead().await?;
+        let secret_sources = key
+            .as_ref()
+            .map(|key| self.todays_secret_sources(Some(key)));
+        let mut log = self.records.target_mut(name).snapshots.clone();
+        let publisher = self.publisher(series.clone(), key);
+        if let Err(error) = publisher.publish(chosen.rendered.files(), &mut log).await {
+            return Ok(self.keep_last_good(name, error).await);
         }
-        let active = self.fresh_active(name, series, rendered);
-        // Storing the records may have shown that the spec has changed.
-        if !self.subject.is_current() {
-            return Ok(None);
+        if let Err(error) = self.offer(name, series, chosen, log).await {
+            return Ok(self.keep_last_good(name, error).await);
         }
-        Ok(active)
+        self.records.target_mut(name).secret_sources = secret_sources;
+        if let Some(rejection) = self.rejection_of(name) {
+            self.report_rollback(name, &rejection);
+        } else {
+            let kind = ConditionKind::ConfigApplied;
+            let condition = Condition::new(kind, true, Reason::Applied, message.trim_end());
+            self.draft().verdict.add(name, condition);
+        }
+        Ok(self.fresh_active(name))
     }
 }

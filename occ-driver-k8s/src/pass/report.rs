@@ -26,9 +26,9 @@ pub(super) struct Report {
     pub(super) own_fields: BTreeMap<String, Value>,
 }
 
-/// Records that cannot be read count as lost. That does no harm, since each target's stamp says what was written.
+/// Records that cannot be read count as lost. Each target's stamp and snapshots say what they held.
 pub(super) fn records_in(status: &Value) -> Records {
-    decode(&status["occ"]).unwrap_or_default()
+    Records::from_json(&status["occ"])
 }
 
 impl Report {

@@ -1,4 +1,4 @@
-//! Deleting what a successful pass no longer names.
+//! Deleting what a pass no longer names.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use kube::{
 use occ_core::management::{Condition, ConditionKind, Event, ManagementPolicy, Reason};
 use occ_driver::{Error, Marks, Owner, Ownership, Target};
 
-use super::{Pass, ledger::ObjectId};
+use super::{Pass, applied::ObjectId};
 use crate::{
     Occ,
     api::{Kind, Objects, absent_as_none},
@@ -31,9 +31,22 @@ struct Unwanted {
 }
 
 impl Pass {
+    /// Says that the pass has named everything that the spec asks for. Call it last in your closure, so that an early
+    /// return deletes nothing.
+    ///
+    /// What [`Settings::retire`](crate::Settings::retire) and [`Settings::retire_targets`](crate::Settings::retire_targets)
+    /// cover, and this pass has not named, is then deleted. Nothing is if the pass has an error, waits, or has a
+    /// workload that has failed.
+    pub fn retire_the_rest(&mut self) {
+        self.has_named_everything = true;
+    }
+
     /// Retires what the pass has not named. Under Observe it only reports that, and after a problem it does neither.
     pub(super) async fn retire_or_report(&mut self) -> Result<(), Error> {
-        let verdict = self.ledger().verdict.clone();
+        if !self.has_named_everything {
+            return Ok(());
+        }
+        let verdict = self.draft().verdict.clone();
         if verdict.may_retire(self.policy) {
             return self.retire().await;
         }
@@ -65,7 +78,7 @@ impl Pass {
                 Reason::Drifted,
                 message,
             );
-            self.ledger().verdict.add("no longer in the spec", drifted);
+            self.draft().verdict.add("no longer in the spec", drifted);
         }
         Ok(())
     }
@@ -98,7 +111,7 @@ impl Pass {
             let selector = applied_for(&self.occ, &self.subject.owner);
             for object in objects.list(&selector).await? {
                 let id = ObjectId::new(kind, &object.name_any());
-                let is_named = self.ledger().named_objects.contains(&id);
+                let is_named = self.applied().named.contains(&id);
                 let ownership = self
                     .marks_for(kind)
                     .ownership_of(&marks_of(&object.metadata));
@@ -118,7 +131,7 @@ impl Pass {
         if !self.occ.settings.retires_targets {
             return Vec::new();
         }
-        let named = &self.ledger().named_targets;
+        let named = &self.named_targets;
         self.records
             .targets
             .keys()
@@ -128,7 +141,7 @@ impl Pass {
     }
 
     fn forget_unnamed_jobs(&mut self) {
-        let named = self.ledger().named_objects.clone();
+        let named = self.applied().named.clone();
         let kind = Kind::of::<Job>();
         self.records
             .pass
@@ -166,14 +179,14 @@ impl Pass {
         if pruned.in_use.is_empty() {
             self.records.targets.remove(name);
         } else {
-            self.ledger().look_within(WHILE_PODS_END);
+            self.draft().look_within(WHILE_PODS_END);
         }
         Ok(())
     }
 
     fn announce_retirement(&self, description: &str) {
         let message = format!("{description} was deleted, since the spec no longer asks for it");
-        self.ledger()
+        self.draft()
             .events
             .push(Event::normal(Reason::Retired, message));
     }

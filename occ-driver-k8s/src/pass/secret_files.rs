@@ -25,21 +25,11 @@ impl Pass {
         outcome: &mut Outcome,
     ) -> Result<Option<Candidate>, Error> {
         let record = self.records.targets.get(name).cloned().unwrap_or_default();
-        // Comparing these with the recorded ones tells a rotated Secret from a changed spec.
-        let today = match key {
-            Some(key) => {
-                SecretSources::new(self.subject.generation, &self.ledger().secret_values, key)
-            }
-            None => SecretSources {
-                generation: self.subject.generation,
-                secrets: None,
-            },
-        };
+        let today = self.todays_secret_sources(key);
         let is_seeded = self.policy == ManagementPolicy::Seed && !outcome.wrote();
         let has_secret_files = !chosen.rendered.files().secret().is_empty();
         let mut candidate = Candidate {
-            rendered: chosen.rendered,
-            choice: chosen.choice,
+            chosen,
             log: record.snapshots,
             secret_sources: Some(today.clone()),
         };
@@ -55,21 +45,21 @@ impl Pass {
                 outcome.report_unusable(Reason::SnapshotMissing, message);
                 return Ok(None);
             };
-            held_files = differing(&earlier, candidate.rendered.files().secret());
+            held_files = differing(&earlier, candidate.chosen.rendered.files().secret());
             if !held_files.is_empty() {
-                candidate.rendered = candidate.rendered.with_secret_files(earlier)?;
+                candidate.chosen.rendered = candidate.chosen.rendered.with_secret_files(earlier)?;
                 candidate.secret_sources = record.secret_sources;
             }
         }
 
         let mut key = key.cloned();
-        if key.is_none() && !candidate.rendered.files().secret().is_empty() {
+        if key.is_none() && !candidate.chosen.rendered.files().secret().is_empty() {
             // Today's spec has no secret files, but Seed holds earlier ones.
             let key_id = self.records.pass.key_id.as_deref();
             key = Some(self.occ.digest_key_expecting(key_id).await?);
         }
         self.publisher(series.clone(), key)
-            .publish(candidate.rendered.files(), &mut candidate.log)
+            .publish(candidate.chosen.rendered.files(), &mut candidate.log)
             .await?;
         if !held_files.is_empty() {
             outcome.report_secret_files_held(change, &held_files);
@@ -77,6 +67,18 @@ impl Pass {
             outcome.report_secret_files_current(self.policy == ManagementPolicy::Seed);
         }
         Ok(Some(candidate))
+    }
+
+    /// Comparing these with the recorded ones tells a rotated Secret from a changed spec.
+    pub(super) fn todays_secret_sources(&self, key: Option<&DigestKey>) -> SecretSources {
+        let generation = self.subject.generation;
+        match key {
+            Some(key) => SecretSources::new(generation, &self.secret_values(), key),
+            None => SecretSources {
+                generation,
+                ..SecretSources::default()
+            },
+        }
     }
 
     /// Reports, under Observe, whether Enforce would give the pods other secret files.

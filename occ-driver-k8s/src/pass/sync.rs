@@ -1,6 +1,6 @@
 //! From desired files, through their targets, to the snapshots that pods mount.
 //!
-//! Each target takes three steps: `prepare`, `stage` and `activate`. All targets of one call take a step before any
+//! Each target takes four steps: `prepare`, `stage`, `cut_snapshot` and `activate`. All targets of one call take a step before any
 //! takes the next, so that a failure of one can still hold back the others.
 
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ use occ_driver::{
 };
 use serde_json::Value;
 
-use super::{Active, Pass, delivery::Choice, targets::MountingObjects};
+use super::{Active, Pass, delivery::ChosenFiles, targets::MountingObjects};
 use crate::{
     ConfigMapTarget,
     target::{document, history::is_in_history_of},
@@ -30,6 +30,8 @@ use crate::{
 struct Prepared {
     name: String,
     rendered: Result<Rendered, Findings>,
+    /// What has today's secrets, if the files are refused.
+    refused: Option<Rendered>,
     desired: Desired,
     target: ConfigMapTarget,
     series: Series,
@@ -38,8 +40,7 @@ struct Prepared {
 
 /// A snapshot that is published, and not yet the active one.
 pub(super) struct Candidate {
-    pub(super) rendered: Rendered,
-    pub(super) choice: Choice,
+    pub(super) chosen: ChosenFiles,
     pub(super) log: SnapshotLog,
     pub(super) secret_sources: Option<SecretSources>,
 }
@@ -48,6 +49,8 @@ pub(super) struct Candidate {
 struct Staged {
     prepared: Prepared,
     outcome: Outcome,
+    /// The files that the policy stands behind, until a snapshot is cut of them.
+    in_target: Option<Rendered>,
     /// If this is `None`, the pods stay on the last good snapshot.
     candidate: Option<Candidate>,
 }
@@ -100,9 +103,7 @@ impl Pass {
             if !self.subject.is_current() {
                 return Ok(BTreeMap::new());
             }
-            self.ledger().step_begins();
-            let actives = Box::pin(self.sync_together(targets)).await;
-            self.ledger().step_ends(actives)
+            Box::pin(self.sync_together(targets)).await
         }
     }
 
@@ -112,10 +113,8 @@ impl Pass {
     ) -> Result<BTreeMap<String, Active>, Error> {
         let names: Vec<String> = targets.keys().cloned().collect();
         self.refuse_clashes(&names)?;
-        if names.len() > 1 && self.occ.settings.rolls_back {
-            for name in &names {
-                self.ledger().groups.insert(name.clone(), names.clone());
-            }
+        for name in &names {
+            self.groups.insert(name.clone(), names[0].clone());
         }
         let mut all_prepared = Vec::new();
         for (name, rendered) in targets {
@@ -143,7 +142,8 @@ impl Pass {
                     Reason::Blocked,
                     waits_for(culprit),
                 );
-                self.ledger().verdict.add(&prepared.name, blocked);
+                self.draft().verdict.add(&prepared.name, blocked);
+                self.carry_on(&prepared.name, prepared.today()).await;
                 if let Some(active) = self
                     .last_good_active(&prepared.name, MountingObjects::Hold)
                     .await
@@ -154,22 +154,37 @@ impl Pass {
                 all_staged.push(self.stage(prepared).await?);
             }
         }
+        let mut wanted = Vec::new();
+        for staged in &all_staged {
+            wanted.extend(
+                staged
+                    .in_target
+                    .iter()
+                    .map(|files| (&*staged.prepared.name, files)),
+            );
+        }
+        let key = all_staged
+            .iter()
+            .find_map(|staged| staged.prepared.key.as_ref());
+        self.lift_rejections(&wanted, key);
+        for staged in &mut all_staged {
+            if let Some(files) = staged.in_target.take() {
+                staged.candidate = self
+                    .cut_snapshot(&staged.prepared, files, &mut staged.outcome)
+                    .await;
+            }
+        }
         block_all_if_one_failed(&mut all_staged);
 
-        let mut replaces_a_snapshot = false;
         for staged in all_staged {
             let name = staged.prepared.name.clone();
-            let earlier = self.active_snapshot(&name).cloned();
             if let Some(active) = self.activate(staged).await {
-                if earlier.is_some() && earlier.as_ref() != self.active_snapshot(&name) {
-                    replaces_a_snapshot = true;
-                }
                 actives.insert(name, active);
             }
         }
-        if replaces_a_snapshot {
-            self.store_records_ahead().await?;
-        }
+        self.withdraw_offers_unless_whole(&names, &mut actives)
+            .await;
+        self.store_new_snapshots_ahead().await?;
         // Storing the records may have shown that the spec has changed.
         if !self.subject.is_current() {
             actives.clear();
@@ -179,9 +194,8 @@ impl Pass {
 
     /// The history of the target `a` is in ConfigMaps such as `OWNER-a-applied`, so no target may be named `a-applied`.
     fn refuse_clashes(&self, names: &[String]) -> Result<(), Error> {
-        let ledger = self.ledger();
         for name in names {
-            for other in names.iter().chain(&ledger.named_targets) {
+            for other in names.iter().chain(&self.named_targets) {
                 let (short, long) = if name.len() < other.len() {
                     (name, other)
                 } else {
@@ -204,13 +218,20 @@ impl Pass {
         name: String,
         rendered: Result<Rendered, Findings>,
     ) -> Result<Prepared, Error> {
+        self.recover_record(&name).await?;
         let mut rendered = rendered.and_then(check_size);
+        let mut refused = rendered
+            .as_ref()
+            .err()
+            .and_then(Rendered::unfinished)
+            .cloned();
         if self.policy == ManagementPolicy::Enforce
             && let Ok(files) = &rendered
         {
             // Such a change makes the spec invalid, so that it does not reach the target either.
             let findings = self.changes_of_fixed_settings(&name, files).await?;
             if !findings.is_empty() {
+                refused = Some(files.clone());
                 rendered = Err(findings);
             }
         }
@@ -224,11 +245,12 @@ impl Pass {
             key: self.key_for(&desired, has_secret_files).await?,
             name,
             rendered,
+            refused,
             desired,
         })
     }
 
-    /// Reconciles the target, and publishes a snapshot of it that no pod mounts yet.
+    /// Reconciles the target, and reads the files that the pods should get from it.
     async fn stage(&mut self, prepared: Prepared) -> Result<Staged, Error> {
         let Prepared { name, target, .. } = &prepared;
         let writer = self.writer()?;
@@ -242,13 +264,13 @@ impl Pass {
         self.adopt_earlier_objects(name, &prepared.series, Some(target))
             .await;
 
-        let mut candidate = None;
+        let mut in_target = None;
         if let Ok(rendered) = &prepared.rendered {
             if self.policy == ManagementPolicy::Observe {
                 self.observe_secret_files(name, rendered, &mut outcome)
                     .await;
             } else {
-                candidate = self.cut_snapshot(&prepared, rendered, &mut outcome).await;
+                in_target = self.settled_files(&prepared, rendered, &mut outcome).await;
             }
         } else if !self.occ.settings.uses_secrets {
             outcome.report_no_secrets();
@@ -256,28 +278,29 @@ impl Pass {
         Ok(Staged {
             prepared,
             outcome,
-            candidate,
+            in_target,
+            candidate: None,
         })
     }
 
-    /// Publishes a snapshot of what the target holds. If it gives none, the outcome says why.
-    async fn cut_snapshot(
+    /// What the target holds, if pods may get that. If they may not, the outcome says why.
+    async fn settled_files(
         &self,
         prepared: &Prepared,
         rendered: &Rendered,
         outcome: &mut Outcome,
-    ) -> Option<Candidate> {
+    ) -> Option<Rendered> {
         if rendered.files().secret().is_empty() {
             outcome.report_no_secrets();
         } else {
-            // This stands unless the snapshot is published below.
+            // This stands unless a snapshot is published.
             outcome.report_secret_files_blocked();
         }
         let settled = outcome.settled()?.document();
         let checking =
             self.files_in_target(&prepared.name, rendered, settled, outcome.last_applied());
-        let live = match checking.await {
-            Ok(live) => live,
+        match checking.await {
+            Ok(live) => Some(live),
             Err(findings) => {
                 let message = format!(
                     "the pods do not get the files in {}; correct them there, or switch the management policy \
@@ -285,10 +308,22 @@ impl Pass {
                     prepared.target.describe()
                 );
                 outcome.report_unusable(Reason::EditRefused, message);
-                return None;
+                None
             }
-        };
-        let chosen = match self.choose_files(&prepared.name, live).await {
+        }
+    }
+
+    /// Publishes a snapshot that no pod mounts yet. If it gives none, the outcome says why.
+    async fn cut_snapshot(
+        &self,
+        prepared: &Prepared,
+        files: Rendered,
+        outcome: &mut Outcome,
+    ) -> Option<Candidate> {
+        let chosen = match self
+            .choose_files(&prepared.name, files, prepared.key.as_ref())
+            .await
+        {
             Ok(chosen) => chosen,
             Err(refusal) => {
                 outcome.report_unusable(refusal.reason, refusal.message);
@@ -303,7 +338,7 @@ impl Pass {
         match publishing.await {
             Ok(candidate) => candidate,
             Err(error) => {
-                self.ledger().pause_for(error.retry_after());
+                self.draft().pause_for(error.retry_after());
                 outcome.report_unusable(error.reason(), error.to_string());
                 None
             }
@@ -337,13 +372,26 @@ impl Pass {
     async fn activate(&mut self, staged: Staged) -> Option<Active> {
         let Staged {
             prepared,
-            outcome,
+            mut outcome,
             candidate,
+            ..
         } = staged;
         let name = &prepared.name;
         let is_blocked = outcome.applied().reason == Reason::Blocked;
-        self.report_outcome(name, outcome).await;
+        let is_observed = self.policy == ManagementPolicy::Observe && prepared.rendered.is_ok();
+        if (candidate.is_some() || is_observed)
+            && let Some(message) = self.rejection_of(name)
+        {
+            outcome.report_withheld(Reason::RolledBack, message);
+        }
         let Some(candidate) = candidate else {
+            let has_secret_files = self
+                .active_snapshot(name)
+                .is_some_and(|active| active.secret.is_some());
+            if self.carry_on(name, prepared.today()).await && has_secret_files {
+                outcome.report_secret_files_carried();
+            }
+            self.report_outcome(name, outcome).await;
             // Under Observe and Seed the files do not follow the spec anyway.
             let is_behind_the_spec = prepared.rendered.is_err()
                 || is_blocked
@@ -355,19 +403,52 @@ impl Pass {
             };
             return self.last_good_active(name, mounting_objects).await;
         };
-        let offering = self.offer(
-            name,
-            &prepared.series,
-            &candidate.rendered,
-            candidate.choice,
-        );
+        self.report_outcome(name, outcome).await;
+        let offering = self.offer(name, prepared.series, candidate.chosen, candidate.log);
         if let Err(error) = offering.await {
             return self.keep_last_good(name, error).await;
         }
-        let record = self.records.target_mut(name);
-        record.snapshots = candidate.log;
-        record.secret_sources = candidate.secret_sources;
-        self.fresh_active(name, prepared.series, candidate.rendered)
+        self.records.target_mut(name).secret_sources = candidate.secret_sources;
+        self.fresh_active(name)
+    }
+
+    /// A live copy that cannot be made fails its target after the others of its group have been activated.
+    async fn withdraw_offers_unless_whole(
+        &mut self,
+        names: &[String],
+        actives: &mut BTreeMap<String, Active>,
+    ) {
+        let is_fresh = |name: &String| {
+            actives
+                .get(name)
+                .is_some_and(|active| active.rendered.is_some())
+        };
+        let (fresh, failed): (Vec<&String>, Vec<&String>) =
+            names.iter().partition(|name| is_fresh(name));
+        let Some(culprit) = failed.first() else {
+            return;
+        };
+        let stored = self.subject.records();
+        for name in fresh {
+            let earlier = stored.targets.get(name).cloned().unwrap_or_default();
+            let record = self.records.target_mut(name);
+            record.snapshots = earlier.snapshots;
+            record.secret_sources = earlier.secret_sources;
+            record.delivery = earlier.delivery;
+            self.offers.remove(name);
+            self.report_problem(name, Reason::Blocked, waits_for(culprit));
+            match self.last_good_active(name, MountingObjects::Hold).await {
+                Some(active) => actives.insert(name.clone(), active),
+                None => actives.remove(name),
+            };
+        }
+    }
+}
+
+impl Prepared {
+    /// The spec's rendering, whether or not it may be used.
+    fn today(&self) -> Option<&Rendered> {
+        self.rendered.as_ref().ok().or(self.refused.as_ref())
     }
 }
 
@@ -379,8 +460,10 @@ fn block_all_if_one_failed(all_staged: &mut [Staged]) {
     let message = waits_for(&failed.prepared.name);
     for staged in all_staged {
         if let Some(candidate) = staged.candidate.take() {
-            staged.outcome.report_blocked(message.clone());
-            if !candidate.rendered.files().secret().is_empty() {
+            staged
+                .outcome
+                .report_withheld(Reason::Blocked, message.clone());
+            if !candidate.chosen.rendered.files().secret().is_empty() {
                 staged.outcome.report_secret_files_blocked();
             }
         }

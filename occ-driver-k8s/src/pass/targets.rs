@@ -15,7 +15,9 @@ use occ_driver::{
 };
 
 use super::{Active, Pass};
-use crate::{ConfigMapTarget, ReconcileError, digest_key, marks::MANAGER_LABEL};
+use crate::{
+    ConfigMapTarget, ReconcileError, digest_key, marks::MANAGER_LABEL, workload::names_of,
+};
 
 /// What `apply` does with an existing object that mounts the last good snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,9 +51,7 @@ impl Pass {
         desired: &Desired,
     ) -> Result<Option<&Outcome>, Error> {
         if self.subject.is_current() {
-            self.ledger().step_begins();
-            let kept = self.keep_own_target(name, target, desired).await;
-            self.ledger().step_ends(kept)?;
+            self.keep_own_target(name, target, desired).await?;
         }
         Ok(self.outcome(name))
     }
@@ -62,7 +62,7 @@ impl Pass {
         target: &dyn Target,
         desired: &Desired,
     ) -> Result<(), Error> {
-        self.ledger().named_targets.insert(name.to_owned());
+        self.named_targets.insert(name.to_owned());
         let key = self.key_for(desired, false).await?;
         let outcome = self
             .reconcile(name, target, desired, self.writer()?, key)
@@ -126,7 +126,7 @@ impl Pass {
         snapshots.checked = Some(self.checked_snapshots.clone());
         if self.occ.server.turn.is_some() {
             // While these stay the same, a snapshot that was in use a moment ago is taken to be in use still.
-            let states = &self.ledger().applied_states;
+            let states = &self.applied().states;
             snapshots.circumstances = Some(format!("{:?} {states:?}", self.subject.generation));
         }
         Publisher::new(snapshots, series)
@@ -137,7 +137,7 @@ impl Pass {
     /// Notes targets as wanted. A new one that could be retired is stored first, or a crash might leave objects that
     /// no record names.
     pub(super) async fn name_targets(&mut self, names: &[String]) -> Result<(), Error> {
-        self.ledger().named_targets.extend(names.iter().cloned());
+        self.named_targets.extend(names.iter().cloned());
         let has_new = names
             .iter()
             .any(|name| !self.records.targets.contains_key(name));
@@ -178,12 +178,12 @@ impl Pass {
     pub(super) async fn report_outcome(&mut self, name: &str, outcome: Outcome) {
         self.records.target_mut(name).target = outcome.record().clone();
         {
-            let mut ledger = self.ledger();
+            let mut draft = self.draft();
             for condition in outcome.conditions() {
-                ledger.verdict.add(name, condition.clone());
+                draft.verdict.add(name, condition.clone());
             }
-            ledger.look_within(outcome.next_look());
-            ledger.pause_for(outcome.retry_after());
+            draft.look_within(outcome.next_look());
+            draft.pause_for(outcome.retry_after());
         }
         if outcome.wrote() {
             // These go out at once. If the operator crashed before the end of this pass, no later one would send them.
@@ -191,18 +191,18 @@ impl Pass {
                 .announce(&self.occ, outcome.events().to_vec())
                 .await;
         } else {
-            self.ledger().events.extend_from_slice(outcome.events());
+            self.draft().events.extend_from_slice(outcome.events());
         }
         self.outcomes.insert(name.to_owned(), outcome);
     }
 
     /// Reports a problem of a target that its outcome does not hold, with an event unless it is known already.
     pub(super) fn report_problem(&self, name: &str, reason: Reason, message: String) {
-        let mut ledger = self.ledger();
+        let mut draft = self.draft();
         if !self.subject.has_reported(&message) {
-            ledger.events.push(Event::warning(reason, &message));
+            draft.events.push(Event::warning(reason, &message));
         }
-        ledger.verdict.add(
+        draft.verdict.add(
             name,
             Condition::new(ConditionKind::ConfigApplied, false, reason, message),
         );
@@ -214,26 +214,45 @@ impl Pass {
 
     /// The active snapshot, or its live copy if the pods reload.
     fn mounted_objects(&self, name: &str) -> Option<SnapshotRef> {
-        self.records.targets.get(name)?.mounted().cloned()
+        match self.offers.get(name) {
+            Some(offer) => Some(offer.to_mount.clone()),
+            None => self.records.targets.get(name)?.mounted().cloned(),
+        }
     }
 
     /// Reports that new files did not get as far as the pods, and gives the last good ones.
-    pub(super) async fn keep_last_good(&self, name: &str, error: Error) -> Option<Active> {
+    pub(super) async fn keep_last_good(&mut self, name: &str, error: Error) -> Option<Active> {
         self.report_problem(name, error.reason(), error.to_string());
-        self.ledger().pause_for(error.retry_after());
-        self.ledger()
+        self.draft().pause_for(error.retry_after());
+        self.draft()
             .look_within(ReconcileError::from(error).pause());
         self.last_good_active(name, MountingObjects::Hold).await
     }
 
+    /// Keeps the pods on their last good values, but not on old secrets or on files that they fail on. It says whether
+    /// it could. `today` is the spec's rendering, which may have been refused.
+    pub(super) async fn carry_on(&mut self, name: &str, today: Option<&Rendered>) -> bool {
+        let Some(today) = today else { return false };
+        match Box::pin(self.offer_last_good(name, today)).await {
+            Ok(is_offered) => is_offered,
+            Err(error) => {
+                self.draft().verdict.remark(error.to_string());
+                false
+            }
+        }
+    }
+
+    /// Stores new active snapshots before the author's code can act on them. An owner with workloads whose pods are
+    /// followed has them stored with its plan, which saves a write.
+    pub(super) async fn store_new_snapshots_ahead(&mut self) -> Result<(), Error> {
+        if self.records.pass.workloads.is_empty() && self.has_replaced_a_snapshot() {
+            self.store_records_ahead().await?;
+        }
+        Ok(())
+    }
+
     /// The snapshot that this pass has just published.
-    pub(super) fn fresh_active(
-        &mut self,
-        name: &str,
-        series: Series,
-        rendered: Rendered,
-    ) -> Option<Active> {
-        self.ledger().to_prune.insert(name.to_owned(), series);
+    pub(super) fn fresh_active(&mut self, name: &str) -> Option<Active> {
         let snapshot = self.active_snapshot(name)?.clone();
         let mut uids = BTreeMap::new();
         for object in snapshot.names() {
@@ -244,21 +263,21 @@ impl Pass {
         self.records.target_mut(name).snapshot_uids = uids;
         Some(Active {
             snapshot: self.mounted_objects(name)?,
-            rendered: Some(rendered),
+            rendered: Some(self.offers.get(name)?.rendered.clone()),
         })
     }
 
     /// The snapshot of an earlier pass, for when this one has published none. It is reported if it has been deleted.
     pub(super) async fn last_good_active(
-        &self,
+        &mut self,
         name: &str,
         mounting_objects: MountingObjects,
     ) -> Option<Active> {
         let snapshot = self.mounted_objects(name)?;
         if mounting_objects == MountingObjects::Hold {
-            self.ledger()
-                .stale_snapshots
-                .extend(snapshot.names().map(ToString::to_string));
+            self.stale_snapshots.extend(names_of(&snapshot));
+            self.stale_snapshots
+                .extend(self.active_snapshot(name).map(names_of).unwrap_or_default());
         }
         match self.missing_part(&snapshot).await {
             Ok(None) => {}
@@ -269,7 +288,7 @@ impl Pass {
                 );
                 self.report_problem(name, Reason::SnapshotMissing, message);
             }
-            Err(error) => self.ledger().verdict.remark(error.to_string()),
+            Err(error) => self.draft().verdict.remark(error.to_string()),
         }
         Some(Active {
             snapshot,

@@ -36,7 +36,7 @@ use super::{
 };
 use crate::{
     api::{Kind, RawObject},
-    rollout,
+    workload,
 };
 
 const DEFAULT_CONCURRENCY: u16 = 16;
@@ -108,7 +108,7 @@ impl<K: Reconciled> ScopedController<'_, K> {
     /// ends, fails or comes undone. That is all that `Ready` needs, and saves a pass for each step of each pod.
     pub fn owns_workload<Child: Resource<DynamicType = ()> + 'static>(self) -> Self {
         let kind = Kind::of::<Child>();
-        if !rollout::is_workload(&kind) || Child::metadata_api() {
+        if !workload::is_built_in(&kind) || Child::metadata_api() {
             return self.owns::<Child>();
         }
         self.relate(

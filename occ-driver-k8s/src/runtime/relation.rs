@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     api::{Kind, RawObject},
-    rollout,
+    marks::MANAGER_LABEL,
+    workload,
 };
 
 /// The Deployment controller sets it on each rollout.
@@ -52,10 +53,12 @@ impl<K: Reconciled> Link<K> {
             return Vec::new();
         };
         match self {
-            Self::Owned | Self::OwnedWorkload(_) => owners(&changed.metadata),
+            Self::Owned | Self::OwnedWorkload(_) => {
+                owners_or_former(&changed.metadata, earlier_labels)
+            }
             Self::Referenced(index) => {
                 let mut concerned = index.referrers(&changed.metadata, earlier_labels);
-                concerned.extend(owners(&changed.metadata));
+                concerned.extend(owners_or_former(&changed.metadata, earlier_labels));
                 concerned
             }
             Self::Mapped(mapper) => run_mapper(mapper, changed),
@@ -127,9 +130,40 @@ impl Milestones {
         for owner in metadata.owner_references.iter().flatten() {
             owner.uid.hash(&mut hasher);
         }
-        std::mem::discriminant(&rollout::judge_raw(&self.kind, workload)).hash(&mut hasher);
+        std::mem::discriminant(&workload::progress_of_raw(&self.kind, workload)).hash(&mut hasher);
         hasher.finish()
     }
+}
+
+/// An edit such as `kubectl replace` may drop the owner of an object that was ours. Its name still starts with the
+/// owner's, and a guess that names no reconciled object triggers nothing.
+fn owners_or_former<K: Reconciled>(
+    child: &ObjectMeta,
+    earlier_labels: &[String],
+) -> Vec<ObjectRef<K>> {
+    let has_owner = child.owner_references.iter().flatten().next().is_some();
+    let was_ours = earlier_labels.iter().any(|label| {
+        label
+            .split_once('=')
+            .is_some_and(|(key, _)| key == MANAGER_LABEL)
+    });
+    if has_owner || !was_ours {
+        return owners(child);
+    }
+    let name = child.name.as_deref().unwrap_or_default();
+    let mut guesses = vec![reference_beside(child, name)];
+    for (end, _) in name.match_indices('-') {
+        guesses.push(reference_beside(child, &name[..end]));
+    }
+    guesses
+}
+
+fn reference_beside<K: Reconciled>(child: &ObjectMeta, name: &str) -> ObjectRef<K> {
+    let mut reference = ObjectRef::new(name);
+    if !Kind::of::<K>().is_cluster_scoped {
+        reference.namespace = child.namespace.clone();
+    }
+    reference
 }
 
 fn owners<K: Reconciled>(child: &ObjectMeta) -> Vec<ObjectRef<K>> {
@@ -142,11 +176,7 @@ fn owners<K: Reconciled>(child: &ObjectMeta) -> Vec<ObjectRef<K>> {
         if owner.kind != K::kind(&()) || group != K::group(&()) {
             continue;
         }
-        let mut reference = ObjectRef::new(&owner.name);
-        if !Kind::of::<K>().is_cluster_scoped {
-            reference.namespace = child.namespace.clone();
-        }
-        owners.push(reference);
+        owners.push(reference_beside(child, &owner.name));
     }
     owners
 }

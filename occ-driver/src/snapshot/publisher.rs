@@ -45,6 +45,16 @@ impl SnapshotLog {
     }
 }
 
+/// The log of a series that has had only this snapshot.
+impl From<SnapshotRef> for SnapshotLog {
+    fn from(active: SnapshotRef) -> Self {
+        Self {
+            active: Some(active),
+            earlier: Vec::new(),
+        }
+    }
+}
+
 /// Publishes the snapshots of one series, and keeps its [`SnapshotLog`]. A pass does this for you, so you need a
 /// publisher only without one.
 ///

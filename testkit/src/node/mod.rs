@@ -19,6 +19,7 @@ use crate::{Cluster, Process, Scratch, output_of, program};
 
 /// Like the node's address and the Services', this range is reserved for documentation.
 const POD_NETWORK: &str = "203.0.113.0/24";
+const VOLUMES: usize = 48;
 
 /// A [`Cluster`] with a kubelet, containerd, the scheduler and kube-proxy.
 ///
@@ -106,6 +107,7 @@ impl Node {
         programs.expose_to(list_rules.args(["list", "table", "ip", "kube-proxy"]));
         proxy.wait_until(|| output_of(&mut list_rules).is_ok())?;
 
+        provide_volumes(&cluster)?;
         Ok(Self {
             _daemons: vec![proxy, kubelet, scheduler, containerd],
             cluster: Arc::new(cluster),
@@ -156,6 +158,28 @@ impl Node {
         }
         text
     }
+}
+
+/// Makes volumes for claims of any size up to 100Gi that name no storage class. Each is used only once.
+fn provide_volumes(cluster: &Cluster) -> Result<()> {
+    let on_the_node =
+        json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["node"]});
+    let mut volumes = Vec::new();
+    for number in 0..VOLUMES {
+        let name = format!("volume-{number}");
+        // Unlike a `hostPath`, a local volume is given to the pod's `fsGroup`.
+        let path = format!("/var/lib/volumes/{name}");
+        fs::create_dir_all(&path)?;
+        let spec = json!({
+            "capacity": {"storage": "100Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "local": {"path": path},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_the_node]}]}},
+        });
+        volumes.push(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}));
+    }
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "List", "items": volumes}).to_string())?;
+    Ok(())
 }
 
 /// Gives the node its own state folders, name and network.

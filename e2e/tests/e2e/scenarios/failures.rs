@@ -66,13 +66,12 @@ pub(super) async fn an_error_reaches_the_status_and_pruning_goes_on(world: World
         .try_pass_with(async |_, _| Err(Error::other("the database is down")))
         .await
         .unwrap_err();
-    let cause = if world.style == super::world::Style::Closure {
-        "the database is down"
-    } else {
-        "the operator's log"
-    };
     world
-        .expect("ConfigApplied", "False Unavailable", &[cause])
+        .expect(
+            "ConfigApplied",
+            "False Unavailable",
+            &["the database is down"],
+        )
         .await;
     world.expect("SecretsSynced", "Unknown", &[]).await;
 }

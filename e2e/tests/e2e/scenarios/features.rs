@@ -18,7 +18,7 @@ use serde_json::json;
 use super::{
     gadget::{Gadget, password},
     ownership::job,
-    world::{Style, World, settings},
+    world::{World, settings},
 };
 use crate::space::until;
 
@@ -213,16 +213,13 @@ pub(super) async fn a_secret_is_generated_once(world: World) {
     };
     world.set(json!({"policy": "Observe"})).await;
     generate().await.unwrap_err();
-    // Only the closure shows the pass an error that is not of its own calls.
-    if world.style == Style::Closure {
-        world
-            .expect(
-                "Ready",
-                "False",
-                &["switch the management policy to Enforce"],
-            )
-            .await;
-    }
+    world
+        .expect(
+            "Ready",
+            "False",
+            &["switch the management policy to Enforce"],
+        )
+        .await;
     world.set(json!({"policy": "Enforce"})).await;
     let first = generate().await.unwrap();
     assert_eq!(first.len(), 32);
@@ -296,8 +293,7 @@ pub(super) async fn a_dynamic_object_is_applied_and_retired(mut world: World) {
     assert_eq!(world.names::<ConfigMap>().await, names);
 }
 
-pub(super) async fn a_panic_in_the_closure_is_a_failure_of_that_pass(mut world: World) {
-    world.style = Style::Closure;
+pub(super) async fn a_panic_in_the_closure_is_a_failure_of_that_pass(world: World) {
     world
         .try_pass_with(async |_, _| panic!("secret-1"))
         .await

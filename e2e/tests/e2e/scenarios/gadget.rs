@@ -112,6 +112,7 @@ impl Gadget {
                 pass.apply(self.deployment(group, &config)).await?;
             }
         }
+        pass.retire_the_rest();
         Ok(())
     }
 }

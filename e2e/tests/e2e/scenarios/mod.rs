@@ -1,5 +1,5 @@
 //! One suite for the pass. Each scenario runs on the real API server and in memory, so that the stand-in cannot lie,
-//! in memory also with `begin` and `finish`, and on the server also through a cache whose watches misbehave.
+//! and on the server also through a cache whose watches misbehave.
 
 mod cached;
 mod failures;
@@ -12,18 +12,17 @@ pub(crate) mod world;
 macro_rules! scenarios {
     ($($module:ident::$scenario:ident,)*) => {$(
         mod $scenario {
-            use super::{$module::$scenario, cached::Trouble, world::{Style, World}};
+            use super::{$module::$scenario, cached::Trouble, world::World};
 
             #[tokio::test]
             async fn in_memory() {
-                Box::pin($scenario(World::in_memory(Style::Closure).await)).await;
-                Box::pin($scenario(World::in_memory(Style::BeginAndFinish).await)).await;
+                Box::pin($scenario(World::in_memory().await)).await;
             }
 
             #[tokio::test]
             #[ignore = "needs an API server and its controllers"]
             async fn with_api_server_and_with_controllers() {
-                Box::pin($scenario(World::on_server(Style::Closure).await)).await;
+                Box::pin($scenario(World::on_server().await)).await;
             }
 
             #[tokio::test]

@@ -24,13 +24,6 @@ use super::{
 };
 use crate::space::{Object, Space, until};
 
-/// How the operator is written.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Style {
-    Closure,
-    BeginAndFinish,
-}
-
 pub(crate) enum Backend {
     Memory(MemoryCluster),
     Server(Space),
@@ -58,7 +51,6 @@ pub(crate) struct World {
     pub(crate) admin: Client,
     pub(crate) namespace: String,
     pub(crate) occ: Occ,
-    pub(crate) style: Style,
     wire: Arc<Mutex<Wire>>,
     cache: Option<TroubledCache>,
 }
@@ -68,19 +60,13 @@ pub(crate) fn settings() -> Settings {
 }
 
 impl World {
-    pub(crate) async fn in_memory(style: Style) -> Self {
+    pub(crate) async fn in_memory() -> Self {
         let cluster = MemoryCluster::new();
-        Self::new(
-            cluster.client(),
-            cluster.client(),
-            Backend::Memory(cluster),
-            style,
-        )
-        .await
+        Self::new(cluster.client(), cluster.client(), Backend::Memory(cluster)).await
     }
 
     /// The operator has exactly the published rules.
-    pub(crate) async fn on_server(style: Style) -> Self {
+    pub(crate) async fn on_server() -> Self {
         let space = Space::new().await;
         space.apply(Gadget::crd());
         space
@@ -94,18 +80,18 @@ impl World {
             rbac::apply::<ConfigMap>(),
         ];
         let operator = space.client("operator", rbac::merge(rules)).await;
-        Self::new(operator, space.admin.clone(), Backend::Server(space), style).await
+        Self::new(operator, space.admin.clone(), Backend::Server(space)).await
     }
 
     pub(crate) async fn cached(trouble: Trouble) -> Self {
-        let mut world = Self::on_server(Style::Closure).await;
+        let mut world = Self::on_server().await;
         if let Backend::Server(space) = &world.backend {
             world.cache = Some(TroubledCache::start(space, trouble).await);
         }
         world
     }
 
-    async fn new(operator: Client, admin: Client, backend: Backend, style: Style) -> Self {
+    async fn new(operator: Client, admin: Client, backend: Backend) -> Self {
         let namespace = operator.default_namespace().to_owned();
         let wire = Arc::<Mutex<Wire>>::default();
         let config_maps = Api::namespaced(admin.clone(), &namespace);
@@ -124,7 +110,6 @@ impl World {
             admin,
             namespace,
             occ,
-            style,
             wire,
             cache: None,
         };
@@ -152,34 +137,17 @@ impl World {
         gadget: Gadget,
         work: impl AsyncFnOnce(&mut Pass, &Gadget) -> Result<(), Error>,
     ) -> Result<Action, Error> {
-        if self.style == Style::Closure {
-            let result = self
-                .occ
-                .reconcile(&gadget, gadget.spec.policy, async |pass| {
-                    Ok(work(pass, &gadget).await?)
-                });
-            let result = Box::pin(result);
-            if let (Some(troubled), Backend::Server(space)) = (&self.cache, &self.backend) {
-                troubled.prepare_pass(space).await;
-                return Ok(troubled.cache.scope(result).await?);
-            }
-            return Ok(result.await?);
+        let result = self
+            .occ
+            .reconcile(&gadget, gadget.spec.policy, async |pass| {
+                Ok(work(pass, &gadget).await?)
+            });
+        let result = Box::pin(result);
+        if let (Some(troubled), Backend::Server(space)) = (&self.cache, &self.backend) {
+            troubled.prepare_pass(space).await;
+            return Ok(troubled.cache.scope(result).await?);
         }
-        let mut pass = self.occ.begin(&gadget, gadget.spec.policy).await?;
-        pass.report_ready();
-        if let Err(error) = Box::pin(work(&mut pass, &gadget)).await {
-            drop(pass);
-            self.await_late_status(&gadget).await;
-            return Err(error);
-        }
-        pass.finish().await
-    }
-
-    /// A pass first waits for the status of a dropped one. Over an object that is being deleted it does nothing else.
-    async fn await_late_status(&self, gadget: &Gadget) {
-        let mut gadget = gadget.clone();
-        gadget.metadata.deletion_timestamp = gadget.metadata.creation_timestamp.clone();
-        drop(self.occ.begin(&gadget, gadget.spec.policy).await);
+        Ok(result.await?)
     }
 
     pub(crate) async fn pass_with(

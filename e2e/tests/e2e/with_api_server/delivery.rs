@@ -39,7 +39,7 @@ impl Reload for NeverAsked {
 }
 
 pub(super) async fn widgets_that_go_back(memory: &str) -> Widgets {
-    let settings = settings().roll_back().healthy_after(Duration::ZERO);
+    let settings = settings().healthy_after(Duration::ZERO);
     // This cluster has no controllers, which would make pods of their own.
     let space = Space::on(Arc::new(Cluster::start().unwrap())).await;
     space.apply(Widget::crd());

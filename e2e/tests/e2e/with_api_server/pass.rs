@@ -29,19 +29,20 @@ async fn conditions_follow_the_conventions_and_leave_the_authors_alone() {
     ours["type"] = "ConfigApplied".into();
     let widget = widgets.widget().await;
     let status = Patch::Merge(json!({"status": {"conditions": [theirs, ours]}}));
-    let mut pass = widgets
+    let _ = widgets
         .occ
-        .begin(&widget, ManagementPolicy::Enforce)
+        .reconcile(&widget, ManagementPolicy::Enforce, async |pass| {
+            pass.sync("config", files(&widget)).await.unwrap();
+            widgets
+                .space
+                .api::<Widget>()
+                .patch_status("w", &PatchParams::default(), &status)
+                .await
+                .unwrap();
+            Ok(())
+        })
         .await
         .unwrap();
-    pass.sync("config", files(&widget)).await.unwrap();
-    widgets
-        .space
-        .api::<Widget>()
-        .patch_status("w", &PatchParams::default(), &status)
-        .await
-        .unwrap();
-    let _ = pass.finish().await.unwrap();
 
     let conditions = async || json!(widgets.widget().await.status.unwrap().conditions);
     let same_status = conditions().await;
@@ -71,14 +72,16 @@ async fn conditions_follow_the_conventions_and_leave_the_authors_alone() {
 #[ignore = "needs an API server"]
 async fn long_messages_are_cut_to_the_servers_limits() {
     let widgets = Widgets::new(settings(), json!({})).await;
-    let mut pass = widgets.begin(ManagementPolicy::Enforce).await;
-    pass.sync(
-        "config",
-        Err(Finding::error("syntax", "🦀".repeat(20_000), "mend it").into()),
-    )
-    .await
-    .unwrap();
-    let _ = pass.finish().await.unwrap();
+    widgets
+        .pass_with(ManagementPolicy::Enforce, async |pass| {
+            pass.sync(
+                "config",
+                Err(Finding::error("syntax", "🦀".repeat(20_000), "mend it").into()),
+            )
+            .await
+            .unwrap();
+        })
+        .await;
     let message = widgets
         .widget()
         .await
@@ -130,13 +133,14 @@ async fn a_pass_over_an_outdated_spec_writes_nothing() {
         .patch::<Widget>("w", json!({"spec": {"policy": "Observe"}}))
         .await
         .unwrap();
-    let mut pass = widgets
+    let _ = widgets
         .occ
-        .begin(&cached, cached.spec.policy)
+        .reconcile(&cached, cached.spec.policy, async |pass| {
+            assert!(pass.sync("config", files(&cached)).await.unwrap().is_none());
+            Ok(())
+        })
         .await
         .unwrap();
-    assert!(pass.sync("config", files(&cached)).await.unwrap().is_none());
-    let _ = pass.finish().await.unwrap();
     assert_eq!(widgets.space.writes("operator"), 0);
 }
 
@@ -145,22 +149,23 @@ async fn a_pass_over_an_outdated_spec_writes_nothing() {
 async fn several_targets_share_one_condition_and_one_may_have_no_mutable_copy() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let widget = widgets.widget().await;
-    let mut pass = widgets
+    let _ = widgets
         .occ
-        .begin(&widget, ManagementPolicy::Enforce)
+        .reconcile(&widget, ManagementPolicy::Enforce, async |pass| {
+            let inputs = pass
+                .resolve(References::new().secret("../pods").secret("absent"))
+                .await
+                .unwrap();
+            assert!(pass.sync("api", files(&widget)).await.unwrap().is_some());
+            let missing_token = inputs.secret(&SecretKeyRef::new("absent", "k"));
+            let invalid = Files::new().secret("token", missing_token).render();
+            assert!(pass.sync("worker", invalid).await.unwrap().is_none());
+            let keys = Files::new().secret("key", Ok(SecretValue::new("k")));
+            assert!(pass.publish("keys", keys.render()).await.unwrap().is_some());
+            Ok(())
+        })
         .await
         .unwrap();
-    let inputs = pass
-        .resolve(References::new().secret("../pods").secret("absent"))
-        .await
-        .unwrap();
-    assert!(pass.sync("api", files(&widget)).await.unwrap().is_some());
-    let missing_token = inputs.secret(&SecretKeyRef::new("absent", "k"));
-    let invalid = Files::new().secret("token", missing_token).render();
-    assert!(pass.sync("worker", invalid).await.unwrap().is_none());
-    let keys = Files::new().secret("key", Ok(SecretValue::new("k")));
-    assert!(pass.publish("keys", keys.render()).await.unwrap().is_some());
-    let _ = pass.finish().await.unwrap();
 
     let applied = widgets.widget().await.status.unwrap().conditions.remove(0);
     assert!(
@@ -184,10 +189,13 @@ async fn observe_makes_no_digest_key_for_a_target_of_the_authors() {
         .occ
         .target(widgets.space.namespace(), "own".parse().unwrap());
     let desired = Desired::new(json!({})).secret("A", SecretValue::new("a"));
-    let mut pass = widgets.begin(ManagementPolicy::Observe).await;
-    let outcome = pass.keep("own", &target, &desired).await.unwrap().unwrap();
-    assert_eq!(outcome.applied().reason, Reason::Drifted);
-    assert_eq!(widgets.space.writes("operator"), 0);
+    widgets
+        .pass_with(ManagementPolicy::Observe, async |pass| {
+            let outcome = pass.keep("own", &target, &desired).await.unwrap().unwrap();
+            assert_eq!(outcome.applied().reason, Reason::Drifted);
+            assert_eq!(widgets.space.writes("operator"), 0);
+        })
+        .await;
 }
 
 #[tokio::test]
@@ -203,38 +211,42 @@ async fn apply_writes_only_what_changed_and_only_what_is_ours() {
         )
         .await;
     widgets.space.create::<ConfigMap>("theirs", json!({})).await;
-    let pass = widgets.begin(ManagementPolicy::Enforce).await;
-    let apply = async |name: &str, data| {
-        pass.apply::<ConfigMap>(
-            serde_json::from_value(json!({"metadata": {"name": name}, "data": data})).unwrap(),
-        )
-        .await
-    };
-    until(async || apply("ours", json!({"a": "1", "b": "1"})).await.is_ok()).await;
-    let writes = widgets.space.writes("operator");
-    for data in [
-        json!({"a": "1", "b": "1"}),
-        json!({"a": "1"}),
-        json!({"a": "1"}),
-    ] {
-        apply("ours", data).await.unwrap();
-    }
-    assert_eq!(
-        apply("theirs", json!({})).await.unwrap_err().kind(),
-        ErrorKind::Foreign
-    );
-    assert_eq!(widgets.space.writes("operator") - writes, 1);
-    assert_eq!(
-        widgets
-            .space
-            .get::<ConfigMap>("ours")
-            .await
-            .unwrap()
-            .data
-            .unwrap()
-            .len(),
-        1
-    );
+    widgets
+        .pass_with(ManagementPolicy::Enforce, async |pass| {
+            let apply = async |name: &str, data| {
+                pass.apply::<ConfigMap>(
+                    serde_json::from_value(json!({"metadata": {"name": name}, "data": data}))
+                        .unwrap(),
+                )
+                .await
+            };
+            until(async || apply("ours", json!({"a": "1", "b": "1"})).await.is_ok()).await;
+            let writes = widgets.space.writes("operator");
+            for data in [
+                json!({"a": "1", "b": "1"}),
+                json!({"a": "1"}),
+                json!({"a": "1"}),
+            ] {
+                apply("ours", data).await.unwrap();
+            }
+            assert_eq!(
+                apply("theirs", json!({})).await.unwrap_err().kind(),
+                ErrorKind::Foreign
+            );
+            assert_eq!(widgets.space.writes("operator") - writes, 1);
+            assert_eq!(
+                widgets
+                    .space
+                    .get::<ConfigMap>("ours")
+                    .await
+                    .unwrap()
+                    .data
+                    .unwrap()
+                    .len(),
+                1
+            );
+        })
+        .await;
 }
 
 #[tokio::test]

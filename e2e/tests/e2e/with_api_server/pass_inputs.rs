@@ -56,17 +56,23 @@ async fn a_cluster_scoped_owner_mounts_a_whole_secret_and_hears_of_its_changes()
         .and(References::new().config_maps_labelled("not", "a value"));
 
     let occ = Occ::new(client, settings());
-    let mut pass =
-        eventually(async || occ.begin_in(space.namespace(), &fleet, Enforce).await.ok()).await;
-    let inputs = pass.resolve(references.clone()).await.unwrap();
-    let keys = inputs.secret_keys("tls").unwrap();
-    let mut files = Files::new().text("a", "b");
-    for key in &keys {
-        files = files.secret(&key.key, inputs.secret(key));
-    }
-    let config = pass.sync("config", files.render()).await.unwrap().unwrap();
-    assert_eq!(config.snapshot().files().count(), 3);
-    let _ = pass.finish().await.unwrap();
+    // The new rights take a moment to be in force.
+    let readable = kube::Api::<Fleet>::all(occ.client().clone());
+    eventually(async || readable.get(&space.name).await.ok()).await;
+    let _ = occ
+        .reconcile_in(space.namespace(), &fleet, Enforce, async |pass| {
+            let inputs = pass.resolve(references.clone()).await.unwrap();
+            let keys = inputs.secret_keys("tls").unwrap();
+            let mut files = Files::new().text("a", "b");
+            for key in &keys {
+                files = files.secret(&key.key, inputs.secret(key));
+            }
+            let config = pass.sync("config", files.render()).await.unwrap().unwrap();
+            assert_eq!(config.snapshot().files().count(), 3);
+            Ok(())
+        })
+        .await
+        .unwrap();
     let status = fleets.get(&space.name).await.unwrap().status.unwrap();
     assert_eq!(status.conditions[0].reason, "Applied");
 
@@ -88,10 +94,13 @@ async fn the_authors_limit_holds_for_targets_and_snapshots() {
             .text("a", "x".repeat(101))
             .render()
     };
-    let mut pass = widgets.begin(Enforce).await;
-    assert!(pass.sync("kept", files()).await.unwrap().is_none());
-    assert!(pass.publish("direct", files()).await.unwrap().is_none());
-    assert_eq!(widgets.space.writes("operator"), 0);
+    widgets
+        .pass_with(Enforce, async |pass| {
+            assert!(pass.sync("kept", files()).await.unwrap().is_none());
+            assert!(pass.publish("direct", files()).await.unwrap().is_none());
+            assert_eq!(widgets.space.writes("operator"), 0);
+        })
+        .await;
 }
 
 #[tokio::test]
@@ -100,23 +109,28 @@ async fn apply_gives_the_stored_object_and_refuses_a_secret() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let occ = Occ::new(widgets.space.admin.clone(), settings());
     let widget = widgets.widget().await;
-    let pass = occ.begin(&widget, Enforce).await.unwrap();
-    let mut object = ConfigMap::default();
-    object.metadata.name = Some("extra".into());
-    for _ in 0..2 {
-        assert_eq!(
-            pass.apply(object.clone()).await.unwrap(),
-            widgets.space.get("extra").await
-        );
-    }
-    let secret = Secret {
-        metadata: object.metadata,
-        ..Secret::default()
-    };
-    assert_eq!(
-        pass.apply(secret).await.unwrap_err().kind(),
-        ErrorKind::Invalid
-    );
+    let _ = occ
+        .reconcile(&widget, Enforce, async |pass| {
+            let mut object = ConfigMap::default();
+            object.metadata.name = Some("extra".into());
+            for _ in 0..2 {
+                assert_eq!(
+                    pass.apply(object.clone()).await.unwrap(),
+                    widgets.space.get("extra").await
+                );
+            }
+            let secret = Secret {
+                metadata: object.metadata,
+                ..Secret::default()
+            };
+            assert_eq!(
+                pass.apply(secret).await.unwrap_err().kind(),
+                ErrorKind::Invalid
+            );
+            Ok(())
+        })
+        .await
+        .unwrap();
     let error = widgets
         .space
         .api::<Widget>()

@@ -18,7 +18,7 @@ use super::widget::Widget;
 use crate::{
     scenarios::{
         gadget::{Gadget, password},
-        world::{Backend, Style, World, settings},
+        world::{Backend, World, settings},
     },
     space::{Space, until},
 };
@@ -46,7 +46,7 @@ async fn pass_with_deployment(world: &World, change: impl FnOnce(&mut Value)) {
 #[tokio::test]
 #[ignore = "needs an API server and its controllers"]
 async fn with_controllers_a_workload_converges_after_an_undo_across_another_set_of_files() {
-    let world = World::on_server(Style::BeginAndFinish).await;
+    let world = World::on_server().await;
     let pod_after_pass = async |has_secret_file: bool| {
         if has_secret_file {
             world.pass().await;
@@ -80,7 +80,7 @@ async fn with_controllers_a_workload_converges_after_an_undo_across_another_set_
 #[tokio::test]
 #[ignore = "needs an API server and its controllers"]
 async fn with_controllers_a_zero_that_the_server_omits_costs_no_write() {
-    let world = World::on_server(Style::BeginAndFinish).await;
+    let world = World::on_server().await;
     let add_zeros = |deployment: &mut Value| {
         deployment["spec"]["minReadySeconds"] = 0.into();
         let pod = &mut deployment["spec"]["template"]["spec"];
@@ -107,7 +107,7 @@ async fn with_controllers_a_zero_that_the_server_omits_costs_no_write() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn the_fields_of_a_former_manager_are_taken_over() {
-    let mut world = World::on_server(Style::Closure).await;
+    let mut world = World::on_server().await;
     let labels = json!({"app": "g-a"});
     let container = json!({"name": "app", "image": "app", "env": [{"name": "OLD", "value": "1"}]});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
@@ -137,7 +137,7 @@ async fn the_fields_of_a_former_manager_are_taken_over() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn a_refusal_by_an_admission_policy_is_reported_as_one() {
-    let world = World::on_server(Style::BeginAndFinish).await;
+    let world = World::on_server().await;
     world.pass().await;
     let name = format!("freeze-{}", world.namespace);
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]});
@@ -171,14 +171,18 @@ async fn a_refusal_by_an_admission_policy_is_reported_as_one() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn owners_of_two_kinds_with_one_name_are_told_of_the_clash() {
-    let world = World::on_server(Style::BeginAndFinish).await;
+    let world = World::on_server().await;
     let space = space_of(&world);
     space.apply(Widget::crd());
     let widget = space.create::<Widget>("g", json!({"spec": {}})).await;
     let occ = Occ::new(world.admin.clone(), settings());
-    let mut pass = occ.begin(&widget, ManagementPolicy::Enforce).await.unwrap();
-    pass.sync("a", super::widget::files(&widget)).await.unwrap();
-    let _ = pass.finish().await.unwrap();
+    let _ = occ
+        .reconcile(&widget, ManagementPolicy::Enforce, async |pass| {
+            pass.sync("a", super::widget::files(&widget)).await.unwrap();
+            Ok(())
+        })
+        .await
+        .unwrap();
 
     world.pass().await;
     world
@@ -210,11 +214,19 @@ async fn a_cluster_scoped_owner_that_moves_to_another_namespace_starts_anew_ther
 
     let occ = Occ::new(first.admin.clone(), settings().without_secrets());
     for space in [&first, &second] {
-        let begun = occ.begin_in(space.namespace(), &region, ManagementPolicy::Seed);
-        let mut pass = begun.await.unwrap();
-        let files = Files::new().text("note", "hello").render();
-        pass.sync("config", files).await.unwrap();
-        let _ = pass.finish().await.unwrap();
+        let _ = occ
+            .reconcile_in(
+                space.namespace(),
+                &region,
+                ManagementPolicy::Seed,
+                async |pass| {
+                    let files = Files::new().text("note", "hello").render();
+                    pass.sync("config", files).await.unwrap();
+                    Ok(())
+                },
+            )
+            .await
+            .unwrap();
     }
     let status = regions.get("north").await.unwrap().status.unwrap();
     assert_eq!(status.conditions[0].reason, "Seeded");
@@ -248,10 +260,14 @@ async fn a_crd_that_drops_the_records_is_named_as_the_cause() {
     space.apply(Forgetful::crd());
     let object = space.create::<Forgetful>("f", json!({"spec": {}})).await;
     let occ = Occ::new(space.admin.clone(), settings().without_secrets());
-    let mut pass = occ.begin(&object, ManagementPolicy::Enforce).await.unwrap();
-    let files = Files::new().text("note", "hello").render();
-    pass.sync("config", files).await.unwrap();
-    pass.finish().await.unwrap_err();
+    let _ = occ
+        .reconcile(&object, ManagementPolicy::Enforce, async |pass| {
+            let files = Files::new().text("note", "hello").render();
+            pass.sync("config", files).await.unwrap();
+            Ok(())
+        })
+        .await
+        .unwrap_err();
 
     let status = space.get::<Forgetful>("f").await.unwrap().status.unwrap();
     let applied = &status.conditions[0];
@@ -262,7 +278,7 @@ async fn a_crd_that_drops_the_records_is_named_as_the_cause() {
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn cluster_scoped_objects_are_applied_retired_and_cleaned_up() {
-    let mut world = World::on_server(Style::Closure).await;
+    let mut world = World::on_server().await;
     let settings = settings().retire::<PriorityClass>();
     let rules = rbac::merge([settings.cluster_rules(), rbac::apply::<PriorityClass>()]);
     space_of(&world).bind_cluster_wide("operator", rules);
@@ -283,6 +299,7 @@ async fn cluster_scoped_objects_are_applied_retired_and_cleaned_up() {
                 pass.apply::<PriorityClass>(serde_json::from_value(class).unwrap())
                     .await?;
             }
+            pass.retire_the_rest();
             Ok(())
         });
         passed.await.is_ok()

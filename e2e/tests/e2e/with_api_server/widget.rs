@@ -78,15 +78,26 @@ impl Widgets {
         self.space.get("w").await.unwrap()
     }
 
-    pub(crate) async fn begin(&self, policy: ManagementPolicy) -> Pass {
-        self.occ.begin(&self.widget().await, policy).await.unwrap()
+    pub(crate) async fn pass_with(
+        &self,
+        policy: ManagementPolicy,
+        work: impl AsyncFnOnce(&mut Pass),
+    ) {
+        let widget = self.widget().await;
+        let passed = self.occ.reconcile(&widget, policy, async |pass| {
+            work(pass).await;
+            Ok(())
+        });
+        let _ = Box::pin(passed).await.unwrap();
     }
 
     pub(crate) async fn pass(&self) -> Option<Active> {
         let widget = self.widget().await;
-        let mut pass = self.occ.begin(&widget, widget.spec.policy).await.unwrap();
-        let active = pass.sync("config", files(&widget)).await.unwrap();
-        let _ = pass.finish().await.unwrap();
+        let mut active = None;
+        self.pass_with(widget.spec.policy, async |pass| {
+            active = pass.sync("config", files(&widget)).await.unwrap();
+        })
+        .await;
         active
     }
 

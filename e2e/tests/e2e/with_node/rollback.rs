@@ -77,7 +77,6 @@ async fn start_operator(space: &Space) {
         .unwrap()
         .without_secrets()
         .prune_snapshots(0)
-        .roll_back()
         .healthy_after(Duration::from_secs(2))
         .ready_within(Duration::from_secs(25));
     let rules = rbac::merge([

@@ -8,11 +8,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name | quote }}
-{{- if .Values.rollBack }}
-rules: {{ concat $rules.namespace $rules.rollBack | toJson }}
-{{- else }}
 rules: {{ toJson $rules.namespace }}
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -39,8 +39,8 @@ spec:
             {{- if $.Values.writerLock }}
             - --writer-lock
             {{- end }}
-            {{- if $.Values.rollBack }}
-            - --roll-back
+            {{- if not $.Values.rollBack }}
+            - --roll-back=false
             {{- end }}
             {{- if $.Values.webhook.enabled }}
             - --webhook-listen=0.0.0.0:9443

@@ -1,10 +1,10 @@
 //! Which files the pods get: those that the spec asks for, or the last healthy ones.
 
 use occ_core::{
-    Findings,
+    delivery::{Caution, Source},
     files::Rendered,
     management::Reason,
-    model::{Digest, FileSet},
+    model::{Digest, DigestKey, FileSet},
 };
 use occ_driver::{Error, snapshot::SnapshotRef};
 
@@ -17,18 +17,13 @@ use crate::{
 /// A new value of this annotation on the owner asks for another try of rejected files.
 pub(in crate::pass) const RETRY_ANNOTATION: &str = "occ.dev/retry";
 
-/// How the files of a snapshot were chosen.
-#[derive(Clone, Debug)]
-pub(in crate::pass) struct Choice {
-    /// This is `None` unless the operator rolls back.
-    pub(super) request: Option<Request>,
-    pub(super) is_rolled_back: bool,
-}
-
 /// The files for the next snapshot.
+#[derive(Debug)]
 pub(in crate::pass) struct ChosenFiles {
     pub(in crate::pass) rendered: Rendered,
-    pub(in crate::pass) choice: Choice,
+    pub(super) source: Source,
+    /// What would be rejected if pods failed on them.
+    pub(super) request: Request,
 }
 
 /// What has come of making the last healthy files again.
@@ -53,26 +48,46 @@ impl From<Error> for Refusal {
 }
 
 impl Pass {
+    /// Lets rejected files go out again once the user asks for something else. Targets that were rejected together are
+    /// tried again together. Each of `wanted` has a target's name and the files that its policy stands behind.
+    pub(in crate::pass) fn lift_rejections(
+        &mut self,
+        wanted: &[(&str, &Rendered)],
+        key: Option<&DigestKey>,
+    ) {
+        let mut asks_for_more = self.occ.settings.caution < Caution::GoBack;
+        for (name, rendered) in wanted {
+            let delivery = self.records.delivery(name);
+            if let Some(rejected) = delivery.and_then(|delivery| delivery.rejected.as_ref()) {
+                asks_for_more |= !rejected.request.covers(&self.request_for(rendered, key));
+            }
+        }
+        for (name, _) in wanted {
+            if asks_for_more && let Some(delivery) = self.records.delivery_mut(name) {
+                delivery.rejected = None;
+            }
+        }
+    }
+
     /// Takes the files that the policy stands behind, and gives those that the pods should get.
     pub(in crate::pass) async fn choose_files(
         &self,
         name: &str,
         mut rendered: Rendered,
+        key: Option<&DigestKey>,
     ) -> Result<ChosenFiles, Refusal> {
-        let mut choice = Choice {
-            request: self.request_for(&rendered),
-            is_rolled_back: false,
-        };
+        let request = self.request_for(&rendered, key);
+        let mut source = Source::Spec;
         if let Some(delivery) = self.records.delivery(name)
             && let (Some(rejected), Some(healthy)) = (&delivery.rejected, &delivery.last_healthy)
-            && choice.request.as_ref() == Some(&rejected.request)
         {
-            choice.is_rolled_back = true;
+            source = Source::LastHealthy;
             match self.restore(healthy, &rendered).await? {
                 Restored::Files(files) => rendered = *files,
                 Restored::Impossible { why } => {
                     let message = format!(
-                        "{}\nThe pods keep the files that they have, since the last healthy ones cannot be restored: {why}",
+                        "the pods keep the files that they have, since the last healthy ones cannot be restored: \
+                         {why}\nBefore that, the operator had decided that {}",
                         rejected.message
                     );
                     return Err(Refusal {
@@ -83,32 +98,25 @@ impl Pass {
             }
         }
 
-        if let Some(active) = self.active_files_to_compare(name, &rendered).await? {
-            let change = rendered.change_from(&active);
+        // Without a catalogue, files that differ in a byte differ, and there is nothing to compare.
+        if rendered.has_catalogue()
+            && let Some(earlier) = self.files_as_last_set(name).await?
+        {
+            let change = rendered.change_from(&earlier);
             change.check_fixed().map_err(|findings| Refusal {
                 reason: Reason::Invalid,
                 message: findings.to_string(),
             })?;
             // Other bytes would make another snapshot, and restart the pods for nothing.
             if change.keys().is_empty() {
-                rendered = rendered.spelt_as(active);
+                rendered = rendered.spelt_as(earlier);
             }
         }
-        Ok(ChosenFiles { rendered, choice })
-    }
-
-    /// A finding for each setting that is fixed once set, and that these files would change.
-    pub(in crate::pass) async fn changes_of_fixed_settings(
-        &self,
-        name: &str,
-        rendered: &Rendered,
-    ) -> Result<Findings, Error> {
-        if let Some(active) = self.active_files_to_compare(name, rendered).await?
-            && let Err(findings) = rendered.change_from(&active).check_fixed()
-        {
-            return Ok(findings);
-        }
-        Ok(Findings::new())
+        Ok(ChosenFiles {
+            rendered,
+            source,
+            request,
+        })
     }
 
     /// Makes the last healthy values into files again, with today's secrets.
@@ -130,31 +138,17 @@ impl Pass {
         }
     }
 
-    fn request_for(&self, rendered: &Rendered) -> Option<Request> {
-        if !self.occ.settings.rolls_back {
-            return None;
-        }
+    pub(super) fn request_for(&self, rendered: &Rendered, key: Option<&DigestKey>) -> Request {
         let retry = self.subject.retry.as_ref();
-        Some(Request {
+        let key = key.filter(|_| !rendered.secret_places().is_empty());
+        Request {
             digest: rendered.files().public_digest().short(16),
-            generation: self.subject.generation,
+            beside_secrets: key.map(|key| rendered.digest_of_values_beside_secrets(key).short(16)),
             retry: retry.map(|text| Digest::of_bytes(text).short(8)),
-        })
-    }
-
-    /// Without a catalogue, files that differ in a byte differ, and there is nothing to compare.
-    async fn active_files_to_compare(
-        &self,
-        name: &str,
-        rendered: &Rendered,
-    ) -> Result<Option<FileSet>, Error> {
-        match self.active_snapshot(name) {
-            Some(active) if rendered.has_catalogue() => self.files_of(active).await,
-            _ => Ok(None),
         }
     }
 
-    async fn files_of(&self, snapshot: &SnapshotRef) -> Result<Option<FileSet>, Error> {
+    pub(super) async fn files_of(&self, snapshot: &SnapshotRef) -> Result<Option<FileSet>, Error> {
         let stored = StoredFiles::from(snapshot);
         stored.read(&self.occ.server, self.namespace.as_str()).await
     }

@@ -4,45 +4,62 @@
 //! settings that need a restart alone. A change of any other updates it in place, and a change of one of those gives it a
 //! new name, which replaces the pods.
 
-use kube::{Resource, ResourceExt};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use occ_core::{
+    delivery::{self, Content},
     files::Rendered,
     jiff::Timestamp,
     model::{DigestKey, ObjectName},
     parameters::Effect,
 };
-use occ_driver::{Error, ErrorKind, Marks, snapshot::Series};
+use occ_driver::{
+    Error, ErrorKind,
+    snapshot::{Series, SnapshotRef},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use crate::{
-    Pass, SnapshotObjects,
+    Pass, SnapshotObjects, clock,
     marks::{annotation, mark, marks_of, with_extras},
-    records::LiveCopy,
 };
 
 const DIGEST_ANNOTATION: &str = "occ.dev/settings-digest";
 /// It is written together with the files, so a crash cannot lose the fact that pods may have loaded other ones.
 const CHANGED_ANNOTATION: &str = "occ.dev/changed-in-place";
+/// It has the time of the change in place, if that undid an edit or a deletion.
+const MENDED_ANNOTATION: &str = "occ.dev/mended";
 
-/// What the ConfigMap and the Secret of one copy have in common.
-struct CopyMarks<'a> {
-    name: &'a ObjectName,
-    marks: &'a Marks,
-    digest: &'a str,
-    /// Whether pods have been given objects of this name before.
-    was_offered: bool,
+/// What a live copy is to hold: the files, with their digest in them.
+#[derive(Debug)]
+pub(super) struct LiveFiles {
+    objects: SnapshotObjects,
+    /// The names of the files, under the names of a snapshot.
+    reference: SnapshotRef,
+    digest: String,
+    restart_digest: String,
+    shared_name: ObjectName,
+    own_name: ObjectName,
+    has_digest_in_secret_file: bool,
 }
 
-impl Pass {
-    pub(super) async fn write_live_copy(
-        &self,
+/// What a write of a live copy means to the pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CopyChange {
+    /// No pod mounts it.
+    Unseen,
+    InPlace,
+    Mending,
+}
+
+impl LiveFiles {
+    pub(super) fn new(
         target: &str,
         series: &Series,
         rendered: &Rendered,
-        digest: &str,
         key: Option<&DigestKey>,
-    ) -> Result<LiveCopy, Error> {
+    ) -> Result<Self, Error> {
         if !rendered.can_be_reloaded() {
             let message = format!(
                 "the operator reloads the files of `{target}`, but gives them no place for their digest; \
@@ -50,92 +67,222 @@ impl Pass {
             );
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        let snapshot = series.snapshot(rendered.files_with_digest(digest)?, key)?;
-        let mut objects = snapshot.reference().clone();
+        let digest = rendered.settings_digest(Effect::Reload, key)?;
         let restart_digest = rendered.settings_digest(Effect::Restart, key)?.short(16);
-        let name = objects
-            .series
-            .with_suffix(&format!("live-{restart_digest}"))?;
-        for part in objects.public.iter_mut().chain(&mut objects.secret) {
+        let snapshot = series.snapshot(rendered.files_with_digest(&digest.short(16))?, key)?;
+        let reference = snapshot.reference().clone();
+        let shared_suffix = format!("live-{restart_digest}");
+        let own_suffix = format!("{shared_suffix}{}", digest.short(8));
+        Ok(Self {
+            objects: SnapshotObjects::from(&snapshot),
+            shared_name: reference.series.with_suffix(&shared_suffix)?,
+            own_name: reference.series.with_suffix(&own_suffix)?,
+            has_digest_in_secret_file: rendered.has_digest_in_secret_file(),
+            digest: digest.short(16),
+            restart_digest,
+            reference,
+        })
+    }
+
+    pub(super) fn shared_name(&self) -> &ObjectName {
+        &self.shared_name
+    }
+
+    pub(super) fn own_name(&self) -> &ObjectName {
+        &self.own_name
+    }
+
+    /// Whether a pod that has started on the copy of this name can take these files by a reload.
+    pub(super) fn fits_name(&self, name: &str) -> bool {
+        name.rsplit_once("-live-")
+            .is_some_and(|(_, digests)| digests.starts_with(&self.restart_digest))
+    }
+
+    pub(super) fn fits(&self, copy: &SnapshotRef) -> bool {
+        copy.names().all(|name| self.fits_name(name.as_str()))
+    }
+
+    /// What a pod mounts to get these files from the copy of this name.
+    pub(super) fn named(&self, name: &ObjectName) -> SnapshotRef {
+        let mut reference = self.reference.clone();
+        for part in reference.public.iter_mut().chain(&mut reference.secret) {
             part.name = name.clone();
         }
+        reference
+    }
+}
 
-        let earlier = self
-            .records
-            .delivery(target)
-            .and_then(|delivery| delivery.live_copy.as_ref());
-        let copy = CopyMarks {
-            name: &name,
-            marks: series.marks(),
-            digest,
-            was_offered: earlier.is_some_and(|earlier| earlier.objects == objects),
+/// One object of a copy, as the server has it.
+struct StoredPart {
+    metadata: ObjectMeta,
+    content: Content,
+}
+
+impl Pass {
+    /// Makes the copy unless it exists, so that a new workload can mount it. No running pod can see that.
+    pub(super) async fn create_live_copy(
+        &self,
+        series: &Series,
+        live: &LiveFiles,
+    ) -> Result<SnapshotRef, Error> {
+        let name = live.shared_name();
+        let parts = self.stored_parts(series, live, name.as_str()).await?;
+        if parts.iter().all(Option::is_none) {
+            self.write_live_copy(series, live, name.as_str(), CopyChange::Unseen)
+                .await?;
+        }
+        Ok(live.named(name))
+    }
+
+    /// The state of a copy that something mounts, and when its newest object was created.
+    pub(super) async fn read_live_copy(
+        &self,
+        series: &Series,
+        live: &LiveFiles,
+        name: &str,
+    ) -> Result<(delivery::LiveCopy, Option<Timestamp>), Error> {
+        let mut copy = delivery::LiveCopy {
+            content: Content::Wanted,
+            changed: None,
+            was_mended: false,
         };
+        let mut created = None;
+        for part in self.stored_parts(series, live, name).await? {
+            let content = part.as_ref().map_or(Content::Damaged, |part| part.content);
+            // A change is more than a mend, and waits for more.
+            if copy.content != Content::Other && content != Content::Wanted {
+                copy.content = content;
+            }
+            let Some(StoredPart { metadata, .. }) = part else {
+                continue;
+            };
+            let changed = time_in(&metadata, CHANGED_ANNOTATION);
+            if changed > copy.changed {
+                copy.changed = changed;
+                copy.was_mended = time_in(&metadata, MENDED_ANNOTATION) == changed;
+            }
+            created = created.max(metadata.creation_timestamp.map(|time| time.0));
+        }
+        Ok((copy, created))
+    }
+
+    /// One entry for each object that the copy should have. It is `None` if that object is missing.
+    async fn stored_parts(
+        &self,
+        series: &Series,
+        live: &LiveFiles,
+        name: &str,
+    ) -> Result<Vec<Option<StoredPart>>, Error> {
+        let mut parts = Vec::new();
+        if let Some(wanted) = &live.objects.config_map {
+            parts.push(
+                self.stored_part::<ConfigMap>(series, live, name, wanted)
+                    .await?,
+            );
+        }
+        if let Some(wanted) = &live.objects.secret {
+            parts.push(
+                self.stored_part::<Secret>(series, live, name, wanted)
+                    .await?,
+            );
+        }
+        Ok(parts)
+    }
+
+    async fn stored_part<K>(
+        &self,
+        series: &Series,
+        live: &LiveFiles,
+        name: &str,
+        wanted: &K,
+    ) -> Result<Option<StoredPart>, Error>
+    where
+        K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+    {
+        let objects = self.objects::<K>();
+        let Some(found) = objects.get(name).await? else {
+            return Ok(None);
+        };
+        if let Some(why) = series.marks().mismatch(&marks_of(found.meta())) {
+            let object = objects.describe(&found.name_any());
+            let message = format!("{object} is left alone, since {why}; delete it if it is unused");
+            return Err(Error::new(ErrorKind::Foreign, message));
+        }
+        let content = if annotation(found.meta(), DIGEST_ANNOTATION) != Some(&live.digest) {
+            Content::Other
+        } else if json!(found)["data"] == json!(wanted)["data"] {
+            Content::Wanted
+        } else {
+            Content::Damaged
+        };
+        let metadata = found.meta().clone();
+        Ok(Some(StoredPart { metadata, content }))
+    }
+
+    pub(super) async fn write_live_copy(
+        &self,
+        series: &Series,
+        live: &LiveFiles,
+        name: &str,
+        change: CopyChange,
+    ) -> Result<(), Error> {
         let SnapshotObjects {
             mut config_map,
             mut secret,
-        } = SnapshotObjects::from(&snapshot);
+        } = live.objects.clone();
         if let Some(config_map) = &mut config_map {
             config_map.immutable = None;
         }
         if let Some(secret) = &mut secret {
             secret.immutable = None;
         }
-
         // The object with the digest goes last, so that no pod reports the digest while it lacks a file.
-        let mut changes = Vec::new();
-        if rendered.has_digest_in_secret_file() {
-            changes.push(self.put_part(config_map, &copy).await?);
-            changes.push(self.put_part(secret, &copy).await?);
+        if live.has_digest_in_secret_file {
+            self.put_part(series, live, name, config_map, change)
+                .await?;
+            self.put_part(series, live, name, secret, change).await
         } else {
-            changes.push(self.put_part(secret, &copy).await?);
-            changes.push(self.put_part(config_map, &copy).await?);
+            self.put_part(series, live, name, secret, change).await?;
+            self.put_part(series, live, name, config_map, change).await
         }
-        let changed_in_place = changes.into_iter().flatten().max();
-        Ok(LiveCopy {
-            objects,
-            changed_in_place,
-        })
     }
 
-    /// Creates or updates one object of the copy, and says when its settings were last changed in place.
     async fn put_part<K>(
         &self,
+        series: &Series,
+        live: &LiveFiles,
+        name: &str,
         wanted: Option<K>,
-        copy: &CopyMarks<'_>,
-    ) -> Result<Option<Timestamp>, Error>
+        change: CopyChange,
+    ) -> Result<(), Error>
     where
         K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
     {
         let Some(mut wanted) = wanted else {
-            return Ok(None);
+            return Ok(());
         };
-        let objects = self.occ.server.objects::<K>(self.namespace.as_str());
-        wanted.meta_mut().name = Some(copy.name.to_string());
-        let mut marks =
-            with_extras(copy.marks, &self.extra_marks).annotation(DIGEST_ANNOTATION, copy.digest);
-
-        let mut is_change_in_place = copy.was_offered;
-        if let Some(found) = objects.get(copy.name.as_str()).await? {
-            if let Some(why) = copy.marks.mismatch(&marks_of(found.meta())) {
-                let object = objects.describe(&found.name_any());
-                let message =
-                    format!("{object} is left alone, since {why}; delete it if it is unused");
-                return Err(Error::new(ErrorKind::Foreign, message));
-            }
-            is_change_in_place = annotation(found.meta(), DIGEST_ANNOTATION) != Some(copy.digest);
-            if !is_change_in_place && json!(found)["data"] == json!(wanted)["data"] {
-                return Ok(changed_in_place(&found));
-            }
-            *wanted.meta_mut() = found.meta().clone();
+        match self.stored_part(series, live, name, &wanted).await? {
+            Some(stored) if stored.content == Content::Wanted => return Ok(()),
+            Some(stored) => *wanted.meta_mut() = stored.metadata,
+            None => wanted.meta_mut().name = Some(name.to_owned()),
         }
-        if is_change_in_place {
-            marks = marks.annotation(CHANGED_ANNOTATION, Timestamp::now().to_string());
+        let mut marks = with_extras(series.marks(), &self.extra_marks)
+            .annotation(DIGEST_ANNOTATION, &live.digest);
+        let now = clock::now().to_string();
+        wanted.annotations_mut().remove(CHANGED_ANNOTATION);
+        wanted.annotations_mut().remove(MENDED_ANNOTATION);
+        if change != CopyChange::Unseen {
+            marks = marks.annotation(CHANGED_ANNOTATION, &now);
+        }
+        if change == CopyChange::Mending {
+            marks = marks.annotation(MENDED_ANNOTATION, &now);
         }
         mark(wanted.meta_mut(), &marks);
-        Ok(changed_in_place(&objects.save(&wanted).await?))
+        self.objects::<K>().save(&wanted).await?;
+        Ok(())
     }
 }
 
-fn changed_in_place(object: &impl Resource) -> Option<Timestamp> {
-    annotation(object.meta(), CHANGED_ANNOTATION)?.parse().ok()
+fn time_in(metadata: &ObjectMeta, key: &str) -> Option<Timestamp> {
+    annotation(metadata, key)?.parse().ok()
 }

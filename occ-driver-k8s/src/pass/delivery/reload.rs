@@ -1,204 +1,68 @@
-//! Having pods load files that have changed in place, until each proves that it has.
+//! Asking one pod's program to reload, through the author's calls.
 
-use std::{collections::BTreeMap, panic::AssertUnwindSafe, time::Duration};
+use std::{panic::AssertUnwindSafe, time::Duration};
 
-use futures::{FutureExt, StreamExt, stream};
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use occ_core::{
-    delivery::{Runs, started_on_changed_files},
-    format::decode,
-    jiff::Timestamp,
-    model::Pointer,
-};
-use occ_driver::Error;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tokio::time::{sleep, timeout};
+use occ_core::{delivery::Answer, management::Reason};
+use tokio::time::timeout;
 
-use super::pods::describe;
-use crate::{
-    Pass, ReconcileError, Reload, api::absent_as_none, marks::annotation,
-    pass::closing::PANIC_MESSAGE, records::LiveCopy,
-};
+use crate::{ReconcileError, Reload, pass::closing::PANIC_MESSAGE};
 
-const PODS_AT_ONCE: usize = 32;
 const LONGEST_CALL: Duration = Duration::from_secs(5);
-/// The pods that have not had their turn after this time are left for the next pass.
-const LONGEST_ROUND: Duration = Duration::from_secs(20);
-/// A nudged kubelet takes about half a second, so the first pass tries a few times before it leaves a pod to the next.
-const FIRST_TRIES: usize = 8;
-const BETWEEN_TRIES: Duration = Duration::from_millis(300);
+/// A reason is stored on the pod and goes into an event, so a longer one is cut.
+const LONGEST_REASON: usize = 400;
 
-/// What a pod's annotation says about its latest reload. Writing it also has the kubelet refresh the pod's files at once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ReloadNote {
-    /// This tells the change apart from an earlier one to the same settings.
-    files_changed: Timestamp,
-    asked: Timestamp,
-    proved: bool,
-}
-
-/// A change in place that pods are to load.
-pub(super) struct DueReload<'a> {
-    reload: Option<&'a dyn Reload>,
-    annotation: String,
-    digest: &'a str,
-    files_changed: Timestamp,
-}
-
-/// How far one pod has got.
-pub(super) struct Progress {
-    pub(super) runs: Runs,
-    /// Why the author's call has failed.
-    pub(super) problem: Option<String>,
-}
-
-impl<'a> DueReload<'a> {
-    /// It gives `None` if the copy has never changed, so that mounting it is proof enough.
-    pub(super) fn of(
-        copy: &LiveCopy,
-        digest: &'a str,
-        reload: Option<&'a dyn Reload>,
-    ) -> Option<Self> {
-        Some(Self {
-            reload,
-            annotation: format!("reload.occ.dev/{}", copy.objects.series.to_label()),
-            digest,
-            files_changed: copy.changed_in_place?,
-        })
+/// `insists` has the program told even if it reports `digest` already.
+pub(super) async fn ask(reload: &dyn Reload, pod: &Pod, digest: &str, insists: bool) -> Answer {
+    if !insists
+        && guarded(reload.running_digest(pod))
+            .await
+            .is_ok_and(|has| has.trim() == digest)
+    {
+        return Answer::Loaded;
     }
-
-    fn note_on(&self, pod: &Pod) -> Option<ReloadNote> {
-        let note: ReloadNote =
-            serde_json::from_str(annotation(&pod.metadata, &self.annotation)?).ok()?;
-        Some(note).filter(|note| note.files_changed == self.files_changed)
+    let told = guarded(reload.reload(pod)).await;
+    if let Err(error) = &told
+        && let Some(verdict) = verdict_in(error)
+    {
+        return verdict;
+    }
+    match (told, guarded(reload.running_digest(pod)).await) {
+        (Err(error), Ok(_)) if insists => Answer::NotYet(reason_in(&error)),
+        (_, Ok(running)) if running.trim() == digest => Answer::Loaded,
+        (Ok(()), Ok(_)) => Answer::NotYet("it still reports the digest of other files".to_owned()),
+        (Err(error), Ok(_)) => Answer::NotYet(reason_in(&error)),
+        (Ok(()), Err(error)) => verdict_in(&error).unwrap_or(Answer::Silent(reason_in(&error))),
+        (Err(error), Err(_)) => Answer::Unreachable(reason_in(&error)),
     }
 }
 
-impl Pass {
-    /// Gives the progress of each pod by its name. A pod that is missing has not had its turn.
-    pub(super) async fn reload_pods(
-        &self,
-        due: &DueReload<'_>,
-        mut pods: Vec<&Pod>,
-    ) -> Result<BTreeMap<String, Progress>, Error> {
-        // Pods that never answer must not keep the others from being asked.
-        pods.sort_by_cached_key(|pod| due.note_on(pod).map(|note| !note.proved));
-        let mut turns = Vec::new();
-        for pod in pods {
-            turns.push(
-                async move { Ok::<_, Error>((pod.name_any(), self.reload_pod(due, pod).await?)) }
-                    .boxed(),
-            );
-        }
-        let round = stream::iter(turns)
-            .buffer_unordered(PODS_AT_ONCE)
-            .take_until(sleep(LONGEST_ROUND));
-        let results: Vec<_> = round.collect().await;
-        results.into_iter().collect()
-    }
-
-    async fn reload_pod(&self, due: &DueReload<'_>, pod: &Pod) -> Result<Progress, Error> {
-        let mut progress = Progress {
-            runs: Runs::Current,
-            problem: None,
-        };
-        let earlier_note = due.note_on(pod);
-        let is_new = pod.creation_timestamp().is_some_and(|created| {
-            started_on_changed_files(created.0, due.files_changed, &self.occ.settings.timing)
-        });
-        if is_new || earlier_note.as_ref().is_some_and(|note| note.proved) {
-            return Ok(progress);
-        }
-
-        let is_first_turn = earlier_note.is_none();
-        let mut note = earlier_note.unwrap_or(ReloadNote {
-            files_changed: due.files_changed,
-            asked: Timestamp::now(),
-            proved: false,
-        });
-        if is_first_turn {
-            self.annotate_pod(pod, &due.annotation, &note).await?;
-        }
-        progress.runs = Runs::AwaitsReload { first_asked: None };
-        let has_address = pod
-            .status
-            .as_ref()
-            .is_some_and(|status| status.pod_ip.is_some());
-        let Some(reload) = due.reload.filter(|_| has_address) else {
-            return Ok(progress);
-        };
-
-        let is_ready = describe(pod, Runs::Current).is_ready();
-        let tries = if is_first_turn && is_ready {
-            FIRST_TRIES
-        } else {
-            1
-        };
-        match reload_until_proved(reload, pod, due.digest, tries).await {
-            Ok(true) => {
-                note.proved = true;
-                self.annotate_pod(pod, &due.annotation, &note).await?;
-                progress.runs = Runs::Current;
-                return Ok(progress);
-            }
-            Ok(false) => {}
-            // It is no news that a pod which is not ready does not answer.
-            Err(problem) => progress.problem = Some(problem).filter(|_| is_ready),
-        }
-        progress.runs = Runs::AwaitsReload {
-            first_asked: Some(note.asked),
-        };
-        Ok(progress)
-    }
-
-    async fn annotate_pod(&self, pod: &Pod, key: &str, note: &ReloadNote) -> Result<(), Error> {
-        let text = json!(note).to_string();
-        let addition = if pod.metadata.annotations.is_some() {
-            let path = Pointer::from_keys(["metadata", "annotations", key]);
-            json!({"op": "add", "path": path, "value": text})
-        } else {
-            json!({"op": "add", "path": "/metadata/annotations", "value": {key: text}})
-        };
-        // A StatefulSet's next pod has the same name.
-        let same_pod = json!({"op": "test", "path": "/metadata/uid", "value": pod.uid()});
-        let patch = decode(&json!([same_pod, addition]))?;
-        let pods = self.occ.server.objects::<Pod>(self.namespace.as_str());
-        absent_as_none(pods.patch(&pod.name_any(), patch).await)?;
-        Ok(())
+/// What the program has said about the files, if the error is more than a failure to ask it.
+fn verdict_in(error: &ReconcileError) -> Option<Answer> {
+    match error.reason() {
+        Reason::Invalid => Some(Answer::Refused(reason_in(error))),
+        Reason::RestartNeeded => Some(Answer::NeedsRestart(reason_in(error))),
+        _ => None,
     }
 }
 
-/// Says whether the pod has reported the digest, or else why its last try has failed.
-async fn reload_until_proved(
-    reload: &dyn Reload,
-    pod: &Pod,
-    digest: &str,
-    tries: usize,
-) -> Result<bool, String> {
-    let is_proved = async || Ok(guarded(reload.running_digest(pod)).await?.trim() == digest);
-    let mut result = is_proved().await;
-    for _ in 0..tries {
-        if result == Ok(true) {
-            break;
-        }
-        guarded(reload.reload(pod)).await?;
-        sleep(BETWEEN_TRIES).await;
-        result = is_proved().await;
-    }
-    result
+fn reason_in(error: &ReconcileError) -> String {
+    let mut reason = error.to_string();
+    reason.truncate(reason.floor_char_boundary(LONGEST_REASON));
+    reason.trim().to_owned()
 }
 
 /// Keeps a call of the author's from hanging or ending the pass.
-async fn guarded<T>(call: impl Future<Output = Result<T, ReconcileError>>) -> Result<T, String> {
+async fn guarded<T>(
+    call: impl Future<Output = Result<T, ReconcileError>>,
+) -> Result<T, ReconcileError> {
     match timeout(LONGEST_CALL, AssertUnwindSafe(call).catch_unwind()).await {
-        Ok(Ok(result)) => result.map_err(|error| error.to_string()),
-        Ok(Err(_panic)) => Err(PANIC_MESSAGE.to_owned()),
-        Err(_elapsed) => Err(format!(
+        Ok(Ok(result)) => result,
+        Ok(Err(_panic)) => Err(ReconcileError::other(PANIC_MESSAGE)),
+        Err(_elapsed) => Err(ReconcileError::other(format!(
             "it did not answer within {} s",
             LONGEST_CALL.as_secs()
-        )),
+        ))),
     }
 }

@@ -15,18 +15,15 @@ pub(super) fn explain(blueprint: &Blueprint<'_>, findings: &Findings) -> Finding
         }
     }
 
-    let mut explained = Findings::new();
-    for finding in findings {
+    let mut explained = findings.clone();
+    explained.retain(|finding| {
         let is_at_refused_place = refused_places.contains(&(finding.file(), finding.place()));
-        if finding.severity() == Severity::Warning && is_at_refused_place {
-            continue;
-        }
-        match better_remedy(blueprint, finding) {
-            Some(remedy) => explained.push(finding.clone().with_remedy(remedy)),
-            None => explained.push(finding.clone()),
-        }
-    }
-    explained
+        finding.severity() != Severity::Warning || !is_at_refused_place
+    });
+    explained.map(|finding| match better_remedy(blueprint, &finding) {
+        Some(remedy) => finding.with_remedy(remedy),
+        None => finding,
+    })
 }
 
 /// `Protection` knows nothing of specs, so its own remedy cannot name the field to use.

@@ -216,11 +216,17 @@ impl Shops {
     /// Makes one pass, and gives what pods would mount.
     pub(super) async fn pass(&self) -> Option<Active> {
         let shop: Shop = self.space.get("s").await.unwrap();
-        let mut pass = self.occ.begin(&shop, shop.spec.policy).await.unwrap();
-        let inputs = pass.resolve(references(&shop)).await.unwrap();
-        pass.reload_with("config", NoPods);
-        let active = pass.sync("config", files(&shop, &inputs)).await.unwrap();
-        let _ = pass.finish().await.unwrap();
+        let mut active = None;
+        let _ = self
+            .occ
+            .reconcile(&shop, shop.spec.policy, async |pass| {
+                let inputs = pass.resolve(references(&shop)).await.unwrap();
+                pass.reload_with("config", NoPods);
+                active = pass.sync("config", files(&shop, &inputs)).await.unwrap();
+                Ok(())
+            })
+            .await
+            .unwrap();
         active
     }
 }

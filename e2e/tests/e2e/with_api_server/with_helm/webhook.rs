@@ -10,10 +10,11 @@ use crate::{
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs an API server and helm"]
-async fn with_both_switches_on_the_operator_refuses_previews_and_follows_its_rollouts() {
+async fn with_the_webhook_on_and_rollback_off_the_operator_refuses_previews_and_follows_its_rollouts()
+ {
     let home = Space::new().await;
     let scope = json!({"namespaces": [home.name]});
-    let values = json!({"scope": scope, "webhook": {"enabled": true}, "rollBack": true});
+    let values = json!({"scope": scope, "webhook": {"enabled": true}, "rollBack": false});
     install(&home, &values);
     let _operator =
         Operator::start(&home, "default", &Operator::kubeconfig(&home, "default")).await;
