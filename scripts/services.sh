@@ -130,13 +130,24 @@ provide_python() {
   folder=$(virtualenv testkit/requirements.txt) && export OCC_PYTHON=$folder/bin/python
 }
 
-# No package of it exists for conda or Debian. Optimising it would take far longer than it saves.
-provide_semver_checks() {
-  local version=0.51.0 prefix
-  prefix=$cache/cargo-semver-checks-$version
-  PATH=$PATH:$prefix/bin
-  has cargo-semver-checks && return
-  echo "Installing cargo-semver-checks $version into $prefix" >&2
-  env --unset CARGO_TARGET_DIR CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 \
-    cargo install --quiet --locked --root "$prefix" "cargo-semver-checks@$version"
+# The commit of the latest release, whose programs and stored objects must keep working.
+release=0645700
+
+# Sets OCC_RELEASED_OPERATOR to that release's postgres-operator.
+provide_release() {
+  local target=${CARGO_TARGET_DIR:-$PWD/target}
+  local folder=$target/released/$release
+  export OCC_RELEASED_OPERATOR=$folder/postgres-operator
+  [[ -x $OCC_RELEASED_OPERATOR ]] && return
+  echo "Building the postgres-operator of $release" >&2
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  git archive "$release" | tar --extract --directory "$folder" || return 1
+  # It shares today's build of the dependencies. With the same versions, its own crates would be mistaken for today's.
+  sed --in-place --regexp-extended -e '/^(version|occ.*path)/s/version = "[^"]*"/version = "0.0.1"/' \
+    -e 's/^publish = false/&\nversion = "0.0.1"/' \
+    -e 's/^name = "postgres-operator"/name = "released-operator"\npath = "postgres-operator\/main.rs"/' \
+    -e '/^path = "postgres-operator/d' "$folder/Cargo.toml" "$folder"/*/Cargo.toml
+  (cd "$folder" && cargo build --quiet --workspace --all-features --example released-operator --target-dir "$target") >&2 || return 1
+  cp "$target/debug/examples/released-operator" "$OCC_RELEASED_OPERATOR"
 }

@@ -37,6 +37,16 @@ impl<'a> PostgresServers<'a> {
         let initdb = program("initdb")?.canonicalize()?;
         let installation = initdb.ancestors().nth(2).context("initdb is in no `bin`")?;
         let node = Node::start(&[PathBuf::from(installation)])?;
+        Self::install(&node, operator)?;
+        Ok(node)
+    }
+
+    /// Applies the CRD and the ClusterRole that this operator prints.
+    ///
+    /// # Errors
+    ///
+    /// The operator or kubectl fails.
+    pub fn install(node: &Node, operator: &Path) -> Result<()> {
         node.cluster()
             .apply(&output_of(Command::new(operator).arg("--print-manifests"))?)?;
         node.cluster().kubectl(&[
@@ -44,10 +54,10 @@ impl<'a> PostgresServers<'a> {
             "--for=condition=established",
             "crd/postgreses.example.occ.dev",
         ])?;
-        Ok(node)
+        Ok(())
     }
 
-    /// Starts an operator with these arguments, and creates two servers with these parameters.
+    /// Starts an operator with these arguments, and creates two servers with these further fields in their spec.
     ///
     /// # Errors
     ///
@@ -57,7 +67,7 @@ impl<'a> PostgresServers<'a> {
         namespace: &'a str,
         program: &'a Path,
         arguments: &'a [&'a str],
-        parameters: Value,
+        mut spec: Value,
     ) -> Result<Self> {
         let cluster = node.cluster();
         let account = format!("--serviceaccount={namespace}:operator");
@@ -88,11 +98,14 @@ impl<'a> PostgresServers<'a> {
         };
         servers.restart_operator_after(|| Ok(()))?;
         let nobody = 65534;
+        spec["image"] = Node::MACHINE_IMAGE.into();
+        spec["runAsUser"] = nobody.into();
+        spec["instances"] = 2.into();
         let object = json!({
             "apiVersion": "example.occ.dev/v1",
             "kind": "Postgres",
             "metadata": {"name": "db", "namespace": namespace},
-            "spec": {"image": Node::MACHINE_IMAGE, "runAsUser": nobody, "instances": 2, "parameters": parameters},
+            "spec": spec,
         });
         cluster.apply(&object.to_string())?;
         Ok(servers)
@@ -107,11 +120,7 @@ impl<'a> PostgresServers<'a> {
         let mut operator = self.operator.lock().unwrap_or_else(PoisonError::into_inner);
         *operator = None;
         meanwhile()?;
-        let log = self
-            .node
-            .cluster()
-            .folder()
-            .file(&format!("{}-operator.log", self.namespace));
+        let log = self.log_path();
         *operator = Some(Process::start(
             self.program,
             self.arguments,
@@ -123,6 +132,26 @@ impl<'a> PostgresServers<'a> {
             },
         )?);
         Ok(())
+    }
+
+    /// Kills the operator, and starts another program in its place.
+    ///
+    /// # Errors
+    ///
+    /// That program does not start.
+    pub fn replace_operator(&mut self, program: &'a Path) -> Result<()> {
+        self.program = program;
+        self.restart_operator_after(|| Ok(()))
+    }
+
+    /// What the operator has logged.
+    pub fn operator_log(&self) -> String {
+        std::fs::read_to_string(self.log_path()).unwrap_or_default()
+    }
+
+    fn log_path(&self) -> String {
+        let name = format!("{}-operator.log", self.namespace);
+        self.node.cluster().folder().file(&name)
     }
 
     /// Runs kubectl in the namespace.

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod crashes;
+mod delivery;
 mod examples;
 mod inspect;
 mod mount;

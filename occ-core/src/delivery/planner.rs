@@ -43,6 +43,8 @@ pub struct Plan {
     pub counts: BTreeMap<String, Counts>,
     /// What keeps the owner from being ready.
     pub rollouts: Vec<Rollout>,
+    /// Why a change cannot go out, if that makes the pass fail.
+    pub failure: Option<String>,
     /// The events to send.
     pub events: Vec<Event>,
     /// How soon to look again, unless nothing is under way.
@@ -172,6 +174,7 @@ pub fn plan(look: &Look) -> Plan {
         conditions: BTreeMap::new(),
         counts: BTreeMap::new(),
         rollouts: Vec::new(),
+        failure: None,
         events: Vec::new(),
         next_look: None,
     };
@@ -267,9 +270,9 @@ impl Plan {
         let has_change = look.workloads.iter().any(Workload::has_unwritten_template)
             || look.targets.iter().any(has_reload_under_way);
         if has_change {
-            self.rollouts.push(Rollout::Pending(format!(
+            self.failure = Some(format!(
                 "no change goes out until the operator can see the pods: {why}"
-            )));
+            ));
         }
         for workload in &look.workloads {
             self.rollouts.push(workload.progress.clone());
@@ -452,7 +455,9 @@ fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Option<Duratio
         let has_canary = survey
             .workloads()
             .any(|workload| survey.needs_canary(workload));
-        if survey.record.trial.is_some() || counts.reloading > 0 || has_canary {
+        // Once the workloads have rolled out, a pod that fails shows in their status.
+        let is_rolling_out = survey.workloads().any(|workload| !workload.is_rolled_out());
+        if (survey.record.trial.is_some() && is_rolling_out) || counts.reloading > 0 || has_canary {
             pauses.push(closely);
         }
         pauses.extend(survey.end_of_a_watch());

@@ -24,7 +24,7 @@ pub enum Behaviour {
     Crashes,
 }
 
-pub(super) type Program = Box<dyn Fn(&Files) -> Behaviour + Send>;
+pub(super) type Program = Box<dyn Fn(&str, &Files) -> Behaviour + Send>;
 
 #[derive(Default)]
 pub(super) struct Kubelet {
@@ -90,7 +90,7 @@ impl Kubelet {
         }
         let process = self.processes.get_mut(uid)?;
         let behaviour = match &self.program {
-            Some(program) => program(&process.loaded),
+            Some(program) => program(pod["metadata"]["name"].as_str()?, &process.loaded),
             None => Behaviour::Serves,
         };
         if behaviour == Behaviour::Crashes {

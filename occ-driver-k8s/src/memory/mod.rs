@@ -210,11 +210,11 @@ impl MemoryCluster {
         controllers::step(store)
     }
 
-    /// Says what each pod's program does on the files that it has loaded, which are given by their paths. Until this is
-    /// called, every pod serves. `program` must not use the cluster.
+    /// Says what a pod's program does, given the pod's name and by their paths the files that it has loaded. Until this
+    /// is called, every pod serves. `program` must not use the cluster.
     pub fn set_program(
         &self,
-        program: impl Fn(&BTreeMap<String, String>) -> Behaviour + Send + 'static,
+        program: impl Fn(&str, &BTreeMap<String, String>) -> Behaviour + Send + 'static,
     ) {
         self.state().kubelet.program = Some(Box::new(program));
     }

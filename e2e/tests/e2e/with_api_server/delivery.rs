@@ -39,7 +39,7 @@ impl Reload for NeverAsked {
 }
 
 pub(super) async fn widgets_that_go_back(memory: &str) -> Widgets {
-    let settings = settings().healthy_after(Duration::ZERO);
+    let settings = settings().without_pruning().healthy_after(Duration::ZERO);
     // This cluster has no controllers, which would make pods of their own.
     let space = Space::on(Arc::new(Cluster::start().unwrap())).await;
     space.apply(Widget::crd());
@@ -162,13 +162,15 @@ async fn targets_that_change_together_go_back_together() {
     let healthy = templates(&widgets.space).await;
     set_memory(&widgets, "1TB").await;
     let failing = templates(&widgets.space).await;
-    assert!(failing[0] != healthy[0] && failing[1] != healthy[1]);
+    assert!(failing[0] != healthy[0] && failing[1] == healthy[1]);
 
-    replace_pod(&widgets.space, "back", PodState::Crashing).await;
+    replace_pod(&widgets.space, "front", PodState::Crashing).await;
     pass(&widgets).await;
     pass(&widgets).await;
     assert_eq!(widgets.condition("ConfigApplied").await, "False RolledBack");
     assert_eq!(templates(&widgets.space).await, healthy);
+    let status = json!(widgets.widget().await.status);
+    assert!(status["occ"]["back"]["delivery"]["rejected"].is_object());
     let events = widgets.space.events().await.join("\n");
     assert!(
         events.contains("what had changed: `app.yaml: memory`; "),

@@ -74,15 +74,31 @@ async fn a_stored_rollback_holds_and_its_live_copy_is_used_as_it_is() {
 
     delivery::pass(&widgets).await;
     assert_eq!(widgets.condition("ConfigApplied").await, "False RolledBack");
-    let mut writes = widgets.space.requests("operator");
-    writes.retain(|request| request.is_write() && request.resource == "configmaps");
-    assert_eq!(writes, []);
+    for object in stored["objects"].as_array().unwrap() {
+        let name = object["metadata"]["name"].as_str().unwrap();
+        assert_eq!(
+            json!(widgets.space.get::<ConfigMap>(name).await)["data"],
+            object["data"]
+        );
+    }
     let status = json!(widgets.widget().await.status);
     for target in ["front", "back"] {
         let now = &status["occ"][target]["delivery"];
         let before = &stored["status"]["occ"][target]["delivery"];
-        for field in ["digest", "since", "liveCopy", "lastHealthy", "rejected"] {
-            assert_eq!(now[field], before[field], "{target}: {field}");
+        for field in [
+            "/digest",
+            "/since",
+            "/liveCopy/objects",
+            "/lastHealthy/digest",
+            "/lastHealthy/snapshot",
+            "/rejected/digest",
+            "/rejected/message",
+        ] {
+            assert_eq!(
+                now.pointer(field),
+                before.pointer(field),
+                "{target}: {field}"
+            );
         }
     }
 }

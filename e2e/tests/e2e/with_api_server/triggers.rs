@@ -254,3 +254,23 @@ async fn of_a_workloads_status_only_the_end_of_a_rollout_triggers_its_owner() {
         assert_eq!(operator.next_reconciles(1).await, ["a"]);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn a_target_that_is_replaced_without_its_labels_and_owner_is_put_right() {
+    let space = space_with(&["web-shop"]).await;
+    let operator = Operator::start(&space, NO_LIMIT, NO_LIMIT).await;
+    operator.next_reconciles(1).await;
+    let mut bare = ConfigMap::default();
+    bare.metadata.name = Some("web-shop-config".into());
+    bare.data = Some([("app.yaml".into(), "workers: 99\n".into())].into());
+    let targets = space.api::<ConfigMap>();
+    targets
+        .replace("web-shop-config", &Default::default(), &bare)
+        .await
+        .unwrap();
+
+    assert_eq!(operator.next_reconciles(1).await, ["web-shop"]);
+    let target = json!(space.get::<ConfigMap>("web-shop-config").await);
+    assert_eq!(target["data"]["app.yaml"], "data: /data\nworkers: 2\n");
+}

@@ -1,9 +1,11 @@
 //! Tests whose pods really run.
 
+mod guards;
 mod role_groups;
 mod rollback;
 mod with_openstack;
 mod with_postgres;
+mod with_postgres_faults;
 
 use std::{
     thread,

@@ -12,7 +12,7 @@ use testkit::{Node, PostgresServers, in_private_namespaces};
 use crate::examples::example;
 
 const PODS: [&str; 2] = ["db-0", "db-1"];
-const QUICK: &[&str] = &["--healthy-seconds=2", "--lease-seconds=4"];
+pub(super) const QUICK: &[&str] = &["--healthy-seconds=2", "--lease-seconds=4"];
 
 /// An operator that is killed may not get to send an event, or to report a state that soon passes.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ enum OperatorLife {
     KilledOften,
 }
 
-fn create<'a>(
+pub(super) fn create<'a>(
     node: &'a Node,
     namespace: &'a str,
     arguments: &'a [&'a str],
@@ -32,29 +32,29 @@ fn create<'a>(
         namespace,
         example("postgres-operator"),
         arguments,
-        parameters,
+        json!({"parameters": parameters}),
     )
     .unwrap()
 }
 
-fn on_both(db: &PostgresServers, query: &str) -> [String; 2] {
+pub(super) fn on_both(db: &PostgresServers, query: &str) -> [String; 2] {
     PODS.map(|pod| db.sql(pod, query).unwrap())
 }
 
-fn start_times(db: &PostgresServers) -> [String; 2] {
+pub(super) fn start_times(db: &PostgresServers) -> [String; 2] {
     on_both(db, "SELECT pg_postmaster_start_time()")
 }
 
-fn set(db: &PostgresServers, parameters: Value) {
+pub(super) fn set(db: &PostgresServers, parameters: Value) {
     db.change(json!({"parameters": parameters})).unwrap();
 }
 
-fn await_ready(db: &PostgresServers) -> Value {
+pub(super) fn await_ready(db: &PostgresServers) -> Value {
     db.wait_for(|status| status["Ready"]["status"] == "True")
         .unwrap()
 }
 
-fn await_rollback(db: &PostgresServers) -> String {
+pub(super) fn await_rollback(db: &PostgresServers) -> String {
     let status = db.wait_for(|status| {
         status["ConfigApplied"]["reason"] == "RolledBack"
             && status["PodsCurrent"]["status"] == "True"
@@ -240,7 +240,7 @@ fn kill_after_each_write(node: &Node, db: &PostgresServers, is_over: impl Fn() -
     kills
 }
 
-fn a_broken_start_is_freed_and_a_refused_reload_is_rolled_back(db: &PostgresServers) {
+fn a_broken_start_is_freed(db: &PostgresServers) {
     let status = db
         .wait_for(|status| status["Ready"]["reason"] == "WorkloadFailed")
         .unwrap();
@@ -253,30 +253,10 @@ fn a_broken_start_is_freed_and_a_refused_reload_is_rolled_back(db: &PostgresServ
     set(db, json!({"shared_preload_libraries": null}));
     db.wait_until_healthy().unwrap();
 
-    // No catalogue knows the time zones. The server refuses this one at a reload, and then does not start on it.
-    let [first_started, _] = start_times(db);
-    set(db, json!({"TimeZone": "Nowhere/Land"}));
-    let message = await_rollback(db);
-    assert!(message.contains("TimeZone"), "{message}");
-    assert_eq!(start_times(db)[0], first_started);
     let events = db
         .kubectl(&["get", "events", "--field-selector=reason=PodReplaced"])
         .unwrap();
-    assert!(
-        events.contains("would wait for it forever") && events.contains("did not show within 5 s"),
-        "{events}"
-    );
-
-    // The server runs on after a reload of this, but could not start with it. So going back cannot help the next pod,
-    // and the correction must not be blamed for that.
-    set(db, json!({"TimeZone": null, "ssl": true}));
-    db.wait_until_healthy().unwrap();
-    db.kubectl(&["delete", "pod/db-1"]).unwrap();
-    db.wait_for(|status| status["Ready"]["reason"] == "WorkloadFailed")
-        .unwrap();
-    set(db, json!({"ssl": null}));
-    await_ready(db);
-    assert_eq!(on_both(db, "SHOW ssl"), ["off", "off"]);
+    assert!(events.contains("would wait for it forever"), "{events}");
 }
 
 #[test]
@@ -294,14 +274,13 @@ fn servers_reload_restart_and_go_back_even_if_the_operator_keeps_dying() {
                 )
             });
             threads.spawn(|| {
-                let arguments = &["--healthy-seconds=2", "--reload-seconds=5"];
                 let broken = create(
                     &node,
                     "broken",
-                    arguments,
+                    QUICK,
                     json!({"shared_preload_libraries": "nonesuch"}),
                 );
-                a_broken_start_is_freed_and_a_refused_reload_is_rolled_back(&broken);
+                a_broken_start_is_freed(&broken);
             });
             let killer = threads.spawn(|| {
                 kill_after_each_write(&node, &killed, || is_over.load(Ordering::Relaxed))

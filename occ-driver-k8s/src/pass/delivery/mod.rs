@@ -40,6 +40,9 @@ impl Pass {
         }
         self.back_up_records().await;
         self.report_plan(&look, &plan);
+        if let Some(failure) = plan.failure {
+            return Err(Error::other(failure));
+        }
         self.act(plan.steps, &seen).await
     }
 

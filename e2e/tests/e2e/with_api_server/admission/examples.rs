@@ -61,7 +61,7 @@ async fn a_standby_of_postgres_operator_refuses_and_previews_under_the_printed_r
     assert_eq!(
         preview(json!({"work_mem": "16MB"})).warnings,
         [
-            "the pods will reload their files, and keep running",
+            "the pods will reload their files, and restart only if something else changes too, such as their image",
             "postgresql.conf: work_mem changes from \"8MB\" to \"16MB\" (needs a reload)"
         ]
     );

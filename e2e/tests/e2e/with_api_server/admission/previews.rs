@@ -12,6 +12,17 @@ use super::shop::{Shop, Shops, TOKEN, setting};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs an API server"]
+async fn an_operator_that_does_not_reload_promises_no_reload() {
+    let shops = Shops::new().await;
+    let _webhook = shops.start_webhook().await;
+    shops.apply(json!({}));
+    shops.pass_without_reloading().await;
+    let said = shops.preview(setting(json!({"level": "debug"})));
+    assert_eq!(said.warnings[0], "the pods will restart on their new files");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs an API server"]
 async fn a_dry_run_says_what_changes_and_what_the_pods_do() {
     let shops = Shops::new().await;
     let _webhook = shops.start_webhook().await;
@@ -21,7 +32,7 @@ async fn a_dry_run_says_what_changes_and_what_the_pods_do() {
     assert_eq!(
         shops.preview(setting(json!({"level": "debug"}))).warnings,
         [
-            "the pods will reload their files, and keep running",
+            "the pods will reload their files, and restart only if something else changes too, such as their image",
             "shop.yaml: level changes from \"info\" to \"debug\" (needs a reload)"
         ]
     );

@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Client, CustomResource, CustomResourceExt};
 use occ::{
@@ -152,6 +153,7 @@ impl Shops {
         space.bind_cluster_wide("operator", rbac::register_webhook(&name));
         let settings = Settings::new("shops").unwrap();
         let rules = rbac::merge([
+            rbac::apply::<Deployment>(),
             settings.rules::<Shop>(),
             settings.home_rules(),
             rbac::reload(),
@@ -215,20 +217,46 @@ impl Shops {
 
     /// Makes one pass, and gives what pods would mount.
     pub(super) async fn pass(&self) -> Option<Active> {
+        self.pass_with(Some(NoPods)).await
+    }
+
+    pub(super) async fn pass_without_reloading(&self) {
+        self.pass_with(None).await;
+    }
+
+    async fn pass_with(&self, reload: Option<NoPods>) -> Option<Active> {
         let shop: Shop = self.space.get("s").await.unwrap();
         let mut active = None;
         let _ = self
             .occ
             .reconcile(&shop, shop.spec.policy, async |pass| {
                 let inputs = pass.resolve(references(&shop)).await.unwrap();
-                pass.reload_with("config", NoPods);
+                if let Some(reload) = reload {
+                    pass.reload_with("config", reload);
+                }
                 active = pass.sync("config", files(&shop, &inputs)).await.unwrap();
+                if let Some(config) = &active {
+                    pass.apply(deployment_without_pods(config)).await?;
+                }
                 Ok(())
             })
             .await
             .unwrap();
         active
     }
+}
+
+/// A live copy is changed only for the sake of a workload that mounts it.
+fn deployment_without_pods(config: &Active) -> Deployment {
+    let labels = json!({"app": "shop"});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": pod});
+    let mut deployment = decode(&json!({"metadata": {"name": "s"}, "spec": spec})).unwrap();
+    config
+        .mount_at("/etc/shop")
+        .apply_to(&mut deployment)
+        .unwrap();
+    deployment
 }
 
 pub(super) fn loopback(port: u16) -> SocketAddr {

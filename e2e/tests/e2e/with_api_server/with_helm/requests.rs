@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
-use kube::ResourceExt;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Pod},
+};
+use kube::{ResourceExt, api::Patch};
 use serde_json::json;
 
 use super::install::{Operator, Service, install};
@@ -39,13 +42,32 @@ impl Meter<'_> {
         new
     }
 
-    /// As [`take`](Self::take), once the Deployment has been taken up and the operator has come to rest.
+    /// Has each pod be ready, and seem to have been so for long.
+    async fn play_the_kubelet(&self) {
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+        let status = Patch::Merge(json!({"status": {"phase": "Running", "conditions": [ready]}}));
+        for pod in self.team.all::<Pod>().await {
+            // An old pod may have gone meanwhile.
+            let _ = self
+                .team
+                .api::<Pod>()
+                .patch_status(&pod.name_any(), &Default::default(), &status)
+                .await;
+        }
+    }
+
+    /// As [`take`](Self::take), once the pods have served on their files and the operator has come to rest.
     async fn take_when_quiet(&mut self, operator: &Operator) -> Vec<String> {
         until(async || {
-            let deployment = json!(self.team.get::<Deployment>("keystone-api").await);
-            deployment["status"]["observedGeneration"]
-                .as_i64()
-                .is_some_and(|seen| seen == deployment["metadata"]["generation"])
+            self.play_the_kubelet().await;
+            let keystone = self
+                .team
+                .kubectl("get keystone keystone --output json")
+                .unwrap();
+            let keystone: serde_json::Value = serde_json::from_str(&keystone).unwrap();
+            let delivery = &keystone["status"]["occ"]["config"]["delivery"];
+            delivery["pods"]["current"] == 1
+                && delivery["lastHealthy"]["digest"] == delivery["digest"]
         })
         .await;
         until(async || {
