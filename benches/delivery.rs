@@ -22,19 +22,30 @@ fn main() -> Result<()> {
     let db = PostgresServers::create(&node, "bench", &operator, &[], json!({}))?;
     db.wait_until_healthy()?;
 
-    let mut slowest_reload = 0.0_f64;
+    let mut slowest = ReloadSeconds::default();
     for round in 0..ROUNDS {
-        slowest_reload = slowest_reload.max(seconds_to_reload(&db, &format!("{}MB", 8 + round))?);
+        let seconds = seconds_to_reload(&db, &format!("{}MB", 8 + round))?;
+        slowest.first = slowest.first.max(seconds.first);
+        slowest.both = slowest.both.max(seconds.both);
     }
     let kubelet = seconds_for_the_kubelet_alone(&node)?;
-    db.wait_until_healthy()?;
-    let rollback = seconds_to_roll_back(&db)?;
+    let rollback = seconds_to_roll_back(&db, "shared_preload_libraries")?;
+    let lockout = seconds_to_roll_back(&db, "session_preload_libraries")?;
 
-    println!("reload-seconds {slowest_reload:.1}");
+    println!("first-reload-seconds {:.1}", slowest.first);
+    println!("reload-seconds {:.1}", slowest.both);
     println!("kubelet-alone-seconds {kubelet:.1}");
-    println!("reload {:.3}", slowest_reload / kubelet);
+    println!("reload {:.3}", slowest.both / kubelet);
     println!("rollback-seconds {rollback:.1}");
+    println!("lockout-seconds {lockout:.1}");
     Ok(())
+}
+
+/// From the start of kubectl until a value is in force.
+#[derive(Default)]
+struct ReloadSeconds {
+    first: f64,
+    both: f64,
 }
 
 fn seconds_until(start: Instant, mut holds: impl FnMut() -> Result<bool>) -> Result<f64> {
@@ -48,16 +59,13 @@ fn seconds_until(start: Instant, mut holds: impl FnMut() -> Result<bool>) -> Res
     Ok(start.elapsed().as_secs_f64())
 }
 
-/// From the start of kubectl until both servers show the value.
-fn seconds_to_reload(db: &PostgresServers<'_>, work_mem: &str) -> Result<f64> {
+fn seconds_to_reload(db: &PostgresServers<'_>, work_mem: &str) -> Result<ReloadSeconds> {
     let start = Instant::now();
     db.change(json!({"parameters": {"work_mem": work_mem}}))?;
-    let seconds = seconds_until(start, || {
-        Ok(db.sql("db-0", "SHOW work_mem")? == work_mem
-            && db.sql("db-1", "SHOW work_mem")? == work_mem)
-    })?;
+    let first = seconds_until(start, || Ok(db.sql("db-1", "SHOW work_mem")? == work_mem))?;
+    let both = seconds_until(start, || Ok(db.sql("db-0", "SHOW work_mem")? == work_mem))?;
     db.wait_for(|status| status["Ready"]["status"] == "True")?;
-    Ok(seconds)
+    Ok(ReloadSeconds { first, both })
 }
 
 fn seconds_for_the_kubelet_alone(node: &Node) -> Result<f64> {
@@ -86,13 +94,20 @@ fn seconds_for_the_kubelet_alone(node: &Node) -> Result<f64> {
     })
 }
 
-/// From the start of kubectl until both servers are ready on the last healthy files.
-fn seconds_to_roll_back(db: &PostgresServers<'_>) -> Result<f64> {
+/// From the start of kubectl until both servers serve again, after a library that does not exist was named under this
+/// parameter. It fails unless the first server answers every query meanwhile.
+fn seconds_to_roll_back(db: &PostgresServers<'_>, parameter: &str) -> Result<f64> {
+    db.wait_until_healthy()?;
     let start = Instant::now();
-    db.change(json!({"parameters": {"shared_preload_libraries": "nonesuch"}}))?;
-    db.wait_for(|status| {
-        status["ConfigApplied"]["reason"] == "RolledBack"
-            && status["PodsCurrent"]["status"] == "True"
+    db.change(json!({"parameters": {parameter: "nonesuch"}}))?;
+    let seconds = seconds_until(start, || {
+        db.sql("db-0", "SELECT 1")
+            .context("both servers were down")?;
+        let status = db.wait_for(|_| true)?;
+        let is_back = status["ConfigApplied"]["reason"] == "RolledBack"
+            && status["PodsCurrent"]["status"] == "True";
+        Ok(is_back && db.sql("db-1", "SELECT 1").is_ok())
     })?;
-    Ok(start.elapsed().as_secs_f64())
+    db.change(json!({"parameters": {parameter: null}}))?;
+    Ok(seconds)
 }

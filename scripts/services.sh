@@ -146,8 +146,7 @@ provide_release() {
   # It shares today's build of the dependencies. With the same versions, its own crates would be mistaken for today's.
   sed --in-place --regexp-extended -e '/^(version|occ.*path)/s/version = "[^"]*"/version = "0.0.1"/' \
     -e 's/^publish = false/&\nversion = "0.0.1"/' \
-    -e 's/^name = "postgres-operator"/name = "released-operator"\npath = "postgres-operator\/main.rs"/' \
-    -e '/^path = "postgres-operator/d' "$folder/Cargo.toml" "$folder"/*/Cargo.toml
+    -e 's/^name = "postgres-operator"/name = "released-operator"/' "$folder/Cargo.toml" "$folder"/*/Cargo.toml
   (cd "$folder" && cargo build --quiet --workspace --all-features --example released-operator --target-dir "$target") >&2 || return 1
   cp "$target/debug/examples/released-operator" "$OCC_RELEASED_OPERATOR"
 }

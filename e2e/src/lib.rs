@@ -1,6 +1,11 @@
 //! Compiles and runs the Rust in the manual. The tests against real services are in `tests`.
+#![allow(unexpected_cfgs, reason = "`scripts/compat` sets `released_manual`")]
 
-#[cfg(doctest)]
+#[cfg(all(doctest, released_manual))]
+#[doc = include_str!(env!("OCC_RELEASED_MANUAL"))]
+struct ReleasedManual;
+
+#[cfg(all(doctest, not(released_manual)))]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../CONTRIBUTING.md")]
 #[doc = include_str!("../../docs/admission.md")]

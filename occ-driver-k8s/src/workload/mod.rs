@@ -26,7 +26,7 @@ pub(crate) use self::built_in::progress_of_raw;
 pub(crate) use self::{
     built_in::{is_built_in, progress_of_job},
     followed::{FollowedKind, WorkloadView},
-    mounted::{is_of_series, items_under, names_of, objects_in, remount},
+    mounted::{is_live_copy, is_of_series, items_under, names_of, objects_in, remount},
     pods::note_annotation,
     shape::without_files,
 };

@@ -28,6 +28,12 @@ pub(crate) fn is_of_series(name: &str, series: &ObjectName) -> bool {
         .is_ok_and(|expected| expected.as_str() == name)
 }
 
+/// Whether an object of some series is a live copy, and not a snapshot.
+pub(crate) fn is_live_copy(name: &str) -> bool {
+    name.rsplit_once('-')
+        .is_some_and(|(rest, _digest)| rest.ends_with("-live"))
+}
+
 /// The objects of the series that the document names anywhere.
 pub(crate) fn objects_in(document: &Value, series: &ObjectName) -> Objects {
     let names = texts_in(document).filter(|text| is_of_series(text, series));

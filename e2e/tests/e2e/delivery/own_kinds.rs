@@ -23,6 +23,7 @@ use super::pool::{Pool, Pools, settings};
 struct FlockSpec {
     birds: usize,
     bird: PodTemplateSpec,
+    #[serde(skip_serializing_if = "Option::is_none")]
     grounded: Option<bool>,
 }
 

@@ -157,8 +157,7 @@ fn a_crash_is_rolled_back(db: &PostgresServers, life: OperatorLife) {
     if life == OperatorLife::Steady {
         let events = db.kubectl(&["get", "events", "--field-selector=reason=RolledBack"]);
         let events = events.unwrap();
-        let without_target = message.strip_prefix("config: ").unwrap();
-        assert!(events.contains(without_target), "{events}");
+        assert!(events.contains(&message), "{events}");
     }
     assert_eq!(on_both(db, "SHOW shared_preload_libraries"), ["", ""]);
     assert_eq!(start_times(db)[0], first_started);

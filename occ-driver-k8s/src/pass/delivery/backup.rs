@@ -25,6 +25,7 @@ use crate::{
     pass::closing::AFTER_A_SIDE_PROBLEM,
     records::{DeliveryRecord, LiveCopy, TargetRecord},
     stored_files::StoredFiles,
+    workload::is_live_copy,
 };
 
 const BACKUP_ANNOTATION: &str = "occ.dev/record";
@@ -151,12 +152,7 @@ impl Pass {
         }
 
         for objects in [&mut config_maps, &mut secrets] {
-            objects.retain(|object| {
-                !object
-                    .name
-                    .as_ref()
-                    .is_some_and(|name| name.contains("-live-"))
-            });
+            objects.retain(|object| !object.name.as_ref().is_some_and(|name| is_live_copy(name)));
         }
         if config_maps.len() > 1 || secrets.len() > 1 {
             return Ok(());

@@ -5,6 +5,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use occ_core::{Findings, files::Rendered, model::FileSet};
 use occ_driver::Error;
 
+use super::last_good::have_same_names;
 use crate::{Pass, marks::marks_of, stored_files::StoredFiles};
 
 impl Pass {
@@ -17,11 +18,11 @@ impl Pass {
         if !rendered.has_catalogue() {
             return Ok(Findings::new());
         }
-        let mut versions = Vec::new();
-        match self.files_as_last_set(name).await? {
-            Some(active) => versions.push(active),
-            None => versions = self.surviving_files(name).await?,
-        }
+        let versions = match self.files_as_last_set(name).await? {
+            // A record that was made again may know only the part of the snapshot that has survived.
+            Some(active) if have_same_names(&active, rendered.files()) => vec![active],
+            _ => self.surviving_files(name).await?,
+        };
         for earlier in versions {
             if let Err(findings) = rendered.change_from(&earlier).check_fixed() {
                 return Ok(findings);

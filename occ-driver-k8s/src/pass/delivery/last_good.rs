@@ -56,6 +56,7 @@ impl Pass {
             && healthy.digest != delivery.digest
         {
             match self.restore(healthy, &rendered).await? {
+                // Only the author's code can say where a pod mounts a file that it did not have.
                 Restored::Files(files) if have_same_names(files.files(), &active) => {
                     rendered = *files;
                 }
@@ -96,7 +97,6 @@ impl Pass {
     }
 }
 
-/// Only the author's code can say where a pod mounts a file that it did not have, or do without one that it had.
 pub(super) fn have_same_names(left: &FileSet, right: &FileSet) -> bool {
     let names = |files: &FileSet| -> [Vec<FileName>; 2] {
         [

@@ -5,7 +5,7 @@
 //! new name, which replaces the pods.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Resource, ResourceExt, api::ObjectMeta};
+use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use occ_core::{
     delivery::{self, Content},
     files::Rendered,
@@ -141,29 +141,41 @@ impl Pass {
         live: &LiveFiles,
         name: &str,
     ) -> Result<(delivery::LiveCopy, Option<Timestamp>), Error> {
-        let mut copy = delivery::LiveCopy {
-            content: Content::Wanted,
-            changed: None,
-            was_mended: false,
-        };
-        let mut created = None;
-        for part in self.stored_parts(series, live, name).await? {
-            let content = part.as_ref().map_or(Content::Damaged, |part| part.content);
-            // A change is more than a mend, and waits for more.
-            if copy.content != Content::Other && content != Content::Wanted {
-                copy.content = content;
-            }
-            let Some(StoredPart { metadata, .. }) = part else {
-                continue;
-            };
-            let changed = time_in(&metadata, CHANGED_ANNOTATION);
-            if changed > copy.changed {
-                copy.changed = changed;
-                copy.was_mended = time_in(&metadata, MENDED_ANNOTATION) == changed;
-            }
-            created = created.max(metadata.creation_timestamp.map(|time| time.0));
+        Ok(state_of(self.stored_parts(series, live, name).await?))
+    }
+
+    /// The state of a copy as far as its annotations tell. `digest` is that of the wanted settings.
+    pub(super) async fn read_marks_of_copy(
+        &self,
+        copy: &SnapshotRef,
+        digest: &str,
+    ) -> Result<delivery::LiveCopy, Error> {
+        let mut found = Vec::new();
+        if let Some(part) = &copy.public {
+            let object = self
+                .objects::<PartialObjectMeta<ConfigMap>>()
+                .get(part.name.as_str())
+                .await?;
+            found.push(object.map(|object| object.metadata));
         }
-        Ok((copy, created))
+        if let Some(part) = &copy.secret {
+            let object = self
+                .objects::<PartialObjectMeta<Secret>>()
+                .get(part.name.as_str())
+                .await?;
+            found.push(object.map(|object| object.metadata));
+        }
+        let as_part = |metadata: ObjectMeta| {
+            let is_wanted = annotation(&metadata, DIGEST_ANNOTATION) == Some(digest);
+            let content = if is_wanted {
+                Content::Wanted
+            } else {
+                Content::Other
+            };
+            StoredPart { metadata, content }
+        };
+        let parts = found.into_iter().map(|metadata| metadata.map(as_part));
+        Ok(state_of(parts.collect()).0)
     }
 
     /// One entry for each object that the copy should have. It is `None` if that object is missing.
@@ -281,6 +293,33 @@ impl Pass {
         self.objects::<K>().save(&wanted).await?;
         Ok(())
     }
+}
+
+/// The state of a copy with these objects, and when the newest of them was created.
+fn state_of(parts: Vec<Option<StoredPart>>) -> (delivery::LiveCopy, Option<Timestamp>) {
+    let mut copy = delivery::LiveCopy {
+        content: Content::Wanted,
+        changed: None,
+        was_mended: false,
+    };
+    let mut created = None;
+    for part in parts {
+        let content = part.as_ref().map_or(Content::Damaged, |part| part.content);
+        // A change is more than a mend, and waits for more.
+        if copy.content != Content::Other && content != Content::Wanted {
+            copy.content = content;
+        }
+        let Some(StoredPart { metadata, .. }) = part else {
+            continue;
+        };
+        let changed = time_in(&metadata, CHANGED_ANNOTATION);
+        if changed > copy.changed {
+            copy.changed = changed;
+            copy.was_mended = time_in(&metadata, MENDED_ANNOTATION) == changed;
+        }
+        created = created.max(metadata.creation_timestamp.map(|time| time.0));
+    }
+    (copy, created)
 }
 
 fn time_in(metadata: &ObjectMeta, key: &str) -> Option<Timestamp> {

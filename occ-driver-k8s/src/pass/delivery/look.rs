@@ -77,6 +77,7 @@ impl Pass {
             }
         }
         self.read_live_copies(&mut look).await?;
+        self.check_recorded_copies(&mut look).await?;
 
         let mut seen = Seen {
             workloads: BTreeMap::new(),
@@ -336,6 +337,23 @@ impl Pass {
         Ok(())
     }
 
+    /// Without files to compare a live copy with, its digest says whether it has those of the record.
+    async fn check_recorded_copies(&self, look: &mut Look) -> Result<(), Error> {
+        for target in &mut look.targets {
+            let delivery = self.records.delivery(&target.name);
+            let recorded = delivery.and_then(|delivery| delivery.live_copy.as_ref());
+            if target.source == Source::Record
+                && let (Some(recorded), Some(reloading)) = (recorded, &mut target.reloading)
+            {
+                let copy = self
+                    .read_marks_of_copy(&recorded.objects, &target.digest)
+                    .await?;
+                reloading.copies.insert(reloading.shared_name.clone(), copy);
+            }
+        }
+        Ok(())
+    }
+
     /// Says in which keys the wanted files differ from the last healthy ones, and from those of outdated pods.
     async fn compare_with_earlier_files(&self, look: &mut Look, seen: &Seen) -> Result<(), Error> {
         for target in &mut look.targets {
@@ -411,16 +429,8 @@ impl Pass {
 fn recorded_copy(delivery: &DeliveryRecord, can_ask: bool) -> Option<Reloading> {
     let recorded = delivery.live_copy.as_ref()?;
     let name = recorded.objects.names().next()?.to_string();
-    let copy = delivery::LiveCopy {
-        content: match delivery.duty {
-            Some(_) => Content::Other,
-            None => Content::Wanted,
-        },
-        changed: recorded.changed_in_place,
-        was_mended: false,
-    };
     Some(Reloading {
-        copies: BTreeMap::from([(name.clone(), copy)]),
+        copies: BTreeMap::new(),
         shared_name: name.clone(),
         own_name: name,
         can_ask,

@@ -6,7 +6,7 @@ use occ_driver::{Error, ErrorKind};
 use crate::{
     Pass,
     api::Kind,
-    workload::{items_under, objects_in},
+    workload::{is_live_copy, items_under, objects_in},
 };
 
 impl Pass {
@@ -23,7 +23,7 @@ impl Pass {
             let series = self.object_name(target)?;
             for volume in items_under(&object.data, "volumes") {
                 let objects = objects_in(volume, &series);
-                if objects.is_empty() {
+                if !objects.iter().any(|name| is_live_copy(name)) {
                     continue;
                 }
                 if self.occ.settings.followed(kind).is_none() {

@@ -66,8 +66,13 @@ impl Meter<'_> {
                 .unwrap();
             let keystone: serde_json::Value = serde_json::from_str(&keystone).unwrap();
             let delivery = &keystone["status"]["occ"]["config"]["delivery"];
-            delivery["pods"]["current"] == 1
-                && delivery["lastHealthy"]["digest"] == delivery["digest"]
+            let mut conditions = keystone["status"]["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            let is_ready = conditions
+                .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+            is_ready && delivery["lastHealthy"]["digest"] == delivery["digest"]
         })
         .await;
         until(async || {
@@ -138,16 +143,23 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
         "patch service keystone-api --type json --patch {port}"
     ))
     .unwrap();
+    until(async || operator.passes().await > passes).await;
+    assert_at_most(
+        0,
+        "somebody's own port",
+        &meter.take_when_quiet(&operator).await,
+    );
+
+    // This replaces the pods, so the operator looks at them and reports. It must not write the Deployment.
+    let passes = operator.passes().await;
     let sidecar =
         r#"{"spec":{"template":{"spec":{"containers":[{"name":"side","image":"side"}]}}}}"#;
     team.kubectl(&format!("patch deployment keystone-api --patch {sidecar}"))
         .unwrap();
     until(async || operator.passes().await > passes).await;
-    assert_at_most(
-        0,
-        "somebody's own port and sidecar",
-        &meter.take_when_quiet(&operator).await,
-    );
+    let mut requests = meter.take_when_quiet(&operator).await;
+    requests.retain(|request| !request.starts_with("list pods") && !request.contains("/status"));
+    assert_at_most(0, "somebody's own sidecar", &requests);
 
     keystone.change(quota(1), "Applied").await;
     assert_at_most(12, "one change", &meter.take_when_quiet(&operator).await);
