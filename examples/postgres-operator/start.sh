@@ -4,12 +4,14 @@ set -eu
 
 [ -s "$PGDATA/PG_VERSION" ] || initdb --username=postgres --encoding=UTF8 --auth=trust --no-instructions
 
-# ALTER SYSTEM would win over the managed file without the operator's knowledge. From version 17 on it can be
-# forbidden. That comes first, so that a user's own `allow_alter_system` wins.
-{
-  if postgres --describe-config | grep -q '^allow_alter_system'; then echo 'allow_alter_system = off'; fi
-  echo "include '/etc/postgresql/postgresql.conf'"
-} >/run/postgresql/postgresql.conf
+# ALTER SYSTEM would win over the managed file without the operator's knowledge. From version 17 on a setting forbids it,
+# which comes first so that a user's own wins. Earlier versions fail if they cannot write their file.
+if [ "$(cat "$PGDATA/PG_VERSION")" -ge 17 ]; then
+  echo 'allow_alter_system = off'
+else
+  chmod 400 "$PGDATA/postgresql.auto.conf"
+fi >/run/postgresql/postgresql.conf
+echo "include '/etc/postgresql/postgresql.conf'" >>/run/postgresql/postgresql.conf
 set -- -c config_file=/run/postgresql/postgresql.conf -c data_directory="$PGDATA"
 
 # The operator logs in as `reloader`, who may reload the server and see whether that has worked. It must get in even

@@ -91,14 +91,18 @@ fn alter_system_is_forbidden_or_reported_and_restarts_nothing(db: &PostgresServe
     let started = start_times(db);
     db.sql("db-1", "ALTER SYSTEM SET work_mem = '1MB'")
         .unwrap_err();
-    set(db, json!({"allow_alter_system": true}));
-    await_ready(db);
-    db.sql("db-1", "ALTER SYSTEM SET work_mem = '1MB'").unwrap();
-    db.sql("db-1", "ALTER SYSTEM SET max_connections = 77")
-        .unwrap();
+    // This is what a DBA may have left from before it was forbidden. The second line waits for a restart.
+    let alter_system = |lines: &str| {
+        let script = format!(
+            "cd $PGDATA; rm -f postgresql.auto.conf; printf '{lines}' >postgresql.auto.conf"
+        );
+        db.kubectl(&["exec", "db-1", "--", "sh", "-c", &script])
+            .unwrap();
+    };
+    alter_system("work_mem = 1MB\nmax_connections = 77\n");
     set(db, json!({"work_mem": "10MB"}));
     await_message(db, "Ready", "ALTER SYSTEM overrides work_mem");
-    db.sql("db-1", "ALTER SYSTEM RESET work_mem").unwrap();
+    alter_system("max_connections = 77\n");
     db.sql("db-1", "SELECT pg_reload_conf()").unwrap();
     await_ready(db);
     assert_eq!(on_both(db, "SHOW work_mem"), ["10MB", "10MB"]);
