@@ -3,11 +3,14 @@
 //! A rollback can undo a revoked access, so a false one is worse than none. Only a *witness* can speak against a
 //! change: a pod that was healthy before, and on which nothing but the files has changed.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
-    Answer, Duty, Look, Pod, PodList, Readiness, Record, Source, Target, Trial, Workload,
-    record::Witnesses,
+    Answer, Duty, Look, Obstacle, Pod, PodList, Readiness, Record, Source, Target, Trial, Workload,
+    record::{Harm, Witnesses},
     survey::{Runs, Survey, has_loaded, note_on, time_ready_on_files, watch_time},
     time_between,
 };
@@ -128,6 +131,7 @@ impl Survey<'_> {
             return;
         }
         self.note_witnesses();
+        self.note_harm();
         if let (Some(trial), Ok(keys)) = (&mut self.record.trial, &self.target.way_back) {
             trial.keys = keys.iter().take(MOST_KEYS).cloned().collect();
         }
@@ -157,7 +161,7 @@ impl Survey<'_> {
                     } else if self.is_down_for_its_own_reasons(pod, &trial) {
                         lost_seats.push(pod.seat());
                     }
-                } else if self.record.is_going_back()
+                } else if self.record.is_going_back_exactly()
                     && has_failed.is_some()
                     && self.has_tried_to_start_on_the_files(workload, pod)
                 {
@@ -166,11 +170,65 @@ impl Survey<'_> {
             }
             for seat in lost_seats {
                 witnesses.seats.remove(seat);
+                if self.record.is_going_back_exactly() {
+                    witnesses.harmed.remove(seat);
+                }
                 witnesses.down.insert(seat.to_owned());
             }
             trial.witnesses.insert(workload.id.clone(), witnesses);
         }
         self.record.trial = Some(trial);
+    }
+
+    /// Notes which pods the change has brought down, so that further tries are made on those and on no other.
+    fn note_harm(&mut self) {
+        let Some(mut trial) = self.record.trial.clone() else {
+            return;
+        };
+        let harm = match self.target.way_back {
+            Err(Obstacle::SameSettings) if !self.record.is_going_back() => Harm::OnlySecrets,
+            _ => Harm::Values,
+        };
+        for workload in self.workloads() {
+            let witnesses = trial.witnesses.entry(workload.id.clone()).or_default();
+            for pod in workload.lasting_pods() {
+                if self.has_passed_its_watch(workload, pod) {
+                    witnesses.harmed.remove(pod.seat());
+                } else if self.why_it_is_no_witness(workload, pod).is_none()
+                    && self.failure_on_the_files(workload, pod).is_some()
+                {
+                    let seat = pod.seat().to_owned();
+                    witnesses.harmed.entry(seat).or_insert(harm);
+                }
+            }
+        }
+        self.record.trial = Some(trial);
+    }
+
+    /// Whether this pod, or the one that it succeeds, has failed on files of the change under way.
+    pub(super) fn was_harmed(&self, workload: &Workload, pod: &Pod) -> bool {
+        let Some(trial) = &self.record.trial else {
+            return false;
+        };
+        let witnesses = trial.witnesses.get(&workload.id);
+        witnesses.is_some_and(|witnesses| witnesses.harmed.contains_key(pod.seat()))
+            && !self.is_untouched(pod, trial)
+    }
+
+    /// Whether this target has a change that began with that of `failed`, is about all of its keys, and has reached no pod.
+    pub(super) fn awaits_the_same_change_as(&self, failed: &Survey<'_>) -> bool {
+        let (Some(trial), Some(failed_trial)) = (&self.record.trial, &failed.record.trial) else {
+            return false;
+        };
+        let (Ok(keys), Ok(failed_keys)) = (&self.target.way_back, &failed.target.way_back) else {
+            return false;
+        };
+        let keys: BTreeSet<&String> = keys.iter().collect();
+        let mut pods = self.workloads().flat_map(Workload::lasting_pods);
+        trial.began == failed_trial.began
+            && trial.given_up.is_none()
+            && failed_keys.iter().all(|key| keys.contains(key))
+            && pods.all(|pod| self.is_untouched(pod, trial))
     }
 
     /// Whether the pod runs what it ran before the change.
@@ -192,7 +250,7 @@ impl Survey<'_> {
     }
 
     /// A pod that keeps crashing is also ready now and then.
-    fn is_healthy(&self, pod: &Pod) -> bool {
+    pub(super) fn is_healthy(&self, pod: &Pod) -> bool {
         pod.time_ready(self.look.now)
             .is_some_and(|time| pod.ends == 0 || time >= self.look.timing.healthy_after)
     }
@@ -261,8 +319,9 @@ impl Survey<'_> {
             return is_all_in_place;
         }
         if !is_any_reached {
-            // No pod mounts the part of the files that has changed.
-            return is_all_in_place && self.record.trial.is_some();
+            // No pod mounts the part of the files that has changed. If there is no pod at all, they are still untried.
+            let has_pods = self.workloads().any(|workload| workload.wanted_pods > 0);
+            return has_pods && is_all_in_place && self.record.trial.is_some();
         }
         // Another workload may run another program, so its first pod is heard too, unless it cannot be asked.
         let awaits_a_first_pod = self.workloads().any(|workload| self.needs_canary(workload));
@@ -351,6 +410,10 @@ impl Survey<'_> {
         let was_ready_for_its_turn = note.is_some_and(|note| note.was_ready);
         if !was_ready_for_its_turn && !witnesses.seats.contains(pod.seat()) {
             return Some("that pod was not known to be healthy before the change");
+        }
+        let fell_on_secrets = witnesses.harmed.get(pod.seat()) == Some(&Harm::OnlySecrets);
+        if fell_on_secrets && !was_ready_for_its_turn && self.target.way_back.is_ok() {
+            return Some("that pod failed when only secrets had changed");
         }
         if let Readiness::NotReadySince(since) = pod.readiness
             && note.is_none()

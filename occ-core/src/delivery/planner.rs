@@ -280,7 +280,8 @@ impl Plan {
         self.next_look = Some(FIRST_LOOK);
     }
 
-    /// Targets that change only together also go back only together.
+    /// Targets that change only together also go back only together. A target that awaits the very change that has
+    /// failed is not given it, since that would cost another pod.
     fn reject_failed_changes(&mut self, surveys: &mut [Survey<'_>]) {
         for index in 0..surveys.len() {
             let Some(failure) = surveys[index].failure_of_the_change() else {
@@ -295,8 +296,18 @@ impl Plan {
                  correct the spec, or give the annotation occ.dev/retry a new value to try it again",
                 listed(&keys)
             );
+            let mut groups = vec![group];
+            for other in surveys.iter() {
+                let group = &other.target.group;
+                let mut members = surveys
+                    .iter()
+                    .filter(|member| member.target.group == *group);
+                if members.all(|member| member.awaits_the_same_change_as(&surveys[index])) {
+                    groups.push(group.clone());
+                }
+            }
             for survey in surveys.iter_mut() {
-                if survey.target.group != group || survey.target.way_back.is_err() {
+                if !groups.contains(&survey.target.group) || survey.target.way_back.is_err() {
                     continue;
                 }
                 if let Some(trial) = &mut survey.record.trial {

@@ -68,8 +68,19 @@ pub(super) struct Witnesses {
     /// The seats of the pods that were seen to be down before the change.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) down: BTreeSet<String>,
+    /// The seats of the pods that have failed on the files since, and have not recovered.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) harmed: BTreeMap<String, Harm>,
     pub(super) shapes: BTreeSet<String>,
     pub(super) images: BTreeSet<String>,
+}
+
+/// What had changed when a pod failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Harm {
+    Values,
+    OnlySecrets,
 }
 
 /// The workload that has taken a change first, and that the owner's others wait for.
@@ -119,5 +130,10 @@ impl Record {
     /// Whether these are the last healthy files, on their way back to the pods.
     pub(super) fn is_going_back(&self) -> bool {
         self.given_up().is_some() && !self.is_rejected()
+    }
+
+    /// Whether the files on their way back are the very ones on which pods have served. With newer secrets they are not.
+    pub(super) fn is_going_back_exactly(&self) -> bool {
+        self.is_going_back() && self.healthy.as_ref() == Some(&self.digest)
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn steps(look: &Look, surveys: &[Survey<'_>]) -> Vec<Step> {
             let needs_canary = survey.needs_canary(workload);
             for pod in survey.pods_to_ask(workload) {
                 if !pod.is_ready() {
-                    if survey.may_ask_while_down(pod) {
+                    if survey.may_ask_while_down(workload, pod) {
                         steps.extend(survey.next_step(workload, pod, Turn::GoesOn));
                     }
                 } else if !needs_canary || survey.was_created_after_the_change(pod) {
@@ -199,6 +199,14 @@ impl<'a> Survey<'a> {
 
     /// A pod that starts on the new files is a canary too, such as the successor of one that had to restart for them.
     fn risk_without_a_turn(&self, workload: &Workload, pod: &Pod) -> Risk {
+        if self.has_yet_to_recover(workload, pod) {
+            let can_be_asked = pod.is_ready() && self.runs(workload, pod) == Runs::AwaitsReload;
+            return if can_be_asked {
+                Risk::BeingAsked
+            } else {
+                Risk::BeingWatched
+            };
+        }
         let changed = self.record.changed_in_place;
         let is_new = changed.is_some_and(|changed| pod.is_newer_than(changed));
         if !is_new || pod.is_ending() || self.runs(workload, pod) == Runs::Older {
@@ -217,6 +225,16 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Whether an earlier try has brought this pod down. It then stays the canary, so that no second pod is lost.
+    fn has_yet_to_recover(&self, workload: &Workload, pod: &Pod) -> bool {
+        if pod.is_held || pod.hindrance.is_some() || self.runs(workload, pod) == Runs::Older {
+            return false;
+        }
+        let was_down_for_its_turn = self.note(pod).is_some_and(|note| !note.was_ready);
+        let is_unwell = was_down_for_its_turn || !self.is_healthy(pod);
+        is_unwell && self.was_harmed(workload, pod)
+    }
+
     /// Whether the workload's controller will soon make a pod, which starts on the new files. A controller that is stuck
     /// is waited for only as long as a reload may take.
     fn is_about_to_start_a_pod(&self, workload: &Workload) -> bool {
@@ -229,12 +247,15 @@ impl<'a> Survey<'a> {
     }
 
     /// A pod that is down may be about to serve again, so it gets untried files only if they are its best hope.
-    fn may_ask_while_down(&self, pod: &Pod) -> bool {
+    fn may_ask_while_down(&self, workload: &Workload, pod: &Pod) -> bool {
         let Look { now, timing, .. } = self.look;
         let has_failed = pod.failure(*now, timing.ready_within).is_some();
         let mut all_pods = self.workloads().flat_map(Workload::lasting_pods);
         let is_all_down = !all_pods.any(Pod::is_ready);
-        has_failed || (is_all_down && is_stuck(self.look, pod)) || self.is_proven()
+        has_failed
+            || (is_all_down && is_stuck(self.look, pod))
+            || self.is_proven()
+            || self.has_yet_to_recover(workload, pod)
     }
 
     /// Whether the files are known to do no harm to at least one kind of pod.
@@ -247,7 +268,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_known_good(&self) -> bool {
-        self.record.is_going_back() || (self.was_mended() && self.record.trial.is_none())
+        self.record.is_going_back_exactly() || (self.was_mended() && self.record.trial.is_none())
     }
 
     /// Whether the pod may have loaded files in an earlier turn, and has not shown that it can serve on them.

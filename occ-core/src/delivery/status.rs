@@ -61,6 +61,9 @@ impl Survey<'_> {
         );
         if counts.reloading > 0 {
             message += &format!("; {} must still reload", counts.reloading);
+            if self.look.only_observes {
+                message += ", and none is asked while the management policy is Observe";
+            }
         }
         if !self.target.keys_awaiting_restart.is_empty() {
             let keys = listed(&self.target.keys_awaiting_restart);

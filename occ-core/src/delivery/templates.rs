@@ -41,8 +41,7 @@ pub(super) fn take_turns<'a>(look: &'a Look, surveys: &[Survey<'a>]) -> Turns<'a
             None => all_due.extend(due_template(look, workload, surveys)),
         }
     }
-    // A workload that is well shows best what a change does.
-    all_due.sort_by_key(|due| (due.workload.hold.is_some(), !due.workload.is_rolled_out()));
+    all_due.sort_by_key(|due| place_in_line(due.workload, surveys));
 
     let mut leader = leader(look, &all_due);
     if let Some(workload) = leader {
@@ -89,6 +88,35 @@ pub(super) fn take_turns<'a>(look: &'a Look, surveys: &[Survey<'a>]) -> Turns<'a
         turns.written.push(workload);
     }
     turns
+}
+
+/// Workloads with the same place take their turns in the author's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// Going back repairs it.
+    Harmed,
+    /// It shows best what a change does.
+    Well,
+    Unwell,
+    /// None of its pods would take the change.
+    Held,
+}
+
+fn place_in_line(workload: &Workload, surveys: &[Survey<'_>]) -> Place {
+    let is_harmed = surveys.iter().any(|survey| {
+        let mut pods = workload.lasting_pods();
+        survey.record.is_going_back() && pods.any(|pod| survey.was_harmed(workload, pod))
+    });
+    let is_held_whole = workload.hold.is_some() && workload.lasting_pods().all(|pod| pod.is_held);
+    if is_held_whole {
+        Place::Held
+    } else if is_harmed {
+        Place::Harmed
+    } else if workload.is_rolled_out() || is_at_its_hold(workload) {
+        Place::Well
+    } else {
+        Place::Unwell
+    }
 }
 
 fn lead_from(workload: &Workload, since: jiff::Timestamp) -> Lead {
@@ -243,7 +271,7 @@ fn is_a_reload_on_trial(look: &Look, surveys: &[Survey<'_>]) -> bool {
         let is_mounted_by_all = survey
             .workloads()
             .all(|workload| survey.is_in_template_of(workload));
-        if survey.record.is_going_back() || !is_mounted_by_all {
+        if survey.record.is_going_back_exactly() || !is_mounted_by_all {
             continue;
         }
         if copy.writing == CopyWriting::Now && copy.state.is_some() {

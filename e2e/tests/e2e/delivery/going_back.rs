@@ -340,3 +340,51 @@ async fn with_judging_off_no_pod_is_ever_listed() {
     );
     assert_eq!(pools.cluster.list::<Pod>().len(), 3);
 }
+
+#[tokio::test]
+async fn one_bad_value_in_two_targets_costs_one_pod() {
+    let pools = Pools::new(settings(), json!({}));
+    let a_target_for_each_group = async |pass: &mut Pass, pool: &Pool| {
+        let inputs = pass.resolve(&certificate()).await?;
+        for group in ["a", "b"] {
+            let config = pass.sync(group, pool.files(&inputs).render()).await?;
+            let mut set = pool.stateful_set(group);
+            config.unwrap().mount_at("/etc/app").apply_to(&mut set)?;
+            pass.apply(set).await?;
+        }
+        Ok(())
+    };
+    pools.run_with(45, a_target_for_each_group).await;
+    let pods = pools.uids();
+    pools.set("size", "crash");
+    pools.run_with(90, a_target_for_each_group).await;
+    assert_eq!(pools.loaded("size"), ["small"; 6]);
+    assert_eq!(pools.uids()[3..], pods[3..]);
+}
+
+#[tokio::test]
+async fn the_workload_that_was_harmed_goes_back_first() {
+    let pools = Pools::healthy(json!({"groups": ["a", "b"]})).await;
+    pools.cluster.set_program(|pod, files| {
+        if pod.starts_with('b') && files[FILE].contains("large") {
+            Behaviour::Crashes
+        } else {
+            Behaviour::Serves
+        }
+    });
+    pools.set("size", "large");
+    assert_eq!(pools.fewest_ready_during(90).await, 5);
+    assert_eq!(pools.loaded("size"), ["small"; 6]);
+}
+
+#[tokio::test]
+async fn files_that_came_while_there_were_no_pods_are_not_called_healthy() {
+    let pools = Pools::healthy(json!({})).await;
+    pools.change(json!({"replicas": 0}));
+    pools.run(10).await;
+    pools.set("level", "crash");
+    pools.run(10).await;
+    pools.change(json!({"replicas": 3}));
+    pools.run(20).await;
+    pools.expect("Ready", "False", &["was not known to be healthy"]);
+}

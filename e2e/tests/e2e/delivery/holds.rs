@@ -116,3 +116,15 @@ async fn under_on_delete_the_status_says_which_crashing_pod_to_delete() {
     assert_eq!(pools.loaded("size"), ["small"; 3]);
     assert_eq!(pools.uids()[..2], pods[..2]);
 }
+
+#[tokio::test]
+async fn a_workload_with_a_partition_keeps_its_place_in_the_line() {
+    let pools = Pools::healthy(json!({"groups": ["a", "b"]})).await;
+    set_partition(&pools, 2);
+    pools.set("size", "large");
+    pools.run(2).await;
+    pools.expect("Ready", "False", &["b gets its new pod template once"]);
+    pools.run(40).await;
+    let sizes = ["small", "small", "large", "large", "large", "large"];
+    assert_eq!(pools.loaded("size"), sizes);
+}

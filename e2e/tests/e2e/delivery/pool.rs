@@ -1,7 +1,8 @@
 //! An operator whose pods reload, and the program that they run.
 //!
 //! The program reads the words in its file. It does not start on `crash`, and refuses to reload it. It takes `hang`,
-//! and then neither serves nor answers. It asks for a restart when it is told to reload `static`.
+//! and then neither serves nor answers. It asks for a restart when it is told to reload `static`. It takes a certificate
+//! that is `corrupt`, and then crashes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -191,6 +192,7 @@ impl Pools {
         cluster.set_program(|_, files| match &files[FILE] {
             text if text.contains("crash") => Behaviour::Crashes,
             text if text.contains("hang") => Behaviour::Hangs,
+            _ if files.values().any(|text| text.contains("corrupt")) => Behaviour::Crashes,
             _ => Behaviour::Serves,
         });
         let secret = json!({"metadata": {"name": "tls"}, "stringData": {"certificate": "first"}});
