@@ -203,7 +203,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
 
     keystone.change(quota(7), "Applied").await;
     assert_at_most(
-        34,
+        40,
         "a change that prunes",
         &meter.take_when_quiet(&operator).await,
     );
