@@ -133,6 +133,9 @@ impl Differ {
     /// Whether a `secret` rule may cover something of the setting at `place` in a rendered file.
     pub(crate) fn may_hide(&self, file: &str, place: &Pointer) -> bool {
         let mut rules = InForce::root(&self.rules).key(file);
+        if let Some(format) = rules.embedded_format() {
+            rules = rules.inside(format);
+        }
         for key in place.keys() {
             rules = rules.key(&key);
         }

@@ -5,8 +5,11 @@ use serde_json::{Map, Value};
 use super::rule::Effect;
 use crate::{
     Limits,
-    format::{Format, FormatExt},
-    model::pattern::{Cursor, Patterns},
+    format::{Format, FormatExt, Keys},
+    model::{
+        loose_names::are_loosely_same,
+        pattern::{Cursor, Patterns},
+    },
 };
 
 /// Strings within strings are parsed this many levels deep, which bounds the walk's stack.
@@ -19,10 +22,19 @@ pub(super) struct Ranked {
     pub(super) effect: Effect,
 }
 
+fn is_secret(rule: &Ranked) -> bool {
+    matches!(rule.effect, Effect::Secret)
+}
+
 /// The rules whose paths end at a place, and those from above that hold all the way down.
 #[derive(Clone)]
 pub(super) struct InForce<'r> {
     cursor: Cursor<'r, Ranked>,
+    /// A `secret` rule also holds under other spellings of its path, which this cursor follows.
+    loose: Cursor<'r, Ranked>,
+    /// What the embedded format knows about its keys, and how many of them lead from its root to here.
+    keys: Option<&'r dyn Keys>,
+    depth: usize,
     subset: bool,
     /// A `subset` rule speaks of the keys within a map, so it is the parent's rule that tolerates a key.
     pub(super) parent_is_subset: bool,
@@ -39,8 +51,17 @@ pub(super) struct InForce<'r> {
 
 impl<'r> InForce<'r> {
     pub(super) fn root(rules: &'r Patterns<Ranked>) -> Self {
+        let cursor = rules.root();
+        let has_secrets = cursor.can_reach(is_secret);
         let root = Self {
-            cursor: rules.root(),
+            loose: if has_secrets {
+                cursor.clone()
+            } else {
+                cursor.dead()
+            },
+            cursor,
+            keys: None,
+            depth: 0,
             subset: false,
             parent_is_subset: false,
             empty_is_absent: false,
@@ -54,16 +75,35 @@ impl<'r> InForce<'r> {
     }
 
     pub(super) fn key(&self, key: &str) -> Self {
-        self.moved(self.cursor.key(key))
+        let mut below = self.moved(self.cursor.key(key), self.loosely_at(key));
+        below.depth += 1;
+        below
+    }
+
+    fn loosely_at(&self, key: &str) -> Cursor<'r, Ranked> {
+        let mut loose = self.loose.key_loosely(key);
+        if let Some(keys) = self.keys
+            && !self.loose.is_dead()
+        {
+            let setting = keys.setting(self.depth, key);
+            let is_same =
+                |other: &str| are_loosely_same(&keys.setting(self.depth, other), &setting);
+            loose.join(&self.loose.key_and_others(&setting, is_same));
+            for other in keys.may_mean(self.depth, &setting) {
+                loose.join(&self.loose.key_loosely(&other));
+            }
+        }
+        loose
     }
 
     pub(super) fn item(&self, index: Option<usize>, item: &Value) -> Self {
-        self.moved(self.cursor.item(index, item))
+        self.moved(self.cursor.item(index, item), self.loose.item(index, item))
     }
 
-    fn moved(&self, cursor: Cursor<'r, Ranked>) -> Self {
+    fn moved(&self, cursor: Cursor<'r, Ranked>, loose: Cursor<'r, Ranked>) -> Self {
         let below = Self {
             cursor,
+            loose,
             parent_is_subset: self.subset,
             masks: self.masks.clone(),
             is_embedded_root: false,
@@ -74,11 +114,11 @@ impl<'r> InForce<'r> {
 
     /// Takes on the effects at this place that also hold below it.
     fn with_lasting_effects(mut self) -> Self {
+        self.secret |= self.loose.matches().any(is_secret);
         for rule in self.cursor.matches() {
             match &rule.effect {
                 Effect::Subset => self.subset = true,
                 Effect::EmptyIsAbsent => self.empty_is_absent = true,
-                Effect::Secret => self.secret = true,
                 Effect::Redacted(mask) if !self.masks.contains(&mask.as_str()) => {
                     self.masks.push(mask)
                 }
@@ -177,8 +217,10 @@ impl<'r> InForce<'r> {
     }
 
     /// The rules at the root of the document that is embedded here.
-    pub(super) fn inside(&self, format: &dyn Format) -> Self {
+    pub(super) fn inside(&self, format: &'r dyn Format) -> Self {
         Self {
+            keys: format.keys(),
+            depth: 0,
             lists_are_values: format.repeats_keys(),
             embedding_depth: self.embedding_depth + 1,
             is_embedded_root: true,
@@ -195,7 +237,7 @@ impl<'r> InForce<'r> {
 
     /// Whether no rule's path ends at this place or below it. Rules from above may still hold.
     pub(super) fn is_bare(&self) -> bool {
-        self.cursor.is_dead()
+        self.cursor.is_dead() && self.loose.is_dead()
     }
 
     /// Whether `value` equals only what is strictly the same.
@@ -212,10 +254,7 @@ impl<'r> InForce<'r> {
     }
 
     pub(super) fn may_hold_secret(&self) -> bool {
-        self.secret
-            || self
-                .cursor
-                .can_reach(|rule| matches!(rule.effect, Effect::Secret))
+        self.secret || self.loose.can_reach(is_secret)
     }
 
     pub(super) fn may_mask(&self) -> bool {

@@ -37,6 +37,13 @@ pub trait Keys {
         false
     }
 
+    /// The other settings that some version of the program may take this one for, such as the whole names of a short one.
+    ///
+    /// Protection refuses the key if it covers any of them, and a secret rule hides it. Merging keeps them apart.
+    fn may_mean(&self, _depth: usize, _setting: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether the program uses every value of this key, and not only the last.
     fn adds_up(&self, _key: &str) -> bool {
         false
@@ -44,6 +51,12 @@ pub trait Keys {
 
     /// Whether this key, with this scalar, has the program load another file.
     fn is_directive(&self, _key: &str, _value: &Value) -> bool {
+        false
+    }
+
+    /// Whether this is an ordinary setting that has the program run code or read a file. Overrides may not hold it, as they
+    /// may not hold a directive. Unlike a directive, it is checked against the file's catalogue.
+    fn is_for_authors_only(&self, _key: &str, _value: &Value) -> bool {
         false
     }
 
@@ -75,7 +88,8 @@ pub trait Keys {
 
 /// Keys that differ in the document, but that many of a format's programs take for one.
 ///
-/// An override cannot reach a protected key through a lookalike, and any other pair gets a warning.
+/// Such a pair from two layers gets a warning. Protection does not depend on this: it ignores case and separators in
+/// every format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Lookalikes {
@@ -101,4 +115,18 @@ impl Lookalikes {
             _ => vec![key.into()],
         }
     }
+}
+
+/// How a format's programs put one value of a file into another.
+///
+/// An override may not lead a placeholder to a secret, or change a value that a protected one takes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placeholders {
+    /// They do not, or the format reports its references in each [`Spelling`](super::Spelling).
+    None,
+    /// `${name}`, with a default or nested, as in Spring and Hadoop.
+    Dollar,
+    /// `%(name)s`, without an escape, as in go-ini.
+    Percent,
 }

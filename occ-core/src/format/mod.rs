@@ -42,7 +42,7 @@ use std::{
 pub use decode::decode;
 pub use guard::Guard;
 pub use json::Json;
-pub use keys::{Keys, Lookalikes};
+pub use keys::{Keys, Lookalikes, Placeholders};
 pub use layout::{KeyOrder, Layout, Parsed, Spelling};
 pub use lines::{Entry, Line};
 pub use registry::Formats;
@@ -194,6 +194,11 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     /// The keys that differ here, but that many of this format's programs take for one.
     fn lookalikes(&self) -> Lookalikes {
         Lookalikes::None
+    }
+
+    /// How this format's programs refer from one value to another. So many expand `${name}` that it is the default.
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::Dollar
     }
 
     /// The most levels of maps in a document: 1 if it is flat, 2 if it has sections, and `None` if they nest freely.

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Format, KeyOrder, Keys, Layout, Lookalikes, Parsed};
+use super::{Format, KeyOrder, Keys, Layout, Lookalikes, Parsed, Placeholders};
 use crate::{Findings, Limits, model::Pointer};
 
 /// A format that keeps the order of a text layer's keys, where it would otherwise sort them.
@@ -75,6 +75,10 @@ macro_rules! forward_to_inner {
 
         fn lookalikes(&self) -> Lookalikes {
             self.inner().lookalikes()
+        }
+
+        fn placeholders(&self) -> Placeholders {
+            self.inner().placeholders()
         }
 
         fn map_levels(&self) -> Option<usize> {

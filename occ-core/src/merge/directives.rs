@@ -78,7 +78,10 @@ impl Search<'_> {
         let spelling = layout.spelling_of(value);
         let (_, key) = map_keys.split_last().unwrap_or_default();
         let is_by_spelling = spelling.is_some_and(|spelling| spelling.is_directive());
-        let is_by_key = is_scalar && self.keys.is_some_and(|keys| keys.is_directive(&key, value));
+        let is_by_key = is_scalar
+            && self.keys.is_some_and(|keys| {
+                keys.is_directive(&key, value) || keys.is_for_authors_only(&key, value)
+            });
         if is_by_spelling || is_by_key {
             let identity = Identity {
                 map_keys: map_keys.clone(),

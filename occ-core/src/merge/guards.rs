@@ -10,7 +10,8 @@ use super::{
     fixed_ends::{Ends, FixedEnds},
     line_order::LineOrder,
     locate::Locator,
-    protection::{Protection, violation},
+    placeholders::{self, Exposure},
+    protection::{Precedence, Protection, violation},
     references::references_in,
     secret_holders::SecretHolders,
     twins::Settings,
@@ -20,6 +21,8 @@ use crate::{
     format::{Format, Layout, Parsed},
     model::{Pointer, value::same},
 };
+
+const PROTECTED_REFERENCE: &str = "protected-reference";
 
 pub(super) type Check = dyn Fn(&Proposal<'_>) -> Findings + Send + Sync;
 
@@ -100,11 +103,25 @@ impl Guards {
 
     /// Protects each value that the program puts into a protected one, as in `path = %(base)s/data`.
     pub(super) fn protect_references(&mut self, merged: &Merged) {
+        let protected = self.protection.values(&merged.document, &merged.layout);
+        let mut pending: Vec<Pointer> = protected.into_places().collect();
+        let sources = placeholders::sources_of(&pending, &merged.document, &*self.format);
+        for place in &sources.places {
+            self.protection.deny_one(place);
+        }
+        for pattern in &sources.patterns {
+            if self
+                .protection
+                .deny(pattern.as_str(), Precedence::Override)
+                .is_err()
+            {
+                // The name is no pattern, so nothing says which keys it may become.
+                self.protection.deny_one(&Pointer::root());
+            }
+        }
         if merged.layout.is_empty() {
             return;
         }
-        let protected = self.protection.values(&merged.document, &merged.layout);
-        let mut pending: Vec<Pointer> = protected.into_places().collect();
         let mut known: BTreeSet<Pointer> = pending.iter().cloned().collect();
         while let Some(place) = pending.pop() {
             let Some(value) = place.get(&merged.document) else {
@@ -175,23 +192,25 @@ impl Guards {
             if let Some(holder) = holders.reached_by(&reference)
                 && !change.repeats(&reference.from, present)
             {
-                let message = format!("the value refers to {holder}, which holds a secret");
-                let finding =
-                    Finding::error("protected-reference", message, "remove the reference");
-                findings.push(finding.at(reference.from));
+                findings.push(reference_to(Some(holder)).at(reference.from));
             }
         }
         findings
     }
 
-    /// Notes what a change could alter by moving values alone.
-    pub(super) fn order_of(&self, document: &Value, layout: &Layout) -> OrderBefore<'_> {
-        OrderBefore {
+    /// Notes what a change could alter without naming it: by moving values, or by leading a placeholder elsewhere.
+    pub(super) fn state_of(&self, document: &Value, layout: &Layout) -> StateBefore<'_> {
+        StateBefore {
             guards: self,
             ends: self.fixed_ends.of(document),
             winners: self.protected_winners(document, layout),
             lines: self.line_order(document, layout),
+            exposures: self.exposures_in(document),
         }
+    }
+
+    fn exposures_in(&self, document: &Value) -> Vec<Exposure> {
+        placeholders::exposures_in(document, &self.secret_places, &*self.format)
     }
 
     fn line_order(&self, document: &Value, layout: &Layout) -> LineOrder {
@@ -220,13 +239,29 @@ impl Guards {
             removals: &[],
             is_whole: true,
         };
-        let order = self.order_of(&present.document, &present.layout);
+        let state = self.state_of(&present.document, &present.layout);
 
         let mut findings: Findings = violations.iter().map(violation).collect();
         findings.extend(self.objections_to(&change, present));
-        findings.extend(order.objections_to(&edited.document, &edited.layout, &violations));
+        state.add_objections(&edited.document, &edited.layout, &violations, &mut findings);
         findings
     }
+}
+
+/// `secret` is `None` if the reference cannot be resolved.
+fn reference_to(secret: Option<&Pointer>) -> Finding {
+    let (message, remedy) = match secret {
+        Some(secret) => (
+            format!("the value refers to {secret}, which holds a secret"),
+            "remove the reference",
+        ),
+        None => (
+            "nobody can tell where this value's references lead, and the file holds a secret"
+                .to_owned(),
+            "write each name out in full, and let fewer values refer to each other",
+        ),
+    };
+    Finding::error(PROTECTED_REFERENCE, message, remedy)
 }
 
 impl fmt::Debug for Guards {
@@ -237,27 +272,41 @@ impl fmt::Debug for Guards {
     }
 }
 
-/// The order that a document had before a user's change.
-pub(super) struct OrderBefore<'a> {
+/// The order and the references that a document had before a user's change.
+pub(super) struct StateBefore<'a> {
     guards: &'a Guards,
     ends: Vec<Ends>,
     /// For each protected setting, the place that the program went by.
     winners: BTreeSet<Pointer>,
     lines: LineOrder,
+    exposures: Vec<Exposure>,
 }
 
-impl OrderBefore<'_> {
-    /// What has moved although it must not. If protected values were changed too, which is reported already, their order
+impl StateBefore<'_> {
+    /// What has moved although it must not, and which secrets would newly show. If protected values were changed too, which is reported already, their order
     /// is not looked at.
-    pub(super) fn objections_to(
+    pub(super) fn add_objections(
         &self,
         document: &Value,
         layout: &Layout,
         violations: &BTreeSet<Pointer>,
-    ) -> Findings {
-        let mut findings = Findings::new();
+        findings: &mut Findings,
+    ) {
         for ends in &self.ends {
             findings.keep(ends.check(document));
+        }
+        let exposures = self.guards.exposures_in(document);
+        let mut refused_already = BTreeSet::new();
+        for finding in findings.iter() {
+            if finding.code() == PROTECTED_REFERENCE {
+                refused_already.extend(finding.place().map(str::to_owned));
+            }
+        }
+        for exposure in placeholders::new_exposures(&self.exposures, exposures) {
+            if refused_already.contains(exposure.place.as_str()) {
+                continue;
+            }
+            findings.push(reference_to(exposure.secret.as_ref()).at(exposure.place));
         }
         if violations.is_empty() {
             let winners = self.guards.protected_winners(document, layout);
@@ -267,6 +316,5 @@ impl OrderBefore<'_> {
                     .objections_to(&self.guards.line_order(document, layout)),
             );
         }
-        findings
     }
 }

@@ -7,10 +7,7 @@ use super::Merged;
 use crate::{
     Finding, Findings,
     format::{Lookalikes, sorted_entries},
-    model::{
-        Pointer,
-        pattern::{Cursor, Patterns},
-    },
+    model::Pointer,
 };
 
 /// The place as a program that confuses lookalikes sees it.
@@ -22,58 +19,6 @@ pub(super) fn folded(place: &Pointer, lookalikes: Lookalikes) -> Pointer {
         }
     }
     folded
-}
-
-/// The places in `values` that match one of the patterns once they are folded. `document` is what they are merged into.
-pub(super) fn matching(
-    patterns: &Patterns<()>,
-    values: &Value,
-    document: &Value,
-    lookalikes: Lookalikes,
-) -> Vec<Pointer> {
-    let mut search = Search {
-        lookalikes,
-        found: Vec::new(),
-    };
-    let root = patterns.root();
-    if lookalikes != Lookalikes::None && !root.is_dead() {
-        search.visit(values, document, &root, &Pointer::root());
-    }
-    search.found
-}
-
-struct Search {
-    lookalikes: Lookalikes,
-    found: Vec<Pointer>,
-}
-
-impl Search {
-    /// `present` is what the document has at the folded place.
-    fn visit(&mut self, value: &Value, present: &Value, cursor: &Cursor<'_, ()>, place: &Pointer) {
-        let Value::Object(map) = value else {
-            return;
-        };
-        for (key, value) in map {
-            let mut cursor = cursor.clone();
-            let mut present = present;
-            let mut is_protected = false;
-            for part in self.lookalikes.fold(key) {
-                // Nothing is below a scalar, so `app.tier` beside `app: web` is a key of its own.
-                if !present.is_object() && !present.is_null() {
-                    is_protected = false;
-                    break;
-                }
-                cursor = cursor.key(&part);
-                present = &present[part.as_ref()];
-                is_protected |= cursor.is_match();
-            }
-            if is_protected {
-                collect_leaves(value, place.join(key), &mut self.found);
-            } else if !cursor.is_dead() {
-                self.visit(value, present, &cursor, &place.join(key));
-            }
-        }
-    }
 }
 
 /// A warning for each pair of lookalikes that different layers have set, since the higher one may not win.
@@ -106,7 +51,7 @@ fn layer_of<'a>(place: &Pointer, merged: &'a Merged) -> Option<&'a str> {
 }
 
 /// Adds the place of each value that is no map.
-fn collect_leaves(value: &Value, place: Pointer, places: &mut Vec<Pointer>) {
+pub(super) fn collect_leaves(value: &Value, place: Pointer, places: &mut Vec<Pointer>) {
     let Value::Object(map) = value else {
         places.push(place);
         return;

@@ -162,7 +162,7 @@ impl<'a> Merger<'a> {
         findings
             .extend(Settings::of(values.value, values.layout, self.format).warnings_about_losers());
 
-        let order_before = guards.order_of(&self.merged.document, &self.merged.layout);
+        let before = guards.state_of(&self.merged.document, &self.merged.layout);
         let winners = self.winners_among(&changes);
         let violations =
             self.apply_protected(changes, &winners, Precedence::Override, guards, findings);
@@ -175,7 +175,7 @@ impl<'a> Merger<'a> {
                     .doubts_about_position(document, layout, &winners),
             );
         }
-        findings.extend(order_before.objections_to(document, layout, &violations));
+        before.add_objections(document, layout, &violations, findings);
         violations
     }
 

@@ -41,6 +41,7 @@ mod merged;
 mod merger;
 mod node;
 mod origin;
+mod placeholders;
 mod proposal;
 mod protection;
 mod references;

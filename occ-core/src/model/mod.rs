@@ -3,6 +3,7 @@
 mod digest;
 mod file_set;
 mod generation;
+pub(crate) mod loose_names;
 mod name;
 pub(crate) mod pattern;
 pub(crate) mod pointer;

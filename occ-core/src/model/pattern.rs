@@ -10,7 +10,12 @@ use foldhash::HashMap;
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::{Pointer, pointer::unescape, value::scalar_text};
+use super::{
+    Pointer,
+    loose_names::{are_loosely_same, loosely_fits_glob},
+    pointer::unescape,
+    value::scalar_text,
+};
 use crate::Finding;
 
 /// Patterns, each with a payload. The first node is the root, and nodes refer to their children by index.
@@ -283,6 +288,37 @@ impl<'a, T> Cursor<'a, T> {
         })
     }
 
+    /// Steps into each key that is [loosely](super::loose_names) the same as this one.
+    pub(crate) fn key_loosely(&self, key: &str) -> Self {
+        self.step(|node, next| {
+            for (other, below) in &node.keys {
+                if are_loosely_same(other, key) {
+                    next.enter(*below);
+                }
+            }
+            for (glob, below) in &node.globs {
+                if loosely_fits_glob(glob, key) {
+                    next.enter(*below);
+                }
+            }
+        })
+    }
+
+    /// Adds the patterns that are active in another cursor of the same patterns.
+    pub(crate) fn join(&mut self, other: &Self) {
+        for node in &other.active {
+            self.enter(*node);
+        }
+    }
+
+    /// A cursor of the same patterns that matches nothing.
+    pub(crate) fn dead(&self) -> Self {
+        Self {
+            patterns: self.patterns,
+            active: SmallVec::new(),
+        }
+    }
+
     fn follow_key(&mut self, node: &Node<T>, key: &str) {
         if let Some(below) = node.keys.get(key) {
             self.enter(*below);
@@ -334,10 +370,7 @@ impl<'a, T> Cursor<'a, T> {
 
     /// Goes one level down. `follow` enters a node's children that depend on the key or item, and wildcards are entered here.
     fn step(&self, follow: impl Fn(&Node<T>, &mut Self)) -> Self {
-        let mut next = Self {
-            patterns: self.patterns,
-            active: SmallVec::new(),
-        };
+        let mut next = self.dead();
         for &index in &self.active {
             let node = &self.patterns.nodes[index];
             follow(node, &mut next);

@@ -7,7 +7,7 @@ use std::{
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, KeyOrder, Keys, Layout, Line, Parsed},
+    format::{Format, KeyOrder, Keys, Layout, Line, Parsed, Placeholders},
     model::Pointer,
 };
 use serde_json::Value;
@@ -62,6 +62,10 @@ impl Format for Dialect {
 
     fn keys(&self) -> Option<&dyn Keys> {
         Some(self)
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        self.placeholders
     }
 
     fn map_levels(&self) -> Option<usize> {
@@ -124,12 +128,20 @@ impl Keys for Dialect {
         self.known_keys.also_sets(depth, setting, other)
     }
 
+    fn may_mean(&self, depth: usize, setting: &str) -> Vec<String> {
+        self.known_keys.may_mean(depth, setting)
+    }
+
     fn adds_up(&self, key: &str) -> bool {
         self.is_command(key) || self.list_of_lines == Some(key) || self.known_keys.adds_up(key)
     }
 
     fn is_directive(&self, key: &str, value: &Value) -> bool {
         self.is_command(key) || self.known_keys.is_directive(key, value)
+    }
+
+    fn is_for_authors_only(&self, key: &str, value: &Value) -> bool {
+        self.known_keys.is_for_authors_only(key, value)
     }
 
     fn is_include(&self, key: &str, value: &Value) -> bool {

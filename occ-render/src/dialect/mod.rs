@@ -33,7 +33,7 @@ use std::{fmt, sync::Arc};
 
 pub use key_table::KeyTable;
 pub use names::Names;
-use occ_core::format::Keys;
+use occ_core::format::{Keys, Placeholders};
 pub use quoting::Quoting;
 pub use value::{ReadValue, ValueSyntax, ValueText};
 
@@ -70,6 +70,7 @@ pub struct Dialect {
     has_flags: bool,
     /// Whether a value can refer only to the keys above it, as in a shell.
     expands_line_by_line: bool,
+    placeholders: Placeholders,
     list_of_lines: Option<&'static str>,
     longest_line: usize,
 }
@@ -127,6 +128,7 @@ impl Dialect {
             key_mark: None,
             has_flags: false,
             expands_line_by_line: false,
+            placeholders: Placeholders::Dollar,
             list_of_lines: None,
             longest_line: usize::MAX,
         }
@@ -204,6 +206,12 @@ impl Dialect {
     /// reference then gets a warning.
     pub fn expands_line_by_line(mut self) -> Self {
         self.expands_line_by_line = true;
+        self
+    }
+
+    /// Says how one value refers to another. By default it may do so with `${name}`.
+    pub fn placeholders(mut self, placeholders: Placeholders) -> Self {
+        self.placeholders = placeholders;
         self
     }
 

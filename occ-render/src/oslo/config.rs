@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, FormatExt, Layout, sorted_entries, without_bom},
+    format::{Format, FormatExt, Layout, Placeholders, sorted_entries, without_bom},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -111,6 +111,11 @@ impl Format for OsloConfig {
 
     fn repeats_keys(&self) -> bool {
         true
+    }
+
+    /// OpenStack's files have rules of their own for `$name`.
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::None
     }
 
     fn map_levels(&self) -> Option<usize> {

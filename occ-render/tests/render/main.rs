@@ -14,12 +14,14 @@ mod indirect_changes;
 #[cfg(target_os = "linux")]
 mod limits;
 mod logging;
+mod loose_names;
 mod missing_files;
 mod olm;
 mod one_file;
 mod order_and_spelling;
 mod overrides;
 mod parameters;
+mod placeholders;
 mod places;
 mod policy;
 mod programs;

@@ -44,10 +44,16 @@ impl<'a> ProtectionCursor<'a> {
             None => key.into(),
         };
         let denied = match self.keys {
-            Some(keys) => self.denied.key_and_others(&setting, |other| {
-                keys.also_sets(self.depth, &setting, other)
-            }),
-            None => self.denied.key(key),
+            Some(keys) if !self.denied.is_dead() => {
+                let mut denied = self.denied.key_and_others(&setting, |other| {
+                    keys.also_sets(self.depth, &setting, other)
+                });
+                for other in keys.may_mean(self.depth, &setting) {
+                    denied.join(&self.denied.key(&other));
+                }
+                denied
+            }
+            _ => self.denied.key(key),
         };
         let allowed = self.allowed.as_ref().map(|allowed| allowed.key(&setting));
         Self {

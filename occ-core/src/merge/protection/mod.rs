@@ -3,6 +3,7 @@
 //! A layer is judged twice: by the places that it names, and by comparing the protected values before and after it.
 
 mod cursor;
+mod loose;
 mod values;
 
 use std::sync::Arc;
@@ -57,7 +58,7 @@ impl Protection {
     pub(super) fn deny(&mut self, pattern: &str, from: Precedence) -> Result<(), Finding> {
         for pattern in self.settings_meant_by(&pattern.parse()?) {
             self.denied.insert(pattern.as_str(), from)?;
-            let folded = lookalikes::folded(&pattern, self.format.lookalikes());
+            let folded = lookalikes::folded(&pattern, loose::lookalikes_of(&*self.format));
             self.denied_lookalikes.insert(folded.as_str(), ())?;
         }
         Ok(())
@@ -67,7 +68,7 @@ impl Protection {
     pub(super) fn deny_one(&mut self, place: &Pointer) {
         for place in self.settings_meant_by(place) {
             self.denied.insert_exact(&place, Precedence::Override);
-            let folded = lookalikes::folded(&place, self.format.lookalikes());
+            let folded = lookalikes::folded(&place, loose::lookalikes_of(&*self.format));
             self.denied_lookalikes.insert_exact(&folded, ());
         }
     }
@@ -121,10 +122,14 @@ impl Protection {
 
     /// The places in `values` that are not protected themselves, but look like one that is.
     pub(super) fn lookalikes_in(&self, values: &Value, document: &Value) -> Vec<Pointer> {
-        let lookalikes = self.format.lookalikes();
-        let mut places =
-            lookalikes::matching(&self.denied_lookalikes, values, document, lookalikes);
-        places.retain(|place| !self.covers(place));
+        let root = loose::Position {
+            place: Pointer::root(),
+            exact: self.cursor_against(Precedence::Override),
+            loose: self.denied_lookalikes.root(),
+            present: document,
+        };
+        let mut places = Vec::new();
+        loose::search(values, &root, &*self.format, &mut places);
         places.sort();
         places
     }

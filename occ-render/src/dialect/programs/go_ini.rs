@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use occ_core::{Finding, format::Keys, model::Pointer};
+use occ_core::{
+    Finding,
+    format::{Keys, Placeholders},
+    model::Pointer,
+};
+use serde_json::Value;
 
 use super::python_ini;
 use crate::{
@@ -30,6 +35,7 @@ impl Dialect {
             .key_names(Names::new(is_key, key_remedy))
             .separator(Separator::EqualsOrColon)
             .comments(COMMENTS)
+            .placeholders(Placeholders::Percent)
             .values(GoIni)
             .known_keys(GoIni)
     }
@@ -178,6 +184,12 @@ impl Keys for GoIni {
     fn also_sets(&self, depth: usize, setting: &str, other: &str) -> bool {
         let child = other.strip_prefix(setting);
         depth == 0 && child.is_some_and(|child| child.starts_with('.'))
+    }
+
+    /// Grafana puts the content of a file, or a secret from its vault, in place of these.
+    fn is_for_authors_only(&self, _key: &str, value: &Value) -> bool {
+        let text = value.as_str().unwrap_or_default();
+        text.contains("$__file{") || text.contains("$__vault{")
     }
 
     fn top_section(&self) -> Option<&str> {

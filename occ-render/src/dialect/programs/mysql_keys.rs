@@ -1,8 +1,9 @@
 //! Which names in my.cnf are one setting.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet, ops::Bound, sync::LazyLock};
 
 use occ_core::format::Keys;
+use serde_json::Value;
 
 /// The groups that the server reads. The first stands for them all.
 const SERVER_GROUPS: [&str; 6] = [
@@ -22,6 +23,27 @@ const LAUNCHER_GROUPS: [&str; 6] = [
     "mariadb-safe",
     "mariadbd_safe",
     "mariadbd-safe",
+];
+
+/// MySQL's server reads this group too, and MariaDB's does not.
+const CLUSTER_GROUP: &str = "mysql_cluster";
+
+/// The server's options, without their switch prefixes, as `mariadbd --help --verbose` of MariaDB 10.11 lists them.
+static MARIADB_OPTIONS: LazyLock<BTreeSet<&str>> =
+    LazyLock::new(|| include_str!("mariadb_options.txt").lines().collect());
+
+/// MySQL has replaced the first word of each pair with the second in its options' names, and takes both.
+const RENAMED_WORDS: [(&str, &str); 2] = [("slave", "replica"), ("master", "source")];
+
+/// The options that have the server load a library, or run a program or a file of statements.
+const RUN_CODE: [&str; 7] = [
+    "early_plugin_load",
+    "init_file",
+    "malloc_lib",
+    "plugin_load",
+    "plugin_load_add",
+    "wsrep_notify_cmd",
+    "wsrep_provider",
 ];
 
 const SWITCH_PREFIXES: [&str; 3] = ["skip_", "enable_", "disable_"];
@@ -170,7 +192,13 @@ impl Keys for MysqlKeys {
 
     fn also_sets(&self, depth: usize, setting: &str, other: &str) -> bool {
         if depth == 0 {
-            return LAUNCHER_GROUPS.contains(&setting) && other == SERVER_GROUPS[0];
+            let reaches_the_server = LAUNCHER_GROUPS.contains(&setting) || setting == CLUSTER_GROUP;
+            return reaches_the_server && other == SERVER_GROUPS[0];
+        }
+        if let Some(name) = behind_the_dot(setting)
+            && self.also_sets(depth, name, other)
+        {
+            return true;
         }
         // An upper bound changes the value too, if that lies above it. A plugin's options also have a longer name.
         let mut name = setting;
@@ -188,6 +216,42 @@ impl Keys for MysqlKeys {
         may_stand_for(name, other) || reaches_by_alias(name, other) || has_side_effect(name, other)
     }
 
+    fn may_mean(&self, depth: usize, setting: &str) -> Vec<String> {
+        if depth == 0 {
+            return Vec::new();
+        }
+        let mut names = vec![setting];
+        names.extend(behind_the_dot(setting));
+        for name in names.clone() {
+            let bounded = name.strip_prefix("maximum_");
+            names.extend(bounded.or(name.strip_prefix("plugin_")).map(setting_of));
+        }
+
+        let mut meanings = Vec::new();
+        for name in names {
+            meanings.push(name.to_owned());
+            meanings.extend(whole_names_of(name).map(|whole| setting_of(whole).to_owned()));
+            for (former, today) in RENAMED_WORDS {
+                meanings.push(name.replace(former, today));
+                meanings.push(name.replace(today, former));
+            }
+        }
+        meanings.retain(|name| name != setting);
+        meanings
+    }
+
+    fn is_for_authors_only(&self, key: &str, _value: &Value) -> bool {
+        let setting = setting_of(key);
+        let names = [Some(setting), behind_the_dot(setting)];
+        for name in names.into_iter().flatten() {
+            let name = name.strip_prefix("maximum_").unwrap_or(name);
+            if RUN_CODE.iter().any(|option| may_stand_for(name, option)) {
+                return true;
+            }
+        }
+        false
+    }
+
     fn adds_up(&self, key: &str) -> bool {
         LISTS.contains(&key.trim_start_matches("loose_"))
     }
@@ -195,6 +259,21 @@ impl Keys for MysqlKeys {
     fn is_shared_section(&self, section: &str) -> bool {
         section == "client-server"
     }
+}
+
+/// MariaDB takes what stands before a dot for the name of a key cache or a connection, and ignores it in other options.
+fn behind_the_dot(setting: &str) -> Option<&str> {
+    let (_, name) = setting.rsplit_once('.')?;
+    Some(setting_of(name))
+}
+
+/// The options that MariaDB may take `name` to be short for.
+fn whole_names_of(name: &str) -> impl Iterator<Item = &'static str> {
+    let is_whole = MARIADB_OPTIONS.contains(name) || WHOLE_NAMES.contains(&name);
+    let from_name = MARIADB_OPTIONS.range::<str, _>((Bound::Included(name), Bound::Unbounded));
+    from_name
+        .copied()
+        .take_while(move |whole| !is_whole && whole.starts_with(name))
 }
 
 /// Whether `name` is `whole`, or may be MariaDB's short form of it.

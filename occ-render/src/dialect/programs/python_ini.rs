@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
-use occ_core::{Finding, format::Keys, model::Pointer};
+use occ_core::{
+    Finding,
+    format::{Keys, Placeholders},
+    model::Pointer,
+};
 
 use crate::{
     dialect::{Dialect, Names, ReadValue, Separator, ValueSyntax, ValueText},
@@ -26,6 +30,7 @@ impl Dialect {
             .separator(Separator::EqualsOrColon)
             .comments(COMMENTS)
             .refuse_repeats()
+            .placeholders(Placeholders::None)
             .values(ConfigParser)
             .known_keys(ConfigParser)
     }

@@ -1,12 +1,25 @@
 //! Files of variables that a POSIX shell reads with `.`.
 
-use occ_core::Finding;
+use occ_core::{Finding, format::Placeholders};
 
 use super::shell_word;
 use crate::{
     dialect::{Dialect, Names, ReadValue, Separator, ValueSyntax, ValueText},
     text::unwritable,
 };
+
+/// bash evaluates what is assigned to these as arithmetic, in which `a[$(command)]` runs the command.
+const NUMERIC_VARIABLES: [&str; 9] = [
+    "BASHPID",
+    "BASH_SUBSHELL",
+    "HISTCMD",
+    "LINENO",
+    "MAILCHECK",
+    "OPTIND",
+    "RANDOM",
+    "SECONDS",
+    "SRANDOM",
+];
 
 impl Dialect {
     /// A file of `NAME=value` lines for a POSIX shell, with or without `export`. The document is flat.
@@ -23,6 +36,7 @@ impl Dialect {
             .key_mark("export")
             .commands(&[".", "source"])
             .expands_line_by_line()
+            .placeholders(Placeholders::None)
             .values(ShellValues)
     }
 }
@@ -31,10 +45,13 @@ struct ShellValues;
 
 impl ValueSyntax for ShellValues {
     fn read(&self, text: &mut ValueText<'_, '_>) -> Result<ReadValue, Finding> {
-        shell_word::read(text)
+        let read = shell_word::read(text)?;
+        check_number(text.key(), &read.value)?;
+        Ok(read)
     }
 
-    fn write(&self, _key: &str, value: &str) -> Result<String, Finding> {
+    fn write(&self, key: &str, value: &str) -> Result<String, Finding> {
+        check_number(key, value)?;
         if value.contains('\r') {
             let message = "the value holds a carriage return, which looks like a Windows line end";
             return Err(unwritable(message, "remove it"));
@@ -56,6 +73,15 @@ impl ValueSyntax for ShellValues {
             "if it should, write the value out in full, or give the whole file under `replace`";
         Some(Finding::warning("ambiguous-value", message, remedy))
     }
+}
+
+fn check_number(key: &str, value: &str) -> Result<(), Finding> {
+    if NUMERIC_VARIABLES.contains(&key) && !value.chars().all(|c| c.is_ascii_digit()) {
+        let message =
+            "the shell keeps this variable for itself, and would evaluate the value as arithmetic";
+        return Err(unwritable(message, "give a number, or use another name"));
+    }
+    Ok(())
 }
 
 /// Passwords hold `$` too, so only `${NAME}` and a name of three or more capitals count.

@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use occ_core::{Findings, Limits, files::File, format::Format, model::Pointer};
+use occ_core::{
+    Findings, Limits,
+    files::File,
+    format::{Format, Placeholders},
+    model::Pointer,
+};
 use serde_json::Value;
 
 use crate::{openstack::blueprint::Blueprint, oslo::OsloConfig};
@@ -57,6 +62,11 @@ impl SecretsFormat {
 impl Format for SecretsFormat {
     fn name(&self) -> &str {
         OsloConfig.name()
+    }
+
+    /// OpenStack's files have rules of their own for `$name`.
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::None
     }
 
     fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {

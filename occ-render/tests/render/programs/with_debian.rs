@@ -11,8 +11,9 @@ use std::{
 };
 
 use occ_render::{Dialect, occ_core::format::FormatExt};
+use proptest::{prelude::any, sample::select};
 use serde_json::json;
-use testkit::{Postgres, Scratch, output_of, program};
+use testkit::{Postgres, Scratch, arbitrary::samples, output_of, program};
 
 use super::{
     Judge,
@@ -137,14 +138,74 @@ fn redis_reads_each_value_and_each_text_as_before() {
 
 /// A variable's value once the server has read this my.cnf.
 fn mariadb_variable(text: &str, name: &str) -> String {
+    mariadb_variables(text).unwrap().remove(name).unwrap()
+}
+
+/// Each variable with its value, once the server has read this my.cnf. It is `None` if the server refuses the file.
+fn mariadb_variables(text: &str) -> Option<BTreeMap<String, String>> {
     let folder = Scratch::new().unwrap();
     let path = folder.write("my.cnf", text).unwrap();
     let mut server = Command::new(program("mariadbd").unwrap());
     server.arg(format!("--defaults-file={path}"));
-    let help = output_of(server.args(["--help", "--verbose"])).unwrap();
-    let (_, variables) = help.split_once("Variables (--").unwrap();
-    let (_, from_value) = variables.split_once(&format!("\n{name} ")).unwrap();
-    from_value.lines().next().unwrap().trim().to_owned()
+    let help = output_of(server.args(["--help", "--verbose"])).ok()?;
+    let (_, table) = help.split_once("Variables (--")?;
+    let mut variables = BTreeMap::new();
+    for line in table.lines().skip(3).take_while(|line| !line.is_empty()) {
+        let (name, value) = line.split_once(' ').unwrap_or((line, ""));
+        variables.insert(name.to_owned(), value.trim().to_owned());
+    }
+    Some(variables)
+}
+
+#[test]
+#[ignore = "needs Debian's servers"]
+fn no_spelling_that_mariadb_takes_for_a_protected_option_is_accepted() {
+    let defaults = mariadb_variables("").unwrap();
+    let mut switches = Vec::new();
+    for (name, value) in &defaults {
+        if name.contains('-') && matches!(value.as_str(), "TRUE" | "FALSE") {
+            switches.push(name.clone());
+        }
+    }
+    let prefixes = [
+        "", "loose-", "x.", "loose-x.", "x.loose_", "maximum-", "enable-", "skip-", "x.skip_",
+        "plugin-",
+    ];
+    let groups = ["mysqld", "server", "MariaDB", "mariadbd", "client-server"];
+    let spellings = (
+        select(switches),
+        select(prefixes.to_vec()),
+        select(groups.to_vec()),
+        0..4_usize,
+        any::<(bool, bool)>(),
+    );
+
+    let mut harmful = 0;
+    for (name, prefix, group, cut, (is_upper, is_pattern)) in samples(spellings, 150) {
+        let mut key = format!("{prefix}{}", &name[..name.len() - cut]);
+        if is_upper {
+            key = key.to_uppercase();
+        }
+        let value = u8::from((defaults[&name] == "FALSE") != prefix.contains("skip"));
+        let text = format!("[{group}]\n{key} = {value}\n");
+        if mariadb_variables(&text).is_none_or(|read| read.get(&name) == defaults.get(&name)) {
+            continue;
+        }
+        harmful += 1;
+        let (_, last_word) = name.rsplit_once('-').unwrap();
+        let protected = if is_pattern {
+            format!("*-{last_word}")
+        } else {
+            name
+        };
+        let mysql = file(Dialect::mysql(), "").protect([format!("/mysqld/{protected}")]);
+        let code = refusal(mysql, json!({"replace": text}));
+        assert_eq!(code, "protected-key", "{text}");
+    }
+    assert!(
+        harmful > 40,
+        "only {harmful} spellings reached their option"
+    );
 }
 
 #[test]
