@@ -20,7 +20,13 @@ impl Rendered {
                     continue;
                 }
                 let note = effect_note(file, place, file_effect);
-                if parameter_at(file, place).is_some_and(|parameter| parameter.secret) {
+                let is_hidden = parameter_at(file, place).is_some_and(|parameter| parameter.secret)
+                    || file
+                        .hidden
+                        .as_ref()
+                        .is_some_and(|hidden| hidden.contain(place))
+                    || self.differ.may_hide(name.as_str(), place);
+                if is_hidden {
                     let layer = origin.layer();
                     text += &format!("  {place} = (hidden)  (from {layer}){note}\n");
                 } else {

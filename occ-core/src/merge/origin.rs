@@ -1,6 +1,6 @@
 //! Where one merged value came from.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 use serde_json::Value;
 
@@ -47,6 +47,17 @@ impl<'a> Origin<'a> {
     /// The earlier values of this place, latest first. Each pair is a layer's name and the value that it had set.
     pub fn replaced(&self) -> &[(&'a str, &'a Value)] {
         &self.replaced
+    }
+
+    /// The same origin with `(hidden)` in place of each value, for a setting that may be a secret.
+    #[must_use]
+    pub fn without_values(mut self) -> Self {
+        static HIDDEN: LazyLock<Value> = LazyLock::new(|| "(hidden)".into());
+        self.value = &HIDDEN;
+        for (_, value) in &mut self.replaced {
+            *value = &HIDDEN;
+        }
+        self
     }
 }
 

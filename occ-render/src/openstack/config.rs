@@ -3,7 +3,7 @@
 use occ_core::{Finding, Findings, files::Rendered, merge::Origin, model::FileName};
 
 use super::{effective::EffectiveOptions, keyring::Keyring, pod_paths::PodPaths};
-use crate::oslo::Protection;
+use crate::oslo::{Catalogue, Protection};
 
 /// A service's finished files, and how to start it on them. [`Renderer::render`](super::Renderer::render) makes one.
 ///
@@ -33,6 +33,8 @@ pub struct ServiceConfig {
     pub(super) keyrings: Vec<Keyring>,
     pub(super) effective: EffectiveOptions,
     pub(super) protection: Protection,
+    /// It is `None` for a service without a bundled catalogue.
+    pub(super) catalogue: Option<&'static Catalogue>,
 }
 
 impl ServiceConfig {
@@ -102,9 +104,20 @@ impl ServiceConfig {
     }
 
     /// Every option as the service will read it across all files, with the layer that set it and what it
-    /// replaced. Secrets are hidden.
+    /// replaced. The values of secret options are hidden, and so are those of options that the bundled catalogue lacks.
     pub fn explain(&self) -> Vec<Origin<'_>> {
-        self.effective.origins()
+        let mut origins = Vec::new();
+        for origin in self.effective.origins() {
+            let may_be_secret = self
+                .catalogue
+                .is_some_and(|catalogue| catalogue.may_be_secret(origin.place()));
+            origins.push(if may_be_secret {
+                origin.without_values()
+            } else {
+                origin
+            });
+        }
+        origins
     }
 
     /// Gives an error for each of a container's environment variables that would set a protected option.

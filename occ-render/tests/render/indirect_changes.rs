@@ -193,3 +193,14 @@ fn a_secret_drift_rule_keeps_a_value_out_of_a_change() {
         .collect();
     assert_eq!(is_shown, [true, false]);
 }
+
+#[test]
+fn a_setting_that_is_no_switch_cannot_be_switched_off() {
+    let log = json!({"set": {"mysqld": {"log_bin": 0}}});
+    assert_refused(File::new("file", Dialect::mysql()), log, "unwritable");
+    let findings = render(
+        File::new("file", Dialect::redis()),
+        json!({"set": {"save": false}}),
+    );
+    assert!(findings.unwrap_err().to_string().contains("no switch"));
+}

@@ -516,3 +516,25 @@ fn with_python_no_accepted_override_changes_or_reveals_a_protected_option() {
         );
     }
 }
+
+#[test]
+fn no_explanation_or_preview_shows_a_secret_option_or_an_unknown_one() {
+    for (section, key, is_shown) in [
+        ("libvirt", "cpu_model_extra_flags", true),
+        ("vmware", "host_password", false),
+        ("vendor", "pin", false),
+    ] {
+        let with = |value: &str| render("Nova", setting(section, key, json!(value)), &[]).unwrap();
+        let config = with("marked");
+        let change = config
+            .rendered()
+            .change_from(with("other").rendered().files());
+        assert_eq!(change.keys()[0].values().is_some(), is_shown, "{key}");
+        for text in [
+            format!("{:?}", config.explain()),
+            config.rendered().explain(),
+        ] {
+            assert_eq!(text.contains("marked"), is_shown, "{key}");
+        }
+    }
+}

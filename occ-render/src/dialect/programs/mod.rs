@@ -4,6 +4,7 @@ mod go_ini;
 mod mysql;
 mod mysql_keys;
 mod pg_hba;
+mod pg_hba_options;
 mod postgresql;
 mod python_ini;
 mod redis;

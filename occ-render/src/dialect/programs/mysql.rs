@@ -125,7 +125,7 @@ impl ValueSyntax for MysqlValues {
         if is_any_of(value, &[ON, "true"]) {
             return Ok(ON.to_owned());
         }
-        if !is_any_of(value, &[OFF, "false"]) {
+        if !is_any_of(value, &[OFF, "false", "0"]) {
             return Ok(value.to_owned());
         }
         if names_a_log(key) {

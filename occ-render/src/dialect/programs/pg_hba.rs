@@ -5,6 +5,7 @@ use std::{borrow::Cow, net::IpAddr};
 use occ_core::{Finding, format::Keys};
 use serde_json::Value;
 
+use super::pg_hba_options;
 use crate::{
     dialect::{
         Dialect, ReadValue, ValueSyntax, ValueText,
@@ -177,15 +178,8 @@ fn check_rule(fields: &[Field<'_>]) -> Result<(), Finding> {
         let remedy = "use `peer` with `local`, `cert` with `hostssl`, and `gss` with a host";
         return Err(malformed("the method does not fit the rule's type", remedy));
     }
-    let mut options = from_method.iter().skip(1).flatten();
-    if !options.all(|option| option.contains('=')) {
-        let remedy = "write each option as `name=value`, with the value in double quotes";
-        return Err(malformed(
-            "what follows the method is not an option",
-            remedy,
-        ));
-    }
-    Ok(())
+    let options: Vec<&str> = from_method.iter().skip(1).flatten().copied().collect();
+    pg_hba_options::check(kind, method, &options)
 }
 
 /// The fields behind the address, which is one field or an IP address and its mask.

@@ -115,6 +115,12 @@ fn check_words(key: &str, words: &[Word]) -> Result<(), Finding> {
         let remedy = "put the comment on a line of its own, or the value in double quotes";
         return Err(malformed(message, remedy));
     }
+    let is_a_switch = |word: &Word| matches!(word.text.as_str(), "yes" | "no" | "true" | "false");
+    if key == "save" && words.iter().any(is_a_switch) {
+        let message = "`save` is no switch, and Redis would not start";
+        let remedy = "give seconds and a number of changes, or the empty text to save nothing";
+        return Err(malformed(message, remedy));
+    }
     if let [first, _, ..] = words
         && first.text == "="
     {

@@ -21,6 +21,7 @@ pub(super) fn assemble(mut blueprint: Blueprint<'_>) -> Result<ServiceConfig, Fi
 
     let oslo_files = OsloFiles::collect(&mut blueprint);
     oslo_files.check_option_limit(blueprint.settings.option_limit)?;
+    let catalogue = blueprint.catalogues().bundled();
     let effective = oslo_files.effective_options(&blueprint);
     for file in oslo_files.build(&blueprint) {
         files = files.file(file);
@@ -47,6 +48,7 @@ pub(super) fn assemble(mut blueprint: Blueprint<'_>) -> Result<ServiceConfig, Fi
             loaded_files: oslo_files.generated_names(),
             keyrings: blueprint.keyrings,
             effective,
+            catalogue,
             protection: blueprint.protection,
         }),
         Err(findings) => Err(refusal::explain(&blueprint, &findings)),

@@ -16,7 +16,7 @@ use crate::{
         pod_paths::LOGGING_FILE,
         spec::CONFIG_OVERRIDES_LAYER,
     },
-    oslo::{Catalogue, OsloConfig, Protection},
+    oslo::{OsloConfig, Protection},
     sections::options,
 };
 
@@ -121,14 +121,9 @@ impl OsloFiles {
         };
         // A secret option in an override gets only a warning, so a public file may hold one.
         let hide_secrets =
-            |file: File| file.hide_in_previews(|place| is_secret_option(catalogue, place));
+            |file: File| file.hide_in_previews(|place| catalogue.may_be_secret(place));
         files.into_iter().map(hide_secrets).collect()
     }
-}
-
-fn is_secret_option(catalogue: &Catalogue, place: &Pointer) -> bool {
-    let keys: Vec<_> = place.keys().collect();
-    matches!(&keys[..], [section, key] if catalogue.is_secret(section, key))
 }
 
 impl OsloFile {

@@ -139,6 +139,16 @@ impl Catalogue {
         self.entry(section, key).is_some_and(|entry| entry.secret)
     }
 
+    /// Whether the option at this place is a secret, or is unknown and so may be one.
+    #[cfg(feature = "openstack")]
+    pub(crate) fn may_be_secret(&self, place: &occ_core::model::Pointer) -> bool {
+        let keys: Vec<_> = place.keys().collect();
+        let [section, key, ..] = &keys[..] else {
+            return false;
+        };
+        self.entry(section, key).is_none_or(|entry| entry.secret)
+    }
+
     /// The options that setting this one would change: those that once had its name, and those whose defaults refer to it.
     pub(crate) fn affected_by(
         &self,

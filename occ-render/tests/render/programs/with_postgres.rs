@@ -80,6 +80,15 @@ fn postgresql_reads_each_rule_as_before() {
         "peer",
         "trust\\\n",
         "md6",
+        "md5 map=m",
+        "md5 nonesuch=1",
+        "md5 clientcert=verify-ca",
+        "pam pamservice=db",
+        "ldap ldapserver=l",
+        "ldap ldapserver=l ldapbasedn=ou=a,dc=x",
+        "ldap ldapserver=l ldapbasedn=\"ou=a,dc=x\"",
+        "ldap ldapserver=l ldapprefix=a ldapbasedn=b",
+        "radius radiussecrets=s",
     ];
     let rule = (
         select(&["host", "hostnossl", "\thost"][..]),
