@@ -106,8 +106,19 @@ impl Lookalikes {
     /// The keys that such a program sees in place of this one.
     pub(crate) fn fold(self, key: &str) -> Vec<Cow<'_, str>> {
         // A label such as `example.com/name` is no path in any program.
-        let is_name = |c: char| c.is_alphanumeric() || "_-.*".contains(c);
+        let is_name = |c: char| c.is_alphanumeric() || "_-.*[]".contains(c);
         match self {
+            Self::DottedPaths
+                if key.chars().all(is_name)
+                    && key.contains('[')
+                    && key.contains(char::is_alphanumeric) =>
+            {
+                let parts = key.split(['.', '[', ']']);
+                parts
+                    .filter(|part| !part.is_empty())
+                    .map(Cow::from)
+                    .collect()
+            }
             Self::DottedPaths if key.chars().all(is_name) => {
                 key.split('.').map(Cow::from).collect()
             }

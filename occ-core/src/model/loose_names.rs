@@ -4,7 +4,7 @@
 
 use super::fits_glob;
 
-const SEPARATORS: [char; 4] = ['-', '_', '.', ' '];
+const SEPARATORS: [char; 6] = ['-', '_', '.', ' ', '[', ']'];
 
 /// Going through upper case also catches letters such as `ſ`, which Go's readers take for `s`.
 fn without_case(name: &str) -> impl Iterator<Item = char> {
@@ -18,7 +18,13 @@ pub(crate) fn letters(name: &str) -> impl Iterator<Item = char> {
 }
 
 pub(crate) fn are_loosely_same(name: &str, other: &str) -> bool {
-    letters(name).eq(letters(other))
+    letters(name).eq(letters(other)) || is_an_item_of(name, other) || is_an_item_of(other, name)
+}
+
+/// To Spring, `hosts[0]` sets the list `hosts`.
+fn is_an_item_of(item: &str, list: &str) -> bool {
+    item.split_once('[')
+        .is_some_and(|(name, _)| letters(name).eq(letters(list)))
 }
 
 /// A separator beside a `*` still ends a word, so `server.*` does not cover `serverName`.

@@ -28,9 +28,13 @@ fn case_and_separators_do_not_get_past_protection() {
         json!({"Store": {"data-dir": 1}}),
         json!({"store": {"dataDir": 1}}),
         json!({"STORE.DATA_DIR": 1}),
+        json!({"store[data-dir]": 1}),
+        json!({"store": {"data-dir[0]": 1}}),
     ];
     let accepted = [json!({"store": {"data-dirs": 1}}), json!({"data-dir": 1})];
     assert_protects(Yaml, "/store/data-dir", &refused, &accepted);
+    let with_brackets = [json!({"app[hosts]": "a"}), json!({"app.hosts[0]": "a"})];
+    assert_protects(Properties, "/app.hosts", &with_brackets, &[]);
     assert_protects(Toml, "/store/data-dir", &refused, &accepted);
     assert_protects(
         Properties,

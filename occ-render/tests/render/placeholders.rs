@@ -33,10 +33,18 @@ fn no_placeholder_leads_to_a_secret_and_others_pass() {
         "${login}",
         "${none:${login}}",
         "${db.${PART}}",
+        "${db}",
+        "${log${PART}}",
     ] {
         assert_eq!(refusal(spring.clone(), banner(text)), REFUSED, "{text}");
     }
-    for text in ["${USER} pays $5", "${db.user}:${port}", "${A:${B}}", "${"] {
+    for text in [
+        "${USER} pays $5",
+        "${db.user}:${port}",
+        "${A:${B}}",
+        "echo ${f%.${ext}} ${list[${i}]}",
+        "${",
+    ] {
         render(spring.clone(), banner(text)).unwrap();
     }
     render(

@@ -19,6 +19,8 @@ pub(super) struct Reach {
     pub(super) places: BTreeSet<Pointer>,
     /// The names that cannot be resolved for certain, as patterns.
     pub(super) patterns: BTreeSet<Pointer>,
+    /// Whether it may also read places that are not listed.
+    pub(super) is_uncertain: bool,
 }
 
 pub(super) struct Resolver<'a> {
@@ -71,6 +73,7 @@ impl<'a> Resolver<'a> {
             self.steps += 1;
             if self.steps > MOST_STEPS {
                 reach.patterns.insert(Pointer::root().join("**"));
+                reach.is_uncertain = true;
                 return Vec::new();
             }
             let name = match self.syntax {
@@ -93,7 +96,9 @@ impl<'a> Resolver<'a> {
         let (name, default) = self.name_and_default(whole);
         let mut places = self.places_for(name, expansion.from);
         if name.contains(UNKNOWN) {
-            reach.patterns.extend(places);
+            for pattern in places {
+                self.reach_all_that_fit(pattern, reach);
+            }
             expansion.put_in_unknown(None);
             return Vec::new();
         }
@@ -136,6 +141,17 @@ impl<'a> Resolver<'a> {
             expansion.put_in_unknown(default);
         }
         candidates
+    }
+
+    /// Any of these values may be put in. One with a part of a placeholder in it could lead anywhere.
+    fn reach_all_that_fit(&mut self, pattern: Pointer, reach: &mut Reach) {
+        self.steps += self.values.name_count();
+        for leaf in self.values.fitting(&pattern) {
+            self.steps += STEPS_OF_A_LOOKUP + leaf.text.len();
+            reach.is_uncertain |= leaf.text.contains(['$', '{', '}']);
+            reach.places.insert(leaf.place.clone());
+        }
+        reach.patterns.insert(pattern);
     }
 
     /// Spring writes a default as `name:default`, and Hadoop as `env.NAME:-default` or `env.NAME-default`.

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use self::{
-    expansion::{Reach, Resolver},
+    expansion::Resolver,
     values::{Leaf, Values, leaves_of},
 };
 use crate::{
@@ -44,9 +44,9 @@ pub(super) fn sources_of(places: &[Pointer], document: &Value, format: &dyn Form
     let values = Values::of(document, &no_secrets, format);
     let mut resolver = Resolver::new(&values, format.placeholders());
     for start in &starts {
-        let Reach { places, patterns } = resolver.reach_of(start);
-        sources.places.extend(places);
-        sources.patterns.extend(patterns);
+        let reach = resolver.reach_of(start);
+        sources.places.extend(reach.places);
+        sources.patterns.extend(reach.patterns);
     }
     sources
 }
@@ -80,8 +80,12 @@ pub(super) fn exposures_in(
     for start in &starts {
         let reach = resolver.reach_of(start);
         let mut reached: Vec<Option<Pointer>> = Vec::new();
-        reached.extend(reach.places.intersection(secrets).cloned().map(Some));
-        if !reach.patterns.is_empty() {
+        for secret in secrets {
+            if is_reached(secret, &reach.places, format) {
+                reached.push(Some(secret.clone()));
+            }
+        }
+        if reach.is_uncertain {
             reached.push(None);
         }
         for secret in reached {
@@ -94,6 +98,21 @@ pub(super) fn exposures_in(
         }
     }
     exposures
+}
+
+/// Where maps nest freely, some programs put a whole map in place of a reference to it.
+fn is_reached(secret: &Pointer, places: &BTreeSet<Pointer>, format: &dyn Format) -> bool {
+    if format.map_levels().is_some() {
+        return places.contains(secret);
+    }
+    let mut place = Pointer::root();
+    for key in secret.keys() {
+        place.push(&key);
+        if places.contains(&place) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Those of `after` that were not there before, with the same text.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     format::Format,
     merge::twins::setting_at,
-    model::{Pointer, loose_names::letters, value::scalar_text},
+    model::{Pointer, fits_glob, loose_names::letters, value::scalar_text},
 };
 
 /// One scalar of a document.
@@ -85,8 +85,7 @@ impl<'a> Values<'a> {
         };
         let mut name = String::new();
         for key in setting.keys() {
-            // Spring writes an index as `[0]`.
-            name.extend(letters(&key).filter(|c| !matches!(c, '[' | ']')));
+            name.extend(letters(&key));
         }
         name
     }
@@ -96,6 +95,22 @@ impl<'a> Values<'a> {
         self.by_name
             .get(&self.name_of(place))
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// The values that a program may take for a place in whose keys a `*` stands for any text.
+    pub(super) fn fitting(&self, pattern: &Pointer) -> Vec<&Leaf<'a>> {
+        let glob = self.name_of(pattern);
+        let mut fitting = Vec::new();
+        for (name, leaves) in &self.by_name {
+            if fits_glob(&glob, name) {
+                fitting.extend(leaves);
+            }
+        }
+        fitting
+    }
+
+    pub(super) fn name_count(&self) -> usize {
+        self.by_name.len()
     }
 
     /// Where a program looks for `${name}` in the value at `from`, in its order.

@@ -67,7 +67,8 @@ impl Position<'_> {
         let mut present = self.present;
         for (position, part) in lookalikes_of(format).fold(&setting).iter().enumerate() {
             // Nothing is below a scalar, so `app.tier` beside `app: web` is a key of its own.
-            if position > 0 && !present.is_object() && !present.is_null() {
+            let is_scalar = !present.is_object() && !present.is_array() && !present.is_null();
+            if position > 0 && is_scalar && !key.contains('[') {
                 return None;
             }
             if !loose.is_match() {

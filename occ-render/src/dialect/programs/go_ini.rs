@@ -73,7 +73,10 @@ impl ValueSyntax for GoIni {
     fn write(&self, _key: &str, value: &str) -> Result<String, Finding> {
         if !referenced_names(value).is_empty() {
             let message = "go-ini would put another key's value in place of `%(name)s`";
-            return Err(unwritable(message, "write the value out in full"));
+            return Err(unwritable(
+                message,
+                "write the value out in full, or give the whole file under `replace`",
+            ));
         }
         quoted_if_needed(value)
     }
