@@ -108,11 +108,17 @@ fn place_in_line(workload: &Workload, surveys: &[Survey<'_>]) -> Place {
         survey.record.is_going_back() && pods.any(|pod| survey.was_harmed(workload, pod))
     });
     let is_held_whole = workload.hold.is_some() && workload.lasting_pods().all(|pod| pod.is_held);
+    // The edit that brings the change may also have set a partition, which the controller has yet to see.
+    let is_only_unobserved = !workload.is_observed
+        && workload
+            .pods
+            .iter()
+            .all(|pod| pod.is_ready() && !pod.is_ending() && pod.is_updated);
     if is_held_whole {
         Place::Held
     } else if is_harmed {
         Place::Harmed
-    } else if workload.is_rolled_out() || is_at_its_hold(workload) {
+    } else if workload.is_rolled_out() || is_at_its_hold(workload) || is_only_unobserved {
         Place::Well
     } else {
         Place::Unwell

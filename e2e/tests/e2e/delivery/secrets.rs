@@ -60,7 +60,7 @@ async fn going_back_with_a_bad_new_secret_costs_no_second_pod() {
     assert_eq!(pools.fewest_ready_during(90).await, 5);
 
     pools.renew_certificate("second");
-    assert_eq!(pools.fewest_ready_during(60).await, 5);
+    assert!(pools.fewest_ready_during(60).await >= 5);
     assert_eq!(loaded_certificates(&pools), ["second"; 3]);
 }
 
