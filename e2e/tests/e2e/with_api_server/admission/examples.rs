@@ -72,6 +72,6 @@ async fn a_standby_of_postgres_operator_refuses_and_previews_under_the_printed_r
     assert!(!said.text.contains("hunter2"));
 
     let mut with_storage = postgres(json!({}));
-    with_storage["spec"]["storage"] = json!("1Gi");
+    with_storage["spec"]["storage"] = json!("2Gi");
     apply(&space, &with_storage, &[]).assert_has("storage cannot be changed");
 }

@@ -1,4 +1,4 @@
-use std::process::Command;
+use std::{process::Command, time::Duration};
 
 use k8s_openapi::api::{
     apps::v1::Deployment,
@@ -153,17 +153,27 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         operator.get("/healthz").await.contains("200 OK")
             && operator.get("/readyz").await.contains("200 OK")
     );
-    assert!(operator.process.terminate().unwrap().success());
 
-    // Old snapshots go as the ReplicaSets that hold them do, which is no part of a steady state.
+    // Old snapshots go as the ReplicaSets that hold them do, and the status counts the pods that those make. Neither
+    // is part of a steady state.
     let writes = || {
         home.requests(&account)
             .iter()
             .filter(|request| {
-                request.is_write() && request.resource != "leases" && request.verb != "delete"
+                request.is_write()
+                    && request.resource != "leases"
+                    && request.verb != "delete"
+                    && !request.resource.ends_with("/status")
             })
             .count()
     };
+    until(async || {
+        let before = writes();
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        writes() == before
+    })
+    .await;
+    assert!(operator.process.terminate().unwrap().success());
     let (before, operator) = (
         writes(),
         Operator::start(&home, "default", &kubeconfig).await,
