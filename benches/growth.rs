@@ -20,7 +20,7 @@ use occ_render::{
 use serde_json::{Value, json};
 
 const SMALL: usize = 10_000;
-const NAMES: [&str; 28] = [
+const NAMES: [&str; 32] = [
     "json",
     "yaml",
     "ini",
@@ -33,6 +33,10 @@ const NAMES: [&str; 28] = [
     "redis",
     "env",
     "hadoop-xml",
+    "rabbitmq",
+    "xml",
+    "xml-repeated",
+    "yaml-documents",
     "ini-python",
     "ini-go",
     "oslo-policy",
@@ -72,8 +76,15 @@ fn work(name: &str, size: usize) -> Result<Work> {
         "toml" => parse(&Toml, &nested(size, "a")),
         "properties" => parse(&Properties, &flat(size, "a")),
         "oslo-policy" => parse(&OsloPolicy, &flat(size, "a")),
-        "postgresql" | "redis" | "env" | "hadoop-xml" => render_text(name, &flat(size, "a")),
-        "mysql" | "ini-python" | "ini-go" => render_text(name, &nested(size, "a")),
+        "postgresql" | "redis" | "env" | "hadoop-xml" | "rabbitmq" => {
+            render_text(name, &flat(size, "a"))
+        }
+        "mysql" | "ini-python" | "ini-go" | "xml" => render_text(name, &nested(size, "a")),
+        "xml-repeated" => {
+            let items: Value = (0..size).map(|id| json!({"@id": id})).collect();
+            render_text("xml", &json!({"section": {"item": items}}))
+        }
+        "yaml-documents" => render_text(name, &(0..size).map(plain_item).collect()),
         "pg-hba" => {
             let rule = |number| format!("host all user{number} all md5");
             let rules: Value = (0..size).map(rule).collect();
@@ -116,7 +127,7 @@ fn nested(size: usize, value: &str) -> Value {
 }
 
 fn parse(format: &'static dyn Format, document: &Value) -> Result<Work> {
-    let text = format.write(document)?;
+    let text = format.print(document)?;
     Ok(Box::new(move || format.parse(&text).is_ok()))
 }
 
@@ -172,7 +183,7 @@ fn diff_repetitive_secret(size: usize) -> Result<Work> {
 
 /// The path of every key repeats the long name of its section.
 fn refuse_long_name(size: usize) -> Result<Work> {
-    let text = OsloConfig.write(&json!({"n".repeat(3 * size): flat(size, "a")}))?;
+    let text = OsloConfig.print(&json!({"n".repeat(3 * size): flat(size, "a")}))?;
     Ok(Box::new(move || {
         let layer = Layer::text("user", &text).overriding();
         Layers::in_format(OsloConfig).push(layer).merge().is_err()
@@ -180,7 +191,7 @@ fn refuse_long_name(size: usize) -> Result<Work> {
 }
 
 fn refuse_open_brackets(size: usize) -> Result<Work> {
-    let keys = Yaml.write(&flat(size, "a"))?;
+    let keys = Yaml.print(&flat(size, "a"))?;
     let text = format!("{keys}a: [x 'y, {}", "[".repeat(20 * size));
     Ok(Box::new(move || Yaml.parse(&text).is_err()))
 }
@@ -196,7 +207,7 @@ fn check_policy_chain(length: usize) -> Work {
 /// A user's text takes the whole way: it is read, checked against protection, written, and read back.
 fn render_text(format: &str, document: &Value) -> Result<Work> {
     let format = formats().get(format).context("no such format")?.clone();
-    let replacement = FileOverride::new().replace(format.write(document)?);
+    let replacement = FileOverride::new().replace(format.print(document)?);
     let overrides = ConfigOverrides::new().with("file", replacement);
     Ok(Box::new(move || {
         let file = File::new("file", format.clone()).protect(["/section/port", "/port"]);

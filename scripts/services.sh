@@ -57,6 +57,17 @@ kubernetes_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.
 provide_api_server() { provide "etcd kube-apiserver kubectl" "${kubernetes_packages[@]}"; }
 provide_controllers() { provide kube-controller-manager "${kubernetes_packages[@]}"; }
 provide_postgres() { provide "postgres initdb psql pg_isready" postgresql=18.6; }
+
+# Sets OCC_RABBITMQ to an installation of RabbitMQ 4. It stays off PATH, where the OpenStack tests look for Debian's.
+provide_rabbitmq() {
+  local prefix=$cache/rabbitmq-server-4.2.5
+  if [[ ! -e $prefix/ready ]]; then
+    conda_create "$prefix" rabbitmq-server=4.2.5 || return 1
+    touch "$prefix/ready"
+  fi
+  export OCC_RABBITMQ=$prefix
+}
+
 provide_helm() { provide helm kubernetes-helm=4.2.0; }
 
 # These are judges of formats, and their packages bring the stock configuration files.

@@ -1,6 +1,7 @@
 """Answers questions with the real libraries: `judges.py QUESTION INPUTS.json` prints one answer per input."""
 
 import configparser
+import contextlib
 import json
 import logging
 import logging.config
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from xml.etree import ElementTree
 
 import yaml
 from oslo_config import cfg, generator
@@ -102,6 +104,24 @@ def interpolate_ini(text: str, folder: Path) -> Any:
     return {section: dict(parser[section]) for section in parser.sections()}
 
 
+def interpolate_each(text: str, folder: Path) -> Any:
+    """The same, without the values that the parser cannot expand."""
+    parser = configparser.ConfigParser()
+    parser.read_string(text)
+    sections: dict[str, dict[str, str]] = {}
+    for section in parser:
+        for key in parser[section]:
+            with contextlib.suppress(configparser.InterpolationError):
+                sections.setdefault(section, {})[key] = parser[section][key]
+    return sections
+
+
+def xml_values(text: str, folder: Path) -> Any:
+    """The attribute `a` and the text of the root element."""
+    root = ElementTree.parse(store(folder, "given.xml", text)).getroot()
+    return [root.get("a"), root.text or ""]
+
+
 QUESTIONS: dict[str, Callable[[Any, Path], Any]] = {
     "parse-oslo": parse_oslo,
     "read-options": read_options,
@@ -110,8 +130,12 @@ QUESTIONS: dict[str, Callable[[Any, Path], Any]] = {
     "load-logging": load_logging,
     "load-ini": load_ini,
     "interpolate-ini": interpolate_ini,
+    "interpolate-each": interpolate_each,
     "represent-yaml": lambda text, _: repr(yaml.safe_load(text)),
     "load-yaml": lambda text, _: yaml.safe_load(text),
+    "load-yaml-documents": lambda text, _: list(yaml.safe_load_all(text)),
+    "canonical-xml": lambda text, _: ElementTree.canonicalize(text, strip_text=True),
+    "xml-values": xml_values,
     "load-toml": lambda text, _: tomllib.loads(text),
 }
 

@@ -7,7 +7,7 @@ use criterion::Criterion;
 use occ_render::{
     occ_core::{
         drift::{Differ, Rule},
-        format::{Format, FormatExt, Formats},
+        format::{FormatExt, Formats},
         merge::{Layer, Layers},
         model::Digest,
     },
@@ -74,7 +74,7 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
 
     measure_rules(criterion)?;
 
-    let text = OsloConfig.write(&sections(0))?;
+    let text = OsloConfig.print(&sections(0))?;
     compare(
         criterion,
         "ini-read",

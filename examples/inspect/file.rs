@@ -10,7 +10,7 @@ use occ::{
     Finding, Findings, Limits,
     diagnostic::suggest,
     files::{ConfigOverrides, File, FileOverride, Files, Rendered},
-    format::{Format, FormatExt, Layout, Yaml, decode, formats},
+    format::{FormatExt, Layout, Yaml, decode, formats},
     merge::Layer,
     model::{Pointer, SecretValue},
 };
@@ -23,7 +23,8 @@ const NAME: &str = "file";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// json, yaml, toml, properties, ini, ini-python, ini-go, postgresql, pg-hba, mysql, redis, env or hadoop-xml
+    /// json, yaml, yaml-documents, toml, xml, properties, ini, ini-python, ini-go, postgresql, pg-hba, mysql, redis,
+    /// rabbitmq, env or hadoop-xml
     format: String,
     /// The author's text
     #[arg(long, value_name = "FILE")]
@@ -106,7 +107,7 @@ fn ambiguous_values_in(path: &Path) -> Result<Findings, Findings> {
                 &mut warnings,
             );
         }
-        let warnings = warnings.on_lines(&Yaml.lines(text));
+        let warnings = warnings.on_lines(&Yaml.key_lines(text));
         Ok(warnings.map(|warning| warning.in_file(path.display())))
     })
 }

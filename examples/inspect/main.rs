@@ -16,7 +16,7 @@ use std::{
 use clap::Parser;
 use occ::{
     Findings,
-    format::{Format, FormatExt, Json},
+    format::{FormatExt, Json},
     oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
 };
 use serde_json::Value;
@@ -67,7 +67,7 @@ struct Answer {
 impl Answer {
     fn json(value: &Value) -> Result<Self, Findings> {
         Ok(Self {
-            text: Json.write(value)?,
+            text: Json.print(value)?,
             ..Self::default()
         })
     }
@@ -142,7 +142,7 @@ fn policy(text: &str) -> Result<Answer, Findings> {
     let rules = OsloPolicy::parse_rules(text)?;
     let warnings = PolicyChecker::new()
         .check(&rules)
-        .on_lines(&OsloPolicy.lines(text))
+        .on_lines(&OsloPolicy.key_lines(text))
         .into_warnings()?;
     Ok(Answer {
         text: OsloPolicy::write_rules(&rules),

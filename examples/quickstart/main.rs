@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use occ::{
     driver::{Reconciler, Target},
-    format::{Format, FormatExt, utf8},
+    format::{FormatExt, utf8},
     management::{Desired, ManagementPolicy, Record, Stamp, Write},
     memory::driver::MemoryTarget,
     model::{Digest, WriterId},
@@ -157,7 +157,7 @@ async fn edit_by_hand(target: &dyn Target, file: &str) -> Result<()> {
     let mut options = OsloConfig.parse(files[file].as_str().unwrap_or_default())?;
     let was_on = options["DEFAULT"]["debug"] == "true";
     options["DEFAULT"]["debug"] = (!was_on).into();
-    files[file] = OsloConfig.write(&options)?.into();
+    files[file] = OsloConfig.print(&options)?.into();
     let stamp = Stamp::new(WriterId::new("someone")?, "hand-edit", Digest::of(&files));
     target
         .write(&Write::new(files, Some(live.version().clone()), stamp))

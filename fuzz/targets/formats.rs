@@ -29,7 +29,7 @@ fn property(input: &str) {
     };
     // A reader may accept what is not safe to write, such as a line that is too long.
     if format
-        .write_with_layout(&parsed.document, &parsed.layout)
+        .write(&parsed.document, &parsed.layout)
         .is_err()
     {
         return;

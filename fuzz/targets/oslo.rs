@@ -17,7 +17,7 @@ fn property(text: &str) {
     let has_odd_key = sections
         .flat_map(|section| section.as_object().unwrap().keys())
         .any(|key| key.starts_with(['[', '#', ';']));
-    match OsloConfig.write(&document) {
+    match OsloConfig.print(&document) {
         Ok(written) => assert_eq!(OsloConfig.parse(&written).unwrap(), document),
         Err(findings) => assert!(has_odd_key, "{findings}"),
     }

@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, pr
 fn property(text: &str) {
     if let Ok(document) = Yaml.parse(text) {
         assert_eq!(
-            Yaml.parse(&Yaml.write(&document).unwrap()).unwrap(),
+            Yaml.parse(&Yaml.print(&document).unwrap()).unwrap(),
             document
         );
     }

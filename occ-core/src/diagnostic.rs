@@ -11,6 +11,9 @@ use serde::Serialize;
 use crate::files::Rendered;
 use crate::model::Pointer;
 
+/// So many findings with one code have a common cause, which the first ones show.
+const MOST_OF_A_KIND: usize = 100;
+
 /// Whether a [`Finding`] stops the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -266,7 +269,7 @@ impl Findings {
         self.list.retain(test);
     }
 
-    /// Gives each finding the line of its place, from [`Format::lines`](crate::format::Format::lines).
+    /// Gives each finding the line of its place, from [`key_lines`](crate::format::FormatExt::key_lines).
     #[must_use]
     pub fn on_lines(self, lines: &BTreeMap<Pointer, usize>) -> Self {
         self.map(|finding| {
@@ -295,6 +298,31 @@ impl Findings {
             .filter(|finding| !finding.0.is_routine)
             .cloned()
             .collect()
+    }
+
+    /// Keeps the first findings of each kind, and adds one that counts the others.
+    pub(crate) fn cap(&mut self) {
+        if self.len() <= MOST_OF_A_KIND {
+            return;
+        }
+        let mut counts = BTreeMap::new();
+        self.list.retain(|finding| {
+            let kind = (finding.0.code, finding.severity(), finding.0.is_routine);
+            let count: &mut usize = counts.entry(kind).or_default();
+            *count += 1;
+            *count <= MOST_OF_A_KIND
+        });
+        for ((code, severity, is_routine), count) in counts {
+            if count > MOST_OF_A_KIND {
+                let message = format!(
+                    "there are {} more findings of this kind",
+                    count - MOST_OF_A_KIND
+                );
+                let mut rest = Finding::error(code, message, "mend the others to see them");
+                rest.0.severity = severity;
+                self.push(rest.routine_if(is_routine));
+            }
+        }
     }
 
     /// Whether any finding refuses the input.

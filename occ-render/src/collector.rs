@@ -1,13 +1,11 @@
 //! Building a document and its layout from the lines of a text.
 //!
 //! The reader of a line-based format opens each section as it meets it, and adds each key to the collector's current
-//! table. A *position* is the number by which the reader orders what it meets, usually the line's.
-
-use std::collections::BTreeMap;
+//! table.
 
 use occ_core::{
     Finding, Findings,
-    format::{KeyOrder, Layout, Parsed},
+    format::{Detail, Layout, Parsed},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -35,13 +33,15 @@ impl Table {
             self.set(key, value, layout);
             return;
         };
-        let mut key_layout = std::mem::take(self.layout.key_mut(key));
+        let mut key_layout = self.layout.take_key(key);
         if !present.is_array() {
-            // The first value becomes the list's first item, and takes its position and spelling along.
+            // The first value becomes the list's first item, and takes all of its layout along but that of the key.
             *present = Value::Array(vec![present.take()]);
-            let mut first_item = Layout::new();
-            first_item.position = key_layout.position;
-            first_item.spelling = key_layout.spelling.take();
+            let mut first_item = std::mem::take(&mut key_layout);
+            key_layout.position = first_item.position;
+            key_layout.line = first_item.line;
+            key_layout.key_text = first_item.key_text.take();
+            key_layout.key_is_marked = std::mem::take(&mut first_item.key_is_marked);
             key_layout.set_item(0, first_item);
         }
         if let Some(items) = present.as_array_mut() {
@@ -61,7 +61,7 @@ struct OpenSection {
 
 /// The sections and keys that have been read so far.
 pub(crate) struct Collector {
-    order: KeyOrder,
+    detail: Detail,
     root: Table,
     /// The section that is being read. It is kept out of `root`, so that a long name is not looked up again for each key.
     open: Option<OpenSection>,
@@ -69,22 +69,18 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn new(order: KeyOrder) -> Self {
+    pub(crate) fn new(detail: Detail) -> Self {
         Self {
-            order,
+            detail,
             root: Table::default(),
             open: None,
             warnings: Findings::new(),
         }
     }
 
-    /// The layout of what stands at this position. It is empty unless the order was asked for.
-    pub(crate) fn layout_at(&self, position: usize) -> Layout {
-        let mut layout = Layout::new();
-        if self.order == KeyOrder::AsWritten {
-            layout.position = Some(position);
-        }
-        layout
+    /// The layout of what stands on this line.
+    pub(crate) fn layout_at(&self, line: usize) -> Layout {
+        Layout::on_line(line, self.detail)
     }
 
     /// The name of the section that is being read.
@@ -98,16 +94,16 @@ impl Collector {
     }
 
     /// Starts a section, or goes on with one that was open before. It fails if a key outside any section has this name.
-    pub(crate) fn open_section(&mut self, name: &str, position: usize) -> Result<(), Finding> {
+    pub(crate) fn open_section(&mut self, name: &str, line: usize) -> Result<(), Finding> {
         self.close_section();
-        let header = self.layout_at(position);
+        let header = self.layout_at(line);
         let table = match self.root.values.remove(name) {
             None => Table {
                 values: Map::new(),
                 layout: header,
             },
             Some(Value::Object(values)) => {
-                let mut layout = std::mem::take(self.root.layout.key_mut(name));
+                let mut layout = self.root.layout.take_key(name);
                 layout.reopened_at.extend(header.position);
                 Table { values, layout }
             }
@@ -147,45 +143,6 @@ impl Collector {
         let mut parsed = Parsed::new(self.root.values.into(), self.root.layout);
         parsed.warnings = self.warnings;
         parsed
-    }
-}
-
-/// The position of each section, key and list item. A repeated key has the position of its last value.
-pub(crate) fn positions_in(parsed: &Parsed) -> BTreeMap<Pointer, usize> {
-    let mut positions = BTreeMap::new();
-    add_positions(
-        &parsed.document,
-        &parsed.layout,
-        &Pointer::root(),
-        &mut positions,
-    );
-    positions
-}
-
-fn add_positions(
-    value: &Value,
-    layout: &Layout,
-    place: &Pointer,
-    positions: &mut BTreeMap<Pointer, usize>,
-) {
-    let mut position = layout.position;
-    match value {
-        Value::Object(map) => {
-            for (key, value) in map {
-                add_positions(value, layout.key(key), &place.join(key), positions);
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                let item_place = place.join(&index.to_string());
-                add_positions(item, layout.item(index), &item_place, positions);
-                position = position.max(layout.item(index).position);
-            }
-        }
-        _ => {}
-    }
-    if let Some(position) = position {
-        positions.insert(place.clone(), position);
     }
 }
 

@@ -1,24 +1,31 @@
 //! Plain INI, as far as its many readers agree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, KeyOrder, Layout, Line, Lookalikes, Parsed, sorted_entries},
+    format::{
+        Detail, Format, KeyOrder, Keys, Layout, Line, Lookalikes, Parsed, Placeholders,
+        sorted_entries,
+    },
     model::Pointer,
 };
 use serde_json::{Map, Value};
 
 use crate::{
-    collector::{Collector, positions_in},
+    collector::Collector,
     sections::{as_map, one_line_values, option, values},
     text::{is_python_space, numbered_lines, syntax, unwritable},
 };
 
+/// The words with which PgBouncer and MySQL load another file.
+const INCLUDES: [&str; 3] = ["%include", "!include", "!includedir"];
+
 /// Plain INI: `[section]` and `key = value`, with no quoting, escapes or continuation lines.
 ///
 /// A document is a map of sections, beside the keys that come before any section. A repeated key is a list. What INI
-/// readers disagree on is refused or gets a warning. Where you know the reader, prefer its [`Dialect`](crate::Dialect).
+/// readers disagree on is refused or gets a warning. A line such as `%include FILE` is a directive, under that word
+/// as its key. Where you know the reader, prefer its [`Dialect`](crate::Dialect).
 ///
 /// ```
 /// use occ_render::{Ini, occ_core::{format::FormatExt, serde_json::json}};
@@ -40,6 +47,14 @@ fn classify(number: usize, line: &str) -> Result<TextLine<'_>, Finding> {
         let remedy = "put the whole value on one line";
         return Err(syntax(number, "the line ends in a backslash", remedy));
     }
+    if let Some((key, file)) = line.split_once([' ', '\t'])
+        && INCLUDES.contains(&key)
+    {
+        return Ok(TextLine::Option {
+            key,
+            value: file.trim(),
+        });
+    }
     let is_name = |name: &str| !name.ends_with('\\') && !name.trim().is_empty();
     if let Some(header) = line.strip_prefix('[') {
         if let Some(name) = header.strip_suffix(']')
@@ -59,8 +74,8 @@ fn classify(number: usize, line: &str) -> Result<TextLine<'_>, Finding> {
     Err(syntax(number, message, remedy))
 }
 
-fn read(text: &str, order: KeyOrder) -> Result<Parsed, Finding> {
-    let mut collector = Collector::new(order);
+fn read(text: &str, detail: Detail) -> Result<Parsed, Finding> {
+    let mut collector = Collector::new(detail);
     let mut indent_of_last_key = None;
     for (number, indented) in numbered_lines(text) {
         let line = indented.trim();
@@ -92,6 +107,9 @@ fn read(text: &str, order: KeyOrder) -> Result<Parsed, Finding> {
                     let remedy = "put a comment on a line of its own";
                     let warning = Finding::warning("inline-comment", message, remedy);
                     collector.warn(warning.on_line(number));
+                } else if value.contains(['#', ';']) {
+                    let place = Pointer::from_keys(collector.section().into_iter().chain([key]));
+                    collector.warn(ambiguous_value().at(place).on_line(number));
                 }
                 let layout = collector.layout_at(number);
                 collector.table().append(key, value.into(), layout);
@@ -107,12 +125,8 @@ impl Format for Ini {
         "ini"
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
-        Ok(read(text, KeyOrder::Sorted)?.document)
-    }
-
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        self.write_with_layout(document, &Layout::new())
+    fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        Ok(read(text, detail)?)
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -120,10 +134,6 @@ impl Format for Ini {
         let normalized = normalize_map(as_map(layer, "sections")?, &Pointer::root(), &mut findings);
         findings.into_warnings()?;
         Ok(Some(normalized))
-    }
-
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        positions_in(&read(text, KeyOrder::AsWritten).unwrap_or_default())
     }
 
     fn repeats_keys(&self) -> bool {
@@ -134,16 +144,7 @@ impl Format for Ini {
         KeyOrder::AsWritten
     }
 
-    fn read_with_layout(
-        &self,
-        text: &str,
-        _: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        Ok(read(text, order)?)
-    }
-
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         let normalized = self.normalize(document)?.unwrap_or_default();
         let mut text = String::new();
         for line in layout.lines(as_map(&normalized, "sections")?) {
@@ -151,6 +152,9 @@ impl Format for Ini {
                 Line::Header(name) if text.is_empty() => text.extend(["[", name, "]\n"]),
                 Line::Header(name) => text.extend(["\n[", name, "]\n"]),
                 Line::Entry(entry) => match entry.value.as_str().unwrap_or_default() {
+                    file if INCLUDES.contains(&entry.key) => {
+                        text.extend([entry.key, " ", file, "\n"])
+                    }
                     "" => text.extend([entry.key, " =\n"]),
                     value => text.extend([entry.key, " = ", value, "\n"]),
                 },
@@ -158,6 +162,14 @@ impl Format for Ini {
             }
         }
         Ok(text)
+    }
+
+    fn keys(&self) -> Option<&dyn Keys> {
+        Some(self)
+    }
+
+    fn placeholders(&self) -> Placeholders {
+        Placeholders::DollarOrPercent
     }
 
     fn lookalikes(&self) -> Lookalikes {
@@ -175,6 +187,25 @@ impl Format for Ini {
     }
 }
 
+impl Keys for Ini {
+    fn setting<'a>(&self, _depth: usize, key: &'a str) -> Cow<'a, str> {
+        key.into()
+    }
+
+    /// To Python, each section inherits the keys of `DEFAULT`.
+    fn also_sets(&self, depth: usize, setting: &str, _other: &str) -> bool {
+        depth == 0 && setting == "DEFAULT"
+    }
+
+    fn adds_up(&self, _key: &str) -> bool {
+        true
+    }
+
+    fn is_directive(&self, key: &str, _value: &Value) -> bool {
+        INCLUDES.contains(&key)
+    }
+}
+
 fn add_doubts(value: &Value, place: &Pointer, findings: &mut Findings) {
     if let Value::Object(map) = value {
         for (key, value) in sorted_entries(map) {
@@ -183,10 +214,14 @@ fn add_doubts(value: &Value, place: &Pointer, findings: &mut Findings) {
         return;
     }
     if values(value).is_ok_and(|texts| texts.iter().any(|text| is_doubtful(text))) {
-        let message = "some INI readers cut a value at `#` or `;`, and Python's fails on `%`; this one holds such a character";
-        let remedy = "check what the program reads, or use a value without these characters";
-        findings.push(Finding::warning("ambiguous-value", message, remedy).at(place));
+        findings.push(ambiguous_value().at(place));
     }
+}
+
+fn ambiguous_value() -> Finding {
+    let message = "some INI readers cut a value at `#` or `;`, and Python's fails on `%`; this one holds such a character";
+    let remedy = "check what the program reads, or use a value without these characters";
+    Finding::warning("ambiguous-value", message, remedy)
 }
 
 /// `%(` is left alone, since it starts a reference that the author has meant for Python.

@@ -35,19 +35,28 @@ mod properties;
 mod sections;
 mod text;
 mod toml;
+mod xml;
 mod yaml;
 
 pub use occ_core;
 use occ_core::format::Formats;
 
 pub use self::{
-    dialect::Dialect, hadoop::HadoopXml, ini::Ini, properties::Properties, toml::Toml, yaml::Yaml,
+    dialect::Dialect,
+    hadoop::HadoopXml,
+    ini::Ini,
+    properties::Properties,
+    toml::Toml,
+    xml::Xml,
+    yaml::{Yaml, YamlDocuments},
 };
 
 /// Every format of this build, for the `embedded` drift rule.
 pub fn formats() -> Formats {
     let formats = Formats::new()
         .with(Yaml)
+        .with(YamlDocuments)
+        .with(Xml)
         .with(Ini)
         .with(Toml)
         .with(Properties)
@@ -56,6 +65,7 @@ pub fn formats() -> Formats {
         .with(Dialect::pg_hba())
         .with(Dialect::mysql())
         .with(Dialect::redis())
+        .with(Dialect::rabbitmq())
         .with(Dialect::shell_env())
         .with(Dialect::python_ini())
         .with(Dialect::go_ini());

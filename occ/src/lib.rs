@@ -85,7 +85,9 @@ pub mod prelude {
             ConfigMapKeyRef, ConfigOverrides, File, Files, Inputs, References, Rendered,
             SecretKeyRef,
         },
-        format::{Dialect, FormatExt as _, Ini, Json, Properties, Toml, Yaml, decode},
+        format::{
+            Dialect, FormatExt as _, Ini, Json, Properties, Toml, Xml, Yaml, YamlDocuments, decode,
+        },
         management::ManagementPolicy,
     };
 }
@@ -93,7 +95,9 @@ pub mod prelude {
 /// File formats, and the traits for one of your own.
 pub mod format {
     pub use occ_core::format::*;
-    pub use occ_render::{Dialect, HadoopXml, Ini, Properties, Toml, Yaml, dialect, formats};
+    pub use occ_render::{
+        Dialect, HadoopXml, Ini, Properties, Toml, Xml, Yaml, YamlDocuments, dialect, formats,
+    };
 }
 
 /// Targets and snapshots without a pass, and the traits for a backend of your own.

@@ -103,6 +103,10 @@ def listed_options(service: Service) -> Iterator[tuple[str, cfg.Opt]]:
             section = getattr(group, "name", group) or "DEFAULT"
             for option in options:
                 yield section, option
+    if service.package == "glance":
+        # Every store has these, and no listing names them.
+        for option in importlib.import_module("glance_store.driver").Store.MULTI_BACKEND_OPTIONS:
+            yield "glance.store.any", option
     for section in service.clients:
         for option in client_options():
             yield section, option

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::rule::Effect;
 use crate::{
     Limits,
-    format::{Format, FormatExt, Keys},
+    format::{Format, FormatExt, Keys, has_repeated_maps},
     model::{
         loose_names::are_loosely_same,
         pattern::{Cursor, Patterns},
@@ -35,6 +35,8 @@ pub(super) struct InForce<'r> {
     /// What the embedded format knows about its keys, and how many of them lead from its root to here.
     keys: Option<&'r dyn Keys>,
     depth: usize,
+    /// In such a format a value can move from one item of a list to another, so a `secret` rule holds in all of them.
+    has_repeated_maps: bool,
     subset: bool,
     /// A `subset` rule speaks of the keys within a map, so it is the parent's rule that tolerates a key.
     pub(super) parent_is_subset: bool,
@@ -62,6 +64,7 @@ impl<'r> InForce<'r> {
             cursor,
             keys: None,
             depth: 0,
+            has_repeated_maps: false,
             subset: false,
             parent_is_subset: false,
             empty_is_absent: false,
@@ -93,11 +96,22 @@ impl<'r> InForce<'r> {
                 loose.join(&self.loose.key_loosely(&other));
             }
         }
+        if self.has_repeated_maps {
+            if key.parse::<usize>().is_ok() {
+                loose.join(&self.loose.here_and_in_any_item());
+            }
+            loose = loose.here_and_in_any_item();
+        }
         loose
     }
 
     pub(super) fn item(&self, index: Option<usize>, item: &Value) -> Self {
-        self.moved(self.cursor.item(index, item), self.loose.item(index, item))
+        let loose = if self.has_repeated_maps {
+            self.loose.here_and_in_any_item()
+        } else {
+            self.loose.item(index, item)
+        };
+        self.moved(self.cursor.item(index, item), loose)
     }
 
     fn moved(&self, cursor: Cursor<'r, Ranked>, loose: Cursor<'r, Ranked>) -> Self {
@@ -221,7 +235,8 @@ impl<'r> InForce<'r> {
         Self {
             keys: format.keys(),
             depth: 0,
-            lists_are_values: format.repeats_keys(),
+            has_repeated_maps: has_repeated_maps(format),
+            lists_are_values: format.repeats_keys() && !has_repeated_maps(format),
             embedding_depth: self.embedding_depth + 1,
             is_embedded_root: true,
             ..self.clone()

@@ -278,6 +278,7 @@ impl Files {
         if let Some(differ) = findings.keep(self.into_differ(&rendered)) {
             rendered.differ = differ;
         }
+        findings.cap();
         if findings.has_errors() {
             if has_whole_secrets {
                 findings.unfinished = Some(Arc::new(rendered));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Finding, Findings, Limits,
-    format::{Format, Json, scalar_text, sorted_entries},
+    format::{Detail, Format, Json, Layout, Parsed, scalar_text, sorted_entries},
     merge::{Layer, Layers, Merged},
     model::Pointer,
 };
@@ -110,12 +110,12 @@ impl Format for NamesAndTexts {
         "environment"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        Json.read(text, limits)
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        Json.read(text, limits, detail)
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        Json.write(document)
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+        Json.write(document, layout)
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {

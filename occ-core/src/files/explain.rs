@@ -20,13 +20,8 @@ impl Rendered {
                     continue;
                 }
                 let note = effect_note(file, place, file_effect);
-                let is_hidden = parameter_at(file, place).is_some_and(|parameter| parameter.secret)
-                    || file
-                        .hidden
-                        .as_ref()
-                        .is_some_and(|hidden| hidden.contain(place))
-                    || self.differ.may_hide(name.as_str(), place);
-                if is_hidden {
+                let is_secret = parameter_at(file, place).is_some_and(|parameter| parameter.secret);
+                if is_secret || self.hides(name.as_str(), place) {
                     let layer = origin.layer();
                     text += &format!("  {place} = (hidden)  (from {layer}){note}\n");
                 } else {

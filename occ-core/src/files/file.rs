@@ -303,6 +303,9 @@ impl File {
             findings.extend(lookalikes::warnings(&merged, format.lookalikes()));
         }
 
+        for secret in &mut secrets {
+            secret.path = guards.path_of_secret(&secret.path);
+        }
         let mut of_writing = Findings::new();
         for (index, path) in merged.stand_ins() {
             let filled = match readable_secrets {
@@ -319,7 +322,7 @@ impl File {
         if !is_refused {
             after_merge.extend(of_writing);
         }
-        findings.extend(after_merge.map(|finding| with_layer_of_value(finding, &merged)));
+        findings.extend(after_merge.map(|finding| merged.with_layer_of_value(finding)));
 
         let (content, secret_places) = match output {
             Some(output) => (Some(output.content), output.secret_places),
@@ -384,14 +387,6 @@ fn with_default_place(finding: Finding, place: &Pointer) -> Finding {
         return finding;
     }
     finding.at(place)
-}
-
-/// Names the layer that set the value which a finding is about.
-fn with_layer_of_value(finding: Finding, merged: &Merged) -> Finding {
-    match finding.place().and_then(|place| merged.origin(place)) {
-        Some(origin) => finding.in_layer(origin.layer()),
-        None => finding,
-    }
 }
 
 fn secrets_not_allowed() -> Finding {

@@ -65,6 +65,15 @@ impl Rendered {
         }
     }
 
+    /// Whether the author's test or a drift rule keeps the value at this place from being shown.
+    pub(super) fn hides(&self, file: &str, place: &Pointer) -> bool {
+        let test = self
+            .structured
+            .get(file)
+            .and_then(|parts| parts.hidden.as_ref());
+        test.is_some_and(|hidden| hidden.contain(place)) || self.differ.may_hide(file, place)
+    }
+
     /// Reads any version of one of the files. It gives `None` if the file is opaque, or if its format refuses the text.
     pub(super) fn settings_in(&self, file: &str, bytes: &[u8]) -> Option<FileSettings> {
         let parts = self.structured.get(file)?;
@@ -76,7 +85,7 @@ impl Rendered {
         let mut leaves = parameters.leaves(&parsed.document, &parsed.layout, format);
         leaves.retain(|leaf| Some(&leaf.place) != parts.digest_place.as_ref());
         // An included file may set anything, so it matters which settings come after it.
-        let has_directive = leaves.iter().any(|leaf| leaf.is_directive(format));
+        let has_directive = leaves.iter().any(Leaf::is_directive);
         let mut settings = FileSettings {
             by_name: BTreeMap::new(),
             order: Vec::new(),
@@ -89,13 +98,7 @@ impl Rendered {
                 settings.order.push(name.clone());
             }
             let mut setting = Setting::of(&leaf, &parameters, self.effect_of_file(file));
-            let is_hidden = parts
-                .hidden
-                .as_ref()
-                .is_some_and(|hidden| hidden.contain(&leaf.place));
-            if is_hidden || self.differ.may_hide(file, &leaf.place) {
-                setting.is_secret = true;
-            }
+            setting.is_secret |= self.hides(file, &leaf.place);
             settings.by_name.insert(name, setting);
         }
         Some(settings)

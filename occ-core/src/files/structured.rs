@@ -7,7 +7,6 @@ use crate::{
     format::{
         Format, FormatExt, Parsed,
         order::{self, Side},
-        without_bom,
     },
     merge::{Guards, Merged},
     model::{Pointer, value::same},
@@ -78,7 +77,7 @@ impl Structured {
             findings = self.caused_by_edit(&written, &edited, findings);
         }
         if findings.has_errors() {
-            return Err(findings.on_lines(&self.format.lines(without_bom(text))));
+            return Err(findings.on_lines(&self.format.key_lines(text)));
         }
         let text = self
             .format
@@ -89,6 +88,7 @@ impl Structured {
 
     fn objections_to(&self, edited: &Parsed) -> Findings {
         let mut findings = self.guards.objections_to_edit(edited, &self.merged);
+        findings.extend(self.format.review(&edited.document));
         if let Some(parameters) = &self.parameters {
             findings.extend(parameters.check(&edited.document, &edited.layout, &*self.format));
         }

@@ -87,7 +87,7 @@ const CASES: [Case; 10] = [
     },
     Case {
         rule: "a format that keeps order writes in that order",
-        remedy: "implement `lines`, and follow `Layout::entries` in `write_with_layout`",
+        remedy: "give each key a position in `read`, and follow `Layout::entries` in `write`",
         run: order_is_followed,
     },
 ];
@@ -147,7 +147,9 @@ impl Trial<'_> {
     /// Writes a document that the format must accept.
     fn text_of(&self, document: &Value) -> Result<String, String> {
         let normalized = self.normalized(document).map_err(refused_sample)?;
-        self.format.write(&normalized).map_err(refused_sample)
+        self.format
+            .write(&normalized, &Layout::new())
+            .map_err(refused_sample)
     }
 
     fn expect_kept_or_refused(&self, document: &Value) -> Result<(), String> {
@@ -155,7 +157,7 @@ impl Trial<'_> {
             Ok(normalized) => normalized,
             Err(refusals) => return expect_no_canary(&refusals),
         };
-        let text = match self.format.write(&normalized) {
+        let text = match self.format.write(&normalized, &Layout::new()) {
             Ok(text) => text,
             Err(refusals) => return expect_no_canary(&refusals),
         };
@@ -329,7 +331,7 @@ fn normalizing_settles(trial: &Trial<'_>) -> Result<(), String> {
 fn typed_values_match_their_text(trial: &Trial<'_>) -> Result<(), String> {
     for value in [json!(true), json!(7)] {
         if let Ok(typed) = trial.normalized(&trial.with_value(value))
-            && let Ok(text) = trial.format.write(&typed)
+            && let Ok(text) = trial.format.write(&typed, &Layout::new())
             && let Ok(read) = trial.format.parse(&text)
             && !same(&typed, &read)
         {
@@ -347,7 +349,7 @@ fn order_is_followed(trial: &Trial<'_>) -> Result<(), String> {
     }
     let document = trial.normalized(trial.sample).map_err(refused_sample)?;
     let backwards = layout_backwards(&document, &mut 0);
-    let text = trial.format.write_with_layout(&document, &backwards);
+    let text = trial.format.write(&document, &backwards);
     let text = text.map_err(|findings| findings.to_string())?;
     let read = trial.format.parse_with_layout(&text, &Limits::default());
     let read = read.map_err(|findings| findings.to_string())?;

@@ -1,17 +1,15 @@
 //! JSON.
 
-use std::collections::BTreeMap;
-
 use serde::{
     Serialize, Serializer,
     ser::{SerializeMap, SerializeSeq},
 };
 use serde_json::{Deserializer, Value};
 
-use super::{Format, Guard, KeyOrder, Layout, Lookalikes, Parsed, order};
-use crate::{Finding, Findings, Limits, model::Pointer};
+use super::{Detail, Format, Guard, Layout, Lookalikes, Parsed};
+use crate::{Finding, Findings, Limits};
 
-/// JSON. Duplicate keys are refused; output is indented, with sorted keys.
+/// JSON. Duplicate keys and integers beyond 64 bits are refused. The output is indented, with sorted keys.
 ///
 /// ```
 /// use occ_core::format::{FormatExt, Json};
@@ -36,52 +34,29 @@ impl Format for Json {
         "json"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         let mut deserializer = Deserializer::from_str(text);
-        let document = Guard::new(text, limits)
+        let parsed = Guard::new(text, limits, detail)
             .read(&mut deserializer, |error| Some(error.line()))
             .map_err(|finding| with_likely_remedy(finding, text))?;
         deserializer.end().map_err(|error| {
             Finding::error("syntax", "text follows the document", "keep one document")
                 .on_line(error.line())
         })?;
-        Ok(document)
-    }
-
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        self.write_with_layout(document, &Layout::new())
-    }
-
-    fn read_with_layout(
-        &self,
-        text: &str,
-        limits: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        let document = self.read(text, limits)?;
-        if order == KeyOrder::Sorted {
-            return Ok(Parsed::new(document, Layout::new()));
-        }
-        let positions = Guard::new(text, limits).key_numbers(&mut Deserializer::from_str(text));
-        let layout = order::from_positions(&document, positions);
-        Ok(Parsed::new(document, layout))
+        Ok(parsed)
     }
 
     fn lookalikes(&self) -> Lookalikes {
         Lookalikes::DottedPaths
     }
 
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         match serde_json::to_string_pretty(&Canonical::new(document, layout)) {
             Ok(text) => Ok(text + "\n"),
             Err(error) => {
                 Err(Finding::error("unwritable", error.to_string(), "correct the value").into())
             }
         }
-    }
-
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        Guard::new(text, &Limits::default()).lines(&mut Deserializer::from_str(text))
     }
 }
 

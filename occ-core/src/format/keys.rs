@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use crate::Finding;
+use crate::{Finding, model::Pointer};
 
 /// What a format knows about the keys of its program. Merging and protection ask it.
 ///
@@ -44,6 +44,16 @@ pub trait Keys {
         Vec::new()
     }
 
+    /// The setting that the program takes a shortened name for. A layer's key wins over both names.
+    fn whole_name(&self, _depth: usize, _setting: &str) -> Option<&str> {
+        None
+    }
+
+    /// The places that decide whether the program reads the one at `place` at all. They are protected along with it.
+    fn conditions_of(&self, _place: &Pointer) -> Vec<Pointer> {
+        Vec::new()
+    }
+
     /// Whether the program uses every value of this key, and not only the last.
     fn adds_up(&self, _key: &str) -> bool {
         false
@@ -55,8 +65,9 @@ pub trait Keys {
     }
 
     /// Whether this is an ordinary setting that has the program run code or read a file. Overrides may not hold it, as they
-    /// may not hold a directive. Unlike a directive, it is checked against the file's catalogue.
-    fn is_for_authors_only(&self, _key: &str, _value: &Value) -> bool {
+    /// may not hold a directive. Unlike a directive, it is checked against the file's catalogue, and does not make the
+    /// order of all other settings count. `place` has no list indexes.
+    fn is_for_authors_only(&self, _place: &Pointer, _value: &Value) -> bool {
         false
     }
 
@@ -100,6 +111,8 @@ pub enum Lookalikes {
     DottedPaths,
     /// Case may not count, and `-` may be `_`.
     CaseAndDashes,
+    /// An attribute may be a child element of the same name.
+    Attributes,
 }
 
 impl Lookalikes {
@@ -109,20 +122,16 @@ impl Lookalikes {
         let is_name = |c: char| c.is_alphanumeric() || "_-.*[]".contains(c);
         match self {
             Self::DottedPaths
-                if key.chars().all(is_name)
-                    && key.contains('[')
-                    && key.contains(char::is_alphanumeric) =>
+                if key.chars().all(is_name) && key.contains(|c: char| !".[]".contains(c)) =>
             {
                 let parts = key.split(['.', '[', ']']);
                 parts
-                    .filter(|part| !part.is_empty())
+                    .filter(|part| !part.is_empty() || !key.contains('['))
                     .map(Cow::from)
                     .collect()
             }
-            Self::DottedPaths if key.chars().all(is_name) => {
-                key.split('.').map(Cow::from).collect()
-            }
             Self::CaseAndDashes => vec![key.to_lowercase().replace('-', "_").into()],
+            Self::Attributes => vec![key.trim_start_matches('@').into()],
             _ => vec![key.into()],
         }
     }
@@ -140,4 +149,8 @@ pub enum Placeholders {
     Dollar,
     /// `%(name)s`, without an escape, as in go-ini.
     Percent,
+    /// Either of those two, where the program is not known.
+    DollarOrPercent,
+    /// `$(name)`, without an escape, as in RabbitMQ.
+    Parentheses,
 }

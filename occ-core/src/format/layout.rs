@@ -20,6 +20,18 @@ pub enum KeyOrder {
     AsWritten,
 }
 
+/// How much of a text's [`Layout`] the caller of [`Format::read`](super::Format::read) needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// None of it. A format may refuse a text whose meaning would be lost without it.
+    Values,
+    /// The spelling of keys and values. The layout must have no positions, since keys are to be sorted.
+    Spelling,
+    /// The spelling, and the position and line of each key.
+    Positions,
+}
+
 /// A text that has been read: its values, their layout, and what was doubtful in it.
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -135,6 +147,8 @@ impl fmt::Debug for Spelling {
 pub struct Layout {
     /// A number that rises through the text, such as the line. Keys without one are written first, in sorted order.
     pub position: Option<usize>,
+    /// The line on which the key or item stands in its own text, counted from 1.
+    pub line: Option<usize>,
     /// The positions of a section's further headers, in rising order.
     pub reopened_at: Vec<usize>,
     /// How the key was written, where that differs from the document's key and means the same.
@@ -158,6 +172,7 @@ impl Layout {
     pub const fn new() -> Self {
         Self {
             position: None,
+            line: None,
             reopened_at: Vec::new(),
             key_text: None,
             key_is_marked: false,
@@ -166,6 +181,16 @@ impl Layout {
             keys: BTreeMap::new(),
             items: Vec::new(),
         }
+    }
+
+    /// The layout of what stands alone on this line, as far as `detail` asks for it.
+    pub fn on_line(line: usize, detail: Detail) -> Self {
+        let mut layout = Self::new();
+        if detail == Detail::Positions {
+            layout.position = Some(line);
+            layout.line = Some(line);
+        }
+        layout
     }
 
     /// Whether this says nothing about the value.
@@ -237,6 +262,26 @@ impl Layout {
         entries
     }
 
+    /// The line of each key and item. A repeated key has that of its last value.
+    pub(crate) fn key_lines(&self) -> BTreeMap<Pointer, usize> {
+        let mut lines = BTreeMap::new();
+        let mut pending = vec![(Pointer::root(), self)];
+        while let Some((place, layout)) = pending.pop() {
+            let mut line = layout.line;
+            for (key, below) in &layout.keys {
+                pending.push((place.join(key), below));
+            }
+            for (index, item) in layout.items.iter().enumerate() {
+                pending.push((place.join(&index.to_string()), item));
+                line = line.max(item.line);
+            }
+            if let Some(line) = line {
+                lines.insert(place, line);
+            }
+        }
+        lines
+    }
+
     /// The layout at a place below this one.
     pub(crate) fn at(&self, place: &Pointer) -> &Self {
         let mut layout = self;
@@ -269,12 +314,12 @@ impl Layout {
     }
 
     /// Takes the layout of a key out, and leaves none behind.
-    pub(crate) fn take_key(&mut self, key: &str) -> Self {
+    pub fn take_key(&mut self, key: &str) -> Self {
         self.keys.remove(key).unwrap_or_default()
     }
 
     /// Takes the layout of an item out. The other items keep their indexes.
-    pub(crate) fn take_item(&mut self, index: usize) -> Self {
+    pub fn take_item(&mut self, index: usize) -> Self {
         match self.items.get_mut(index) {
             Some(item) => std::mem::take(item),
             None => Self::new(),

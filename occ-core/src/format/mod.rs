@@ -4,12 +4,12 @@
 //! as the order of its keys, is its [`Layout`].
 //!
 //! ```
-//! use occ_core::format::{Format, FormatExt, Json};
+//! use occ_core::format::{FormatExt, Json};
 //! use serde_json::json;
 //!
 //! let document = Json.parse(r#"{"port": 80}"#)?;
 //! assert_eq!(document, json!({"port": 80}));
-//! assert_eq!(Json.write(&document)?, "{\n  \"port\": 80\n}\n");
+//! assert_eq!(Json.print(&document)?, "{\n  \"port\": 80\n}\n");
 //! # Ok::<(), occ_core::Findings>(())
 //! ```
 //!
@@ -43,7 +43,7 @@ pub use decode::decode;
 pub use guard::Guard;
 pub use json::Json;
 pub use keys::{Keys, Lookalikes, Placeholders};
-pub use layout::{KeyOrder, Layout, Parsed, Spelling};
+pub use layout::{Detail, KeyOrder, Layout, Parsed, Spelling};
 pub use lines::{Entry, Line};
 pub use registry::Formats;
 use serde_json::Value;
@@ -61,7 +61,7 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///
 /// ```
 /// use occ_core::{Finding, Findings, Limits};
-/// use occ_core::format::{Format, FormatExt, sorted_entries};
+/// use occ_core::format::{Detail, Format, FormatExt, Layout, Parsed, sorted_entries};
 /// use serde_json::{Map, Value, json};
 ///
 /// /// One `NAME value` on each line.
@@ -73,7 +73,7 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///         "words"
 ///     }
 ///
-///     fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+///     fn read(&self, text: &str, _: &Limits, _: Detail) -> Result<Parsed, Findings> {
 ///         let mut document = Map::new();
 ///         for (index, line) in text.lines().enumerate() {
 ///             if let Some((name, value)) = line.split_once(' ') {
@@ -83,10 +83,10 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///                 return Err(finding.on_line(index + 1).into());
 ///             }
 ///         }
-///         Ok(document.into())
+///         Ok(Parsed::new(document.into(), Layout::new()))
 ///     }
 ///
-///     fn write(&self, document: &Value) -> Result<String, Findings> {
+///     fn write(&self, document: &Value, _: &Layout) -> Result<String, Findings> {
 ///         let mut text = String::new();
 ///         for (name, value) in document.as_object().map(sorted_entries).unwrap_or_default() {
 ///             if name.chars().all(|c| c.is_ascii_alphanumeric())
@@ -104,7 +104,7 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 /// }
 ///
 /// assert_eq!(Words.parse("port 80")?, json!({"port": "80"}));
-/// assert_eq!(Words.write(&json!({"port": "80"}))?, "port 80\n");
+/// assert_eq!(Words.print(&json!({"port": "80"}))?, "port 80\n");
 /// occ_core::format::conformance::check(&Words, &json!({"name": "a", "zone": "b"}))?;
 /// # Ok::<(), Findings>(())
 /// ```
@@ -112,19 +112,20 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     /// The name that `embedded` drift rules use, such as `yaml`.
     fn name(&self) -> &str;
 
-    /// Reads text that is within the size limit and has no byte-order mark.
+    /// Reads text that is within the size limit and has no byte-order mark. `detail` says how much of its layout is
+    /// needed. A format that knows nothing of order or spelling gives an empty one.
     ///
     /// # Errors
     ///
     /// Fails if the text is malformed, or passes one of the limits.
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings>;
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings>;
 
-    /// Writes a document, with the same bytes for equal input.
+    /// Writes a document in the order and spelling of its layout, with the same bytes for equal input.
     ///
     /// # Errors
     ///
     /// Fails for each key or value that would not read back unchanged.
-    fn write(&self, document: &Value) -> Result<String, Findings>;
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings>;
 
     /// Brings a typed layer to the form that [`read`](Self::read) gives, so that merging and protection see
     /// one spelling of each key. `None` means that it has that form already. The layer's null values, which set
@@ -142,48 +143,14 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
         text.to_owned()
     }
 
-    /// The line of each key in text that was read without error, for findings.
-    fn lines(&self, _text: &str) -> BTreeMap<Pointer, usize> {
-        BTreeMap::new()
-    }
-
     /// Whether a list stands for a repeated key, as in INI. Such a list is compared and reported as one value.
     fn repeats_keys(&self) -> bool {
         false
     }
 
-    /// Whether the order of a text's keys is kept. If so, [`write_with_layout`](Self::write_with_layout) must follow it.
+    /// Whether the order of a text's keys is kept. If so, [`write`](Self::write) must follow it.
     fn key_order(&self) -> KeyOrder {
         KeyOrder::Sorted
-    }
-
-    /// Reads text together with the spelling of its scalars, and with the order of its keys if `order` asks for that.
-    /// By default the order comes from [`lines`](Self::lines).
-    ///
-    /// # Errors
-    ///
-    /// Fails as [`read`](Self::read) does.
-    fn read_with_layout(
-        &self,
-        text: &str,
-        limits: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        let document = self.read(text, limits)?;
-        let layout = match order {
-            KeyOrder::Sorted => Layout::new(),
-            KeyOrder::AsWritten => order::from_positions(&document, self.lines(text)),
-        };
-        Ok(Parsed::new(document, layout))
-    }
-
-    /// Writes a document in the order and spelling of its layout. By default the layout is ignored.
-    ///
-    /// # Errors
-    ///
-    /// Fails as [`write`](Self::write) does.
-    fn write_with_layout(&self, document: &Value, _layout: &Layout) -> Result<String, Findings> {
-        self.write(document)
     }
 
     /// Which spellings are one setting, and which keys load other files. By default each key is a setting of its own.
@@ -204,6 +171,37 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     /// The most levels of maps in a document: 1 if it is flat, 2 if it has sections, and `None` if they nest freely.
     fn map_levels(&self) -> Option<usize> {
         None
+    }
+
+    /// In a format of elements, such as XML, the key under which an element holds its text. There a map can be repeated
+    /// as any value can, and a scalar is short for a map with only this key.
+    fn text_key(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether the document is a list of parts that set the same keys, so that a later part wins over an earlier one.
+    fn has_several_documents(&self) -> bool {
+        false
+    }
+
+    /// Whether programs refuse `2` where they expect `2.0`.
+    fn has_float_type(&self) -> bool {
+        false
+    }
+
+    /// The words that the program takes for true, or for false, where a value has no type. Their case does not count,
+    /// and the first is the usual one.
+    fn words_for(&self, meaning: bool) -> Vec<&str> {
+        if meaning {
+            vec!["true", "on", "yes", "1"]
+        } else {
+            vec!["false", "off", "no", "0"]
+        }
+    }
+
+    /// What is wrong with a merged file as a whole, although each of its values can be written.
+    fn review(&self, _document: &Value) -> Findings {
+        Findings::new()
     }
 
     /// Warnings about users' values and secrets that can be written, but that some programs would misread.
@@ -240,13 +238,7 @@ pub trait FormatExt: Format {
     ///
     /// Fails if the text is malformed, or passes one of the limits.
     fn parse_within(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        limits.check_text(text.len())?;
-        let text = without_bom(text);
-        let document = self
-            .read(text, limits)
-            .map_err(|findings| pasted::with_likely_remedies(findings, text))?;
-        limits.check_nesting(&document)?;
-        Ok(document)
+        Ok(read_within(self, text, limits, Detail::Values)?.document)
     }
 
     /// Parses text, and keeps the order and spelling that matter in this format.
@@ -255,13 +247,29 @@ pub trait FormatExt: Format {
     ///
     /// Fails if the text is malformed, or passes one of the limits.
     fn parse_with_layout(&self, text: &str, limits: &Limits) -> Result<Parsed, Findings> {
-        limits.check_text(text.len())?;
-        let text = without_bom(text);
-        let parsed = self
-            .read_with_layout(text, limits, self.key_order())
-            .map_err(|findings| pasted::with_likely_remedies(findings, text))?;
-        limits.check_nesting(&parsed.document)?;
-        Ok(parsed)
+        let detail = match self.key_order() {
+            KeyOrder::Sorted => Detail::Spelling,
+            KeyOrder::AsWritten => Detail::Positions,
+        };
+        read_within(self, text, limits, detail)
+    }
+
+    /// The line of each key, for findings. A text that is refused has none.
+    fn key_lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
+        match read_within(self, text, &Limits::default(), Detail::Positions) {
+            Ok(parsed) => parsed.layout.key_lines(),
+            Err(_) => BTreeMap::new(),
+        }
+    }
+
+    /// Writes typed values, with sorted keys.
+    ///
+    /// # Errors
+    ///
+    /// Fails for each key or value that the format cannot hold.
+    fn print(&self, values: &Value) -> Result<String, Findings> {
+        let normalized = self.normalize(values)?;
+        self.write(normalized.as_ref().unwrap_or(values), &Layout::new())
     }
 
     /// Writes a document, reads the text back, and compares. Every rendered file is written this way.
@@ -270,13 +278,33 @@ pub trait FormatExt: Format {
     ///
     /// Fails if the format refuses the document, or if the text does not say what the document does.
     fn write_checked(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
-        let text = self.write_with_layout(document, layout)?;
+        let text = self.write(document, layout)?;
         read_back::check(self, &text, document, layout)?;
         Ok(text)
     }
 }
 
 impl<F: Format + ?Sized> FormatExt for F {}
+
+/// Whether the items of a list are further places for the same settings, so that a path without an index names them all.
+pub(crate) fn has_repeated_maps(format: &dyn Format) -> bool {
+    format.text_key().is_some() || format.has_several_documents()
+}
+
+fn read_within<F: Format + ?Sized>(
+    format: &F,
+    text: &str,
+    limits: &Limits,
+    detail: Detail,
+) -> Result<Parsed, Findings> {
+    limits.check_text(text.len())?;
+    let text = without_bom(text);
+    let parsed = format
+        .read(text, limits, detail)
+        .map_err(|findings| pasted::with_likely_remedies(findings, text))?;
+    limits.check_nesting(&parsed.document)?;
+    Ok(parsed)
+}
 
 /// Text without its byte-order mark.
 pub fn without_bom(text: &str) -> &str {

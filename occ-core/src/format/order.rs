@@ -1,20 +1,9 @@
 //! Giving keys their positions, and comparing the order of two texts.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::{Layout, Parsed, sorted_entries};
 use crate::model::Pointer;
-
-/// The layout in which each of these places of a document has its position.
-pub(crate) fn from_positions(document: &Value, positions: BTreeMap<Pointer, usize>) -> Layout {
-    let mut layout = Layout::new();
-    for (place, position) in positions {
-        layout.at_mut(&place, document).position = Some(position);
-    }
-    layout
-}
 
 /// Hands out positions behind all that the layers so far have used.
 #[derive(Clone, Debug, Default)]

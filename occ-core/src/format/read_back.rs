@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Format, KeyOrder, Layout, order::Side, scalar_text, without_bom};
+use super::{Detail, Format, Layout, order::Side, scalar_text, without_bom};
 use crate::{
     Finding, Findings, Limits,
     model::{Pointer, value::same},
@@ -21,8 +21,7 @@ pub(super) fn check<F: Format + ?Sized>(
         Finding::error("unwritable", message, remedy)
     };
     // The reader's findings are left out, since they may name a part of a secret that it took for a key.
-    let Ok(read) = format.read_with_layout(without_bom(text), &Limits::none(), KeyOrder::Sorted)
-    else {
+    let Ok(read) = format.read(without_bom(text), &Limits::none(), Detail::Spelling) else {
         return Err(refusal("the file could not be read again").into());
     };
 

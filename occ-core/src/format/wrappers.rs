@@ -1,18 +1,15 @@
 //! Formats that hold another one: `Arc`, `Box` and [`Ordered`].
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Format, KeyOrder, Keys, Layout, Lookalikes, Parsed, Placeholders};
+use super::{Detail, Format, KeyOrder, Keys, Layout, Lookalikes, Parsed, Placeholders};
 use crate::{Findings, Limits, model::Pointer};
 
 /// A format that keeps the order of a text layer's keys, where it would otherwise sort them.
 ///
-/// The format within must implement [`Format::write_with_layout`]. If it does not, its keys stay sorted.
+/// The format within must report positions and follow them. If it does not, its keys stay sorted.
 ///
 /// ```
 /// use occ_core::{files::{File, Files}, format::{Json, Ordered}, merge::Layer};
@@ -32,12 +29,12 @@ macro_rules! forward_to_inner {
             self.inner().name()
         }
 
-        fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-            self.inner().read(text, limits)
+        fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+            self.inner().read(text, limits, detail)
         }
 
-        fn write(&self, document: &Value) -> Result<String, Findings> {
-            self.inner().write(document)
+        fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+            self.inner().write(document, layout)
         }
 
         fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -48,25 +45,8 @@ macro_rules! forward_to_inner {
             self.inner().literal(text)
         }
 
-        fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-            self.inner().lines(text)
-        }
-
         fn repeats_keys(&self) -> bool {
             self.inner().repeats_keys()
-        }
-
-        fn read_with_layout(
-            &self,
-            text: &str,
-            limits: &Limits,
-            order: KeyOrder,
-        ) -> Result<Parsed, Findings> {
-            self.inner().read_with_layout(text, limits, order)
-        }
-
-        fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
-            self.inner().write_with_layout(document, layout)
         }
 
         fn keys(&self) -> Option<&dyn Keys> {
@@ -83,6 +63,26 @@ macro_rules! forward_to_inner {
 
         fn map_levels(&self) -> Option<usize> {
             self.inner().map_levels()
+        }
+
+        fn text_key(&self) -> Option<&str> {
+            self.inner().text_key()
+        }
+
+        fn has_several_documents(&self) -> bool {
+            self.inner().has_several_documents()
+        }
+
+        fn has_float_type(&self) -> bool {
+            self.inner().has_float_type()
+        }
+
+        fn words_for(&self, meaning: bool) -> Vec<&str> {
+            self.inner().words_for(meaning)
+        }
+
+        fn review(&self, document: &Value) -> Findings {
+            self.inner().review(document)
         }
 
         fn doubts(&self, values: &Value) -> Findings {

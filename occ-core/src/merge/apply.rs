@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{
-    ListMerge,
+    ListMerge, elements,
     lists::InsertAt,
     log::Write,
     node::{Node, NodeMut},
     rules::MergeRule,
 };
 use crate::{
-    Findings,
+    Finding, Findings,
     format::{Keys, Layout},
     model::{Pointer, pattern::Cursor},
 };
@@ -24,6 +24,8 @@ pub(super) struct Applier<'a> {
     pub(super) layer: usize,
     /// Whether a scalar stands for a list of one item, as in INI.
     pub(super) repeats_keys: bool,
+    /// The key of an element's text, in a format of elements.
+    pub(super) text_key: Option<&'a str>,
     pub(super) keys: Option<&'a dyn Keys>,
     pub(super) log: &'a mut Vec<Write>,
     pub(super) findings: &'a mut Findings,
@@ -43,12 +45,25 @@ impl Applier<'_> {
     /// Merges a layer's value into the present one. `rules` has been moved to `place`.
     pub(super) fn merge(
         &mut self,
-        present: NodeMut<'_>,
-        given: Node,
+        mut present: NodeMut<'_>,
+        mut given: Node,
         place: Pointer,
         rules: &Cursor<'_, MergeRule>,
     ) {
-        match rules.matches().last() {
+        let rule = rules.matches().last();
+        if let (None, Some(text_key)) = (rule, self.text_key) {
+            elements::make_both_maps(&mut present, &mut given, text_key);
+        }
+        match rule {
+            None if self.text_key.is_some()
+                && given.value.is_object()
+                && has_several(present.value) =>
+            {
+                let message = "the file has several of these elements, and this would replace them all by one";
+                let remedy = "name one of them in a path, as in `/[@name=a]/@level` under `put`, or give a list";
+                self.findings
+                    .push(Finding::error("invalid-path", message, remedy).at(place));
+            }
             Some(MergeRule::ReplaceWhole) => self.replace(present, given, place),
             Some(MergeRule::List(how))
                 if self.is_list(present.value) && self.is_list(&given.value) =>
@@ -109,7 +124,8 @@ impl Applier<'_> {
             present_layout.spelling = given_layout.spelling.take();
         }
         let has_layout = !present_layout.is_empty() || !given_layout.is_empty();
-        let scalars_may_be_lists = self.repeats_keys && !rules.is_dead();
+        let scalars_may_be_more =
+            self.text_key.is_some() || (self.repeats_keys && !rules.is_dead());
 
         for (key, value) in given {
             let Some(present_value) = present.get_mut(&key) else {
@@ -121,7 +137,7 @@ impl Applier<'_> {
                 continue;
             };
 
-            if value.is_object() || value.is_array() || scalars_may_be_lists {
+            if value.is_object() || value.is_array() || scalars_may_be_more {
                 let mut key_layout = present_layout.take_key(&key);
                 let present_node = NodeMut::new(present_value, &mut key_layout);
                 let given_node = Node {
@@ -143,6 +159,10 @@ impl Applier<'_> {
                 .push(Write::of_key(place, key, self.layer, replaced));
         }
     }
+}
+
+fn has_several(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.len() > 1)
 }
 
 /// A map of the document, and the one that a layer merges into it.

@@ -55,7 +55,7 @@ impl Directives {
         for directive in &self.0 {
             let message = "this would have the program load another file, act on a YAML tag, or evaluate or run something, \
                 which only the operator may ask for";
-            let remedy = "set the values themselves, or quote the text if it is meant as text";
+            let remedy = "set the values themselves; if a value only looks like a directive, put it in quotes";
             findings.push(Finding::error("directive", message, remedy).at(&directive.place));
         }
         findings
@@ -80,7 +80,7 @@ impl Search<'_> {
         let is_by_spelling = spelling.is_some_and(|spelling| spelling.is_directive());
         let is_by_key = is_scalar
             && self.keys.is_some_and(|keys| {
-                keys.is_directive(&key, value) || keys.is_for_authors_only(&key, value)
+                keys.is_directive(&key, value) || keys.is_for_authors_only(map_keys, value)
             });
         if is_by_spelling || is_by_key {
             let identity = Identity {

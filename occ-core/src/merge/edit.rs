@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     ListMerge, Merged,
     apply::Applier,
-    flat,
+    elements, flat,
     lists::InsertAt,
     locate::{Locator, no_such_item, parse_path},
     lone_value,
@@ -131,9 +131,15 @@ fn locate(
 ) -> Result<LocatedEdit, Finding> {
     let path = match edit.action {
         Action::PutFlat => flat::path_of(&edit.path, &present.document, format)?,
+        Action::Prepend | Action::Append if format.has_several_documents() && edit.path == "/" => {
+            Pointer::root()
+        }
         _ => parse_path(&edit.path)?,
     };
-    let place = locator.locate(&path)?.ok_or_else(|| no_such_item(&path))?;
+    let mut place = locator.locate(&path)?.ok_or_else(|| no_such_item(&path))?;
+    if matches!(edit.action, Action::PutFlat | Action::PutSecretText(_)) {
+        place = elements::place_of_text(place, &present.document, format.text_key());
+    }
     let given = match (edit.action, edit.value) {
         (Action::PutFlat, Value::String(text)) => {
             let replaced = Side {
@@ -190,7 +196,10 @@ impl Applier<'_> {
     ) {
         let insertion = edit.insertion(root.value, rules);
         let is_new = edit.place.get(root.value).is_none();
-        let Some(mut present) = self.findings.keep(root.open(&edit.place, positions)) else {
+        let Some(mut present) =
+            self.findings
+                .keep(root.open(&edit.place, positions, self.text_key))
+        else {
             return;
         };
 

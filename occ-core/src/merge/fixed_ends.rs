@@ -79,7 +79,7 @@ fn collect(value: &Value, cursor: &Cursor<'_, Counts>, place: &Pointer, found: &
 }
 
 /// A key that is given once is a list of one item.
-fn items_of(value: &Value) -> &[Value] {
+pub(super) fn items_of(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
         scalar => std::slice::from_ref(scalar),

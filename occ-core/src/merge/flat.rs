@@ -30,6 +30,9 @@ pub(super) fn path_of(
     let mut rest = key;
     let mut value = document;
     let mut levels_left = format.map_levels().unwrap_or(usize::MAX);
+    if levels_left == 2 && has_keys_and_no_sections(document, format) {
+        levels_left = 1;
+    }
     while levels_left > 1 && value.get(rest).is_none() {
         let Some(first_dot) = rest.find('.') else {
             break;
@@ -56,6 +59,20 @@ pub(super) fn path_of(
     Ok(path.join(rest))
 }
 
+/// A line such as `!include` may stand outside the sections of a file that has them.
+fn has_keys_and_no_sections(document: &Value, format: &dyn Format) -> bool {
+    let mut has_keys = false;
+    for (key, value) in document.as_object().into_iter().flatten() {
+        if value.is_object() {
+            return false;
+        }
+        has_keys |= !format
+            .keys()
+            .is_some_and(|keys| keys.is_directive(key, value));
+    }
+    has_keys
+}
+
 /// The length of the longest key of `map` that `dotted` starts with, up to one of its dots.
 fn longest_known_name(dotted: &str, map: &Value) -> Option<usize> {
     let mut dots_from_the_end = dotted.rmatch_indices('.').map(|(offset, _)| offset);
@@ -78,6 +95,14 @@ pub(super) fn typed_like(
     {
         return Ok(bare);
     }
+    // A text with a spelling is `inf` or `nan` in such a format.
+    let is_float = present.value.is_f64() || present.layout.spelling_of(present.value).is_some();
+    if format.has_float_type()
+        && is_float
+        && let Ok(Value::Number(number)) = Json.parse(text)
+    {
+        return Ok(Value::from(number.as_f64()).into());
+    }
     let remedy = match (present.value, Json.parse(text)) {
         (Value::Number(_), Ok(number @ Value::Number(_))) => return Ok(number.into()),
         (Value::Bool(_), Ok(boolean @ Value::Bool(_))) => return Ok(boolean.into()),
@@ -91,7 +116,11 @@ pub(super) fn typed_like(
 
 /// The whole text as the format reads it without quotes, if some reader takes that for more than text.
 fn bare_scalar(text: &str, format: &dyn Format) -> Option<Node> {
-    let parsed = format.parse_with_layout(text, &Limits::default()).ok()?;
+    let mut parsed = format.parse_with_layout(text, &Limits::default()).ok()?;
+    if format.has_several_documents() {
+        parsed.document = parsed.document.get_mut(0)?.take();
+        parsed.layout = parsed.layout.take_item(0);
+    }
     let value = parsed.document;
     let is_bare_scalar = match parsed.layout.spelling_of(&value) {
         Some(spelling) => !spelling.is_directive() && spelling.text() == text,

@@ -1,6 +1,11 @@
 //! What holds against users' values, whether they come as overrides or as edits of the target.
 
-use std::{collections::BTreeSet, fmt, panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    panic::AssertUnwindSafe,
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -10,19 +15,16 @@ use super::{
     fixed_ends::{Ends, FixedEnds},
     line_order::LineOrder,
     locate::Locator,
-    placeholders::{self, Exposure},
     protection::{Precedence, Protection, violation},
-    references::references_in,
-    secret_holders::SecretHolders,
+    references::{self, broken::Lookups, secrets::Exposures},
+    secret_items::{self, IndexedItem},
     twins::Settings,
 };
 use crate::{
     Finding, Findings,
-    format::{Format, Layout, Parsed},
-    model::{Pointer, value::same},
+    format::{Format, Layout, Parsed, order::Side},
+    model::Pointer,
 };
-
-const PROTECTED_REFERENCE: &str = "protected-reference";
 
 pub(super) type Check = dyn Fn(&Proposal<'_>) -> Findings + Send + Sync;
 
@@ -36,6 +38,8 @@ pub(crate) struct Guards {
     fixed_ends: FixedEnds,
     /// Where the author has put secrets.
     secret_places: BTreeSet<Pointer>,
+    /// For each of those, the path that leads to it whatever siblings users add.
+    indexed_paths: BTreeMap<Pointer, Pointer>,
 }
 
 /// An override, or a file that was edited by hand.
@@ -47,16 +51,6 @@ pub(super) struct UsersChange<'a> {
     pub(super) is_whole: bool,
 }
 
-impl UsersChange<'_> {
-    /// Whether this is a whole new document that only repeats what is at this place already.
-    fn repeats(&self, place: &Pointer, present: &Merged) -> bool {
-        match (place.get(self.values), place.get(&present.document)) {
-            (Some(theirs), Some(ours)) => self.is_whole && same(theirs, ours),
-            _ => false,
-        }
-    }
-}
-
 impl Guards {
     pub(super) fn new(format: Arc<dyn Format>) -> Self {
         Self {
@@ -65,6 +59,7 @@ impl Guards {
             checks: Vec::new(),
             fixed_ends: FixedEnds::default(),
             secret_places: BTreeSet::new(),
+            indexed_paths: BTreeMap::new(),
         }
     }
 
@@ -101,11 +96,36 @@ impl Guards {
         }
     }
 
-    /// Protects each value that the program puts into a protected one, as in `path = %(base)s/data`.
-    pub(super) fn protect_references(&mut self, merged: &Merged) {
+    /// The path by which one of the author's secrets is put into the merged document.
+    pub(crate) fn path_of_secret(&self, path: &Pointer) -> Pointer {
+        self.indexed_paths.get(path).unwrap_or(path).clone()
+    }
+
+    /// Adds what follows from the author's merged layers, before any override is judged.
+    pub(super) fn complete(&mut self, merged: &Merged) {
+        for path in &self.secret_places {
+            let indexed = secret_items::with_indexes(path, &merged.document, &*self.format);
+            self.indexed_paths.insert(path.clone(), indexed);
+        }
         let protected = self.protection.values(&merged.document, &merged.layout);
-        let mut pending: Vec<Pointer> = protected.into_places().collect();
-        let sources = placeholders::sources_of(&pending, &merged.document, &*self.format);
+        let places: Vec<Pointer> = protected.into_places().collect();
+        self.protect_sources_of(&places, merged);
+
+        let mut conditions = BTreeSet::new();
+        if let Some(keys) = self.format.keys() {
+            for place in places.iter().chain(&self.secret_places) {
+                conditions.extend(keys.conditions_of(place));
+            }
+        }
+        for condition in conditions {
+            self.protection.deny_in_its_document(&condition);
+        }
+    }
+
+    /// Protects each value that the program puts into one of these, as in `path = %(base)s/data`.
+    fn protect_sources_of(&mut self, places: &[Pointer], merged: &Merged) {
+        let root = Side::new(&merged.document, &merged.layout);
+        let sources = references::sources_of(places, root, &*self.format);
         for place in &sources.places {
             self.protection.deny_one(place);
         }
@@ -119,22 +139,12 @@ impl Guards {
                 self.protection.deny_one(&Pointer::root());
             }
         }
-        if merged.layout.is_empty() {
-            return;
-        }
-        let mut known: BTreeSet<Pointer> = pending.iter().cloned().collect();
-        while let Some(place) = pending.pop() {
-            let Some(value) = place.get(&merged.document) else {
-                continue;
-            };
-            for reference in references_in(value, merged.layout.at(&place), &place) {
-                let is_new = known.insert(reference.to.clone());
-                if is_new {
-                    self.protection.deny_one(&reference.to);
-                    pending.push(reference.to);
-                }
-            }
-        }
+    }
+
+    /// Which of the document's references lead somewhere.
+    pub(super) fn lookups_in(&self, merged: &Merged) -> Lookups {
+        let root = Side::new(&merged.document, &merged.layout);
+        Lookups::of(root, &self.secret_places, &*self.format)
     }
 
     /// What is wrong with a change in itself, whatever its effect on the `present` values.
@@ -150,8 +160,6 @@ impl Guards {
             findings.extend(check(&proposal));
         }
         findings.extend(self.refuse_directives(change, present));
-        findings.extend(self.refuse_lookalikes(change, present));
-        findings.extend(self.refuse_references_to_secrets(change, present));
         findings
     }
 
@@ -166,51 +174,29 @@ impl Guards {
         directives.refusals()
     }
 
-    fn refuse_lookalikes(&self, change: &UsersChange<'_>, present: &Merged) -> Findings {
-        let mut findings = Findings::new();
-        for place in self
-            .protection
-            .lookalikes_in(change.values, &present.document)
-        {
-            if !change.repeats(&place, present) {
-                let message = "programs may take this for a key that the operator manages";
-                let remedy = "remove it; if a field of the spec controls that key, use that";
-                findings.push(Finding::error("protected-key", message, remedy).at(place));
-            }
-        }
-        findings
-    }
-
-    fn refuse_references_to_secrets(&self, change: &UsersChange<'_>, present: &Merged) -> Findings {
-        let mut findings = Findings::new();
-        let references = references_in(change.values, change.layout, &Pointer::root());
-        if references.is_empty() || self.secret_places.is_empty() {
-            return findings;
-        }
-        let holders = SecretHolders::of(&self.secret_places, present, &*self.format);
-        for reference in references {
-            if let Some(holder) = holders.reached_by(&reference)
-                && !change.repeats(&reference.from, present)
-            {
-                findings.push(reference_to(Some(holder)).at(reference.from));
-            }
-        }
-        findings
-    }
-
     /// Notes what a change could alter without naming it: by moving values, or by leading a placeholder elsewhere.
     pub(super) fn state_of(&self, document: &Value, layout: &Layout) -> StateBefore<'_> {
+        let mut secret_items = Vec::new();
+        for path in self.indexed_paths.values() {
+            secret_items.extend(secret_items::indexed_items(path, document));
+        }
         StateBefore {
             guards: self,
+            secret_items,
+            lookalikes: self.protection.lookalikes_in(document),
             ends: self.fixed_ends.of(document),
             winners: self.protected_winners(document, layout),
             lines: self.line_order(document, layout),
-            exposures: self.exposures_in(document),
+            exposures: self.exposures_in(document, layout),
         }
     }
 
-    fn exposures_in(&self, document: &Value) -> Vec<Exposure> {
-        placeholders::exposures_in(document, &self.secret_places, &*self.format)
+    fn exposures_in(&self, document: &Value, layout: &Layout) -> Exposures {
+        Exposures::of(
+            Side::new(document, layout),
+            &self.indexed_paths.values().cloned().collect(),
+            &*self.format,
+        )
     }
 
     fn line_order(&self, document: &Value, layout: &Layout) -> LineOrder {
@@ -248,20 +234,10 @@ impl Guards {
     }
 }
 
-/// `secret` is `None` if the reference cannot be resolved.
-fn reference_to(secret: Option<&Pointer>) -> Finding {
-    let (message, remedy) = match secret {
-        Some(secret) => (
-            format!("the value refers to {secret}, which holds a secret"),
-            "remove the reference",
-        ),
-        None => (
-            "nobody can tell where this value's references lead, and the file holds a secret"
-                .to_owned(),
-            "write each name out in full, and let fewer values refer to each other",
-        ),
-    };
-    Finding::error(PROTECTED_REFERENCE, message, remedy)
+fn lookalike(place: &Pointer) -> Finding {
+    let message = "programs may take this for a key that the operator manages";
+    let remedy = "remove it; if a field of the spec controls that key, use that";
+    Finding::error("protected-key", message, remedy).at(place)
 }
 
 impl fmt::Debug for Guards {
@@ -276,15 +252,17 @@ impl fmt::Debug for Guards {
 pub(super) struct StateBefore<'a> {
     guards: &'a Guards,
     ends: Vec<Ends>,
+    secret_items: Vec<IndexedItem>,
+    lookalikes: BTreeMap<Pointer, Value>,
     /// For each protected setting, the place that the program went by.
     winners: BTreeSet<Pointer>,
     lines: LineOrder,
-    exposures: Vec<Exposure>,
+    exposures: Exposures,
 }
 
 impl StateBefore<'_> {
-    /// What has moved although it must not, and which secrets would newly show. If protected values were changed too, which is reported already, their order
-    /// is not looked at.
+    /// Adds what has moved although it must not, and which secrets would newly show. If protected values were changed
+    /// too, which is reported already, their order is not looked at.
     pub(super) fn add_objections(
         &self,
         document: &Value,
@@ -295,19 +273,17 @@ impl StateBefore<'_> {
         for ends in &self.ends {
             findings.keep(ends.check(document));
         }
-        let exposures = self.guards.exposures_in(document);
-        let mut refused_already = BTreeSet::new();
-        for finding in findings.iter() {
-            if finding.code() == PROTECTED_REFERENCE {
-                refused_already.extend(finding.place().map(str::to_owned));
+        for item in &self.secret_items {
+            findings.keep(item.check(document));
+        }
+        // A change may name an item by its index, so only the whole document shows which patterns the item fits.
+        for (place, value) in self.guards.protection.lookalikes_in(document) {
+            if self.lookalikes.get(&place) != Some(&value) {
+                findings.push(lookalike(&place));
             }
         }
-        for exposure in placeholders::new_exposures(&self.exposures, exposures) {
-            if refused_already.contains(exposure.place.as_str()) {
-                continue;
-            }
-            findings.push(reference_to(exposure.secret.as_ref()).at(exposure.place));
-        }
+        let exposures = self.guards.exposures_in(document, layout);
+        findings.extend(exposures.refuse_those_not_in(&self.exposures));
         if violations.is_empty() {
             let winners = self.guards.protected_winners(document, layout);
             findings.extend(winners.difference(&self.winners).map(violation));

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Finding, Findings, Limits,
-    format::{Format, FormatExt, Layout, order::Positions, without_bom},
+    format::{Format, FormatExt, Layout, order::Positions},
     model::Pointer,
 };
 
@@ -256,7 +256,7 @@ impl Layer {
     /// The line of each key, if this layer is text.
     pub(super) fn lines(&self, format: &dyn Format) -> BTreeMap<Pointer, usize> {
         match &self.content {
-            Content::Text(text) => format.lines(without_bom(text)),
+            Content::Text(text) => format.key_lines(text),
             _ => BTreeMap::new(),
         }
     }

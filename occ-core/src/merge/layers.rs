@@ -181,11 +181,18 @@ impl Layers {
             self.findings.extend(merger.add(layer, &self.guards));
         }
         // Only now is it known what the protected values refer to.
-        self.guards.protect_references(merger.merged());
+        self.guards.complete(merger.merged());
+        let has_overrides = !self.overrides.is_empty();
+        let authors_lookups = has_overrides.then(|| self.guards.lookups_in(merger.merged()));
         for layer in self.overrides {
             self.findings.extend(merger.add(layer, &self.guards));
         }
         let mut merged = merger.into_merged();
+        let lookups = self.guards.lookups_in(&merged);
+        let mut of_the_whole = lookups.warnings(authors_lookups.as_ref());
+        of_the_whole.extend(self.format.review(&merged.document));
+        self.findings
+            .extend(of_the_whole.map(|finding| merged.with_layer_of_value(finding)));
         let mut refusal = None;
         match self.findings.into_warnings() {
             Ok(warnings) => merged.warnings = warnings,

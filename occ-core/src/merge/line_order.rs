@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::protection::Protection;
 use crate::{
     Finding, Findings,
-    format::{Format, Json, Layout, Line},
+    format::{Format, Json, Keys, Layout, Line, order::Side},
     model::Pointer,
 };
 
@@ -49,6 +49,10 @@ impl LineOrder {
         if protection.is_empty() {
             return order;
         }
+        if format.text_key().is_some() {
+            order.add_elements(document, layout, keys, protection);
+            return order;
+        }
         for (number, line) in layout.lines(map).into_iter().enumerate() {
             let Line::Entry(entry) = line else {
                 continue;
@@ -79,6 +83,38 @@ impl LineOrder {
             order.protected.insert(place, number);
         }
         order
+    }
+
+    /// The same for a format of elements, where each value counts as a line.
+    fn add_elements(
+        &mut self,
+        document: &Value,
+        layout: &Layout,
+        keys: &dyn Keys,
+        protection: &Protection,
+    ) {
+        let protected: BTreeSet<Pointer> =
+            protection.values(document, layout).into_places().collect();
+        let mut pending = vec![(Pointer::root(), Side::new(document, layout))];
+        let mut number = 0;
+        while let Some((place, side)) = pending.pop() {
+            if side.value.is_object() {
+                pending.extend(children_in_order(&place, side).into_iter().rev());
+                continue;
+            }
+            number += 1;
+            let map_keys =
+                Pointer::from_keys(place.keys().filter(|key| key.parse::<usize>().is_err()));
+            if protected.contains(&place) {
+                self.protected.insert(map_keys, number);
+            } else if keys.is_for_authors_only(&map_keys, side.value) {
+                let include = Include {
+                    key: map_keys.to_string(),
+                    argument: Json::compact(side.value),
+                };
+                self.includes.insert(include, number);
+            }
+        }
     }
 
     /// A finding for each protected value that may mean something else in the order `after`.
@@ -113,4 +149,27 @@ impl LineOrder {
         }
         findings
     }
+}
+
+/// The attributes and elements within one, with each item of a list by itself.
+fn children_in_order<'a>(place: &Pointer, element: Side<'a>) -> Vec<(Pointer, Side<'a>)> {
+    let mut children = Vec::new();
+    for (key, value) in element.value.as_object().into_iter().flatten() {
+        let child = Side::new(value, element.layout.key(key));
+        let mut position = child.layout.position;
+        let Value::Array(items) = value else {
+            children.push((position, place.join(key), child));
+            continue;
+        };
+        for (index, item) in items.iter().enumerate() {
+            let item = Side::new(item, child.layout.item(index));
+            position = item.layout.position.or(position);
+            children.push((position, place.join(key).join(&index.to_string()), item));
+        }
+    }
+    children.sort_by_key(|(position, ..)| *position);
+    children
+        .into_iter()
+        .map(|(_, place, side)| (place, side))
+        .collect()
 }

@@ -35,20 +35,29 @@ impl InsertAt {
 }
 
 impl Applier<'_> {
-    /// Whether the value is a list, or a scalar that stands for a list of one item.
+    /// Whether the value is a list, or one that stands for a list of one item.
     pub(super) fn is_list(&self, value: &Value) -> bool {
-        value.is_array() || (self.repeats_keys && !value.is_object())
+        value.is_array() || self.text_key.is_some() || (self.repeats_keys && !value.is_object())
     }
 
     /// Merges each given item into the present one that agrees with it in these fields, and appends the others.
     pub(super) fn merge_by_key(
         &mut self,
-        present: NodeMut<'_>,
+        mut present: NodeMut<'_>,
         mut given: Node,
         fields: &[String],
         place: Pointer,
         rules: &Cursor<'_, MergeRule>,
     ) {
+        if self.text_key.is_some() {
+            for mut side in [
+                present.reborrow(),
+                NodeMut::new(&mut given.value, &mut given.layout),
+            ] {
+                let items = side.take_items();
+                side.set_items(items);
+            }
+        }
         let (Value::Array(list), Value::Array(items)) = (&mut *present.value, &mut given.value)
         else {
             self.replace(present, given, place);
@@ -130,12 +139,7 @@ impl Applier<'_> {
             list.replace(only);
             return;
         }
-        let mut values = Vec::new();
-        for (index, item) in items.into_iter().enumerate() {
-            list.layout.set_item(index, item.layout);
-            values.push(item.value);
-        }
-        *list.value = values.into();
+        list.set_items(items);
     }
 }
 

@@ -48,12 +48,11 @@ impl<'a> Locator<'a> {
         let mut place = Pointer::root();
         let mut value = self.document;
         for key in self.respell(path).keys() {
-            let is_repeated_key =
-                self.format.repeats_keys() && !value.is_object() && !value.is_null();
+            let is_repeated_key = self.is_list_of_one(value, &key);
             let items = match value {
                 Value::Array(items) => items.as_slice(),
                 // A key that is given once is a list of one item.
-                scalar if is_repeated_key => std::slice::from_ref(scalar),
+                only if is_repeated_key => std::slice::from_ref(only),
                 // A list that is missing has no item that a selector could choose.
                 Value::Null if matches!(Selector::parse(&key), Ok(Some(_))) => return Ok(None),
                 _ => {
@@ -72,6 +71,17 @@ impl<'a> Locator<'a> {
             value = &items[index];
         }
         Ok(Some(place))
+    }
+
+    /// Whether a value that is no list is taken for one, by a path that goes on with this key.
+    fn is_list_of_one(&self, value: &Value, key: &str) -> bool {
+        if value.is_null() || !self.format.repeats_keys() {
+            return false;
+        }
+        match self.format.text_key() {
+            Some(_) => key.starts_with('[') || key.parse::<usize>().is_ok(),
+            None => !value.is_object(),
+        }
     }
 
     /// The index of the item that `key` names, as a number or as a selector.

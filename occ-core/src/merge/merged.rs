@@ -33,6 +33,8 @@ pub struct Merged {
     pub(super) layers: Vec<String>,
     /// How many of the layers come before the overrides.
     pub(super) ordinary_layers: usize,
+    /// Whether the maps in a list are explained key by key.
+    has_repeated_maps: bool,
     pub(super) log: Vec<Write>,
     pub(super) warnings: Findings,
     /// Built on first use, since most merges are never explained.
@@ -43,12 +45,13 @@ pub struct Merged {
 type LogIndex = HashMap<Pointer, Vec<usize>>;
 
 impl Merged {
-    pub(super) fn new(ordinary_layers: usize) -> Self {
+    pub(super) fn new(ordinary_layers: usize, has_repeated_maps: bool) -> Self {
         Self {
             document: Value::Object(serde_json::Map::new()),
             layout: Layout::new(),
             layers: Vec::new(),
             ordinary_layers,
+            has_repeated_maps,
             log: Vec::new(),
             warnings: Findings::new(),
             index: OnceLock::new(),
@@ -169,12 +172,23 @@ impl Merged {
                     self.explain_below(value, place.join(key), written_into, origins);
                 }
             }
-            Value::Array(items) if written_into.contains(place.as_str()) => {
+            Value::Array(items)
+                if written_into.contains(place.as_str())
+                    || (self.has_repeated_maps && items.iter().any(Value::is_object)) =>
+            {
                 for (index, item) in items.iter().enumerate() {
                     self.explain_below(item, place.join(&index.to_string()), written_into, origins);
                 }
             }
             _ => origins.extend(self.origin(place.as_str())),
+        }
+    }
+
+    /// Names the layer that set the value which a finding is about.
+    pub(crate) fn with_layer_of_value(&self, finding: Finding) -> Finding {
+        match finding.place().and_then(|place| self.origin(place)) {
+            Some(origin) => finding.in_layer(origin.layer()),
+            None => finding,
         }
     }
 

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Finding, Findings, Limits,
     format::{
-        Format, Layout,
+        Format, Layout, has_repeated_maps,
         order::{Positions, Side},
     },
     model::{Pointer, pattern::Patterns},
@@ -82,7 +82,7 @@ impl<'a> Merger<'a> {
             format,
             limits,
             rules,
-            merged: Merged::new(ordinary_layers),
+            merged: Merged::new(ordinary_layers, has_repeated_maps(format)),
             positions: Positions::default(),
             last_writers: LastWriters::default(),
         }
@@ -224,6 +224,7 @@ impl<'a> Merger<'a> {
     fn changes_only_what_it_names(&self, changes: &Changes) -> bool {
         !self.replaces_document(changes)
             && changes.edits.located.is_empty()
+            && !self.format.has_several_documents()
             // Such a format may remove the other spellings of a key.
             && self.format.keys().is_none()
             && !self.rules.root().can_reach(|rule| matches!(rule, MergeRule::ReplaceWhole))
@@ -251,6 +252,7 @@ impl<'a> Merger<'a> {
         let mut applier = Applier {
             layer: self.merged.layers.len(),
             repeats_keys: self.format.repeats_keys(),
+            text_key: self.format.text_key(),
             keys: self.format.keys(),
             log: &mut self.merged.log,
             findings,
@@ -267,6 +269,14 @@ impl<'a> Merger<'a> {
                 let message = "this is a list or a single value, but the file consists of keys";
                 let finding = Finding::error("invalid-layer", message, "give keys with values");
                 applier.findings.push(finding);
+            } else if self.format.has_several_documents() && given.value.is_object() {
+                if given.value.as_object().is_some_and(|keys| !keys.is_empty()) {
+                    let message = "this has keys, but the file is a list of documents";
+                    let remedy = "name the document too, as in `0.server.port` under `setFlat`, or `/0/server` under `put`";
+                    applier
+                        .findings
+                        .push(Finding::error("invalid-layer", message, remedy));
+                }
             } else {
                 applier.merge(root.reborrow(), given, Pointer::root(), &self.rules.root());
             }

@@ -25,6 +25,7 @@
 mod apply;
 mod directives;
 mod edit;
+mod elements;
 mod fixed_ends;
 mod flat;
 mod guards;
@@ -41,13 +42,12 @@ mod merged;
 mod merger;
 mod node;
 mod origin;
-mod placeholders;
 mod proposal;
 mod protection;
 mod references;
 mod remove;
 mod rules;
-mod secret_holders;
+mod secret_items;
 mod secrets;
 mod twins;
 

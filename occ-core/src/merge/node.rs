@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::elements;
 use crate::{
     Finding,
     format::{Layout, order::Positions},
@@ -46,11 +47,19 @@ impl<'a> NodeMut<'a> {
     }
 
     /// The node at a place below this one. Missing maps on the way are made, and a missing value is made null.
-    pub(super) fn open(self, place: &Pointer, positions: &mut Positions) -> Result<Self, Finding> {
+    pub(super) fn open(
+        self,
+        place: &Pointer,
+        positions: &mut Positions,
+        text_key: Option<&str>,
+    ) -> Result<Self, Finding> {
         let mut node = self;
         for key in place.keys() {
             if node.value.is_null() {
                 *node.value = Map::new().into();
+            }
+            if let Some(text_key) = text_key {
+                elements::make_map(node.reborrow(), text_key);
             }
             node = match (node.value, key.parse::<usize>()) {
                 (Value::Object(map), _) => {
@@ -73,19 +82,20 @@ impl<'a> NodeMut<'a> {
         Ok(node)
     }
 
-    /// Takes the items out of this list. A scalar counts as a list of one item.
+    /// Takes the items out of this list. Any other value counts as a list of one item.
     pub(super) fn take_items(&mut self) -> Vec<Node> {
         let mut layouts = std::mem::take(&mut self.layout.items).into_iter();
         let values = match self.value.take() {
             Value::Array(values) => values,
-            scalar => {
+            only => {
                 let layout = Layout {
                     spelling: self.layout.spelling.take(),
                     secret_text: self.layout.secret_text.take(),
+                    keys: std::mem::take(&mut self.layout.keys),
                     ..Layout::new()
                 };
                 return vec![Node {
-                    value: scalar,
+                    value: only,
                     layout,
                 }];
             }
@@ -96,6 +106,16 @@ impl<'a> NodeMut<'a> {
             items.push(Node { value, layout });
         }
         items
+    }
+
+    /// Makes this a list of these items.
+    pub(super) fn set_items(&mut self, items: Vec<Node>) {
+        let mut values = Vec::new();
+        for (index, item) in items.into_iter().enumerate() {
+            self.layout.set_item(index, item.layout);
+            values.push(item.value);
+        }
+        *self.value = values.into();
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     Merged,
     directives::Directives,
+    elements,
     locate::{Locator, no_such_item},
     lone_value,
     node::{Node, NodeMut},
@@ -42,6 +43,7 @@ impl<'a> WithSecrets<'a> {
     pub(crate) fn put(&mut self, path: &Pointer, text: String) -> Result<(), Findings> {
         let place = Locator::new(&self.document, self.format).locate(path)?;
         let place = place.ok_or_else(|| no_such_item(path))?;
+        let place = elements::place_of_text(place, &self.document, self.format.text_key());
 
         // The format judges the secret as it judges typed values, which may be stricter than its writer.
         let mut value = Value::String(text);
@@ -54,7 +56,7 @@ impl<'a> WithSecrets<'a> {
         self.doubts.extend(self.format.doubts(&alone));
 
         let root = NodeMut::new(&mut self.document, &mut self.layout);
-        root.open(&place, &mut self.positions)?
+        root.open(&place, &mut self.positions, self.format.text_key())?
             .replace(Node::from(value));
         self.places.push(place);
         Ok(())

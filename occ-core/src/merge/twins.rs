@@ -17,7 +17,7 @@ use crate::{
 /// are left out, since none of their lines wins over another.
 pub(super) struct Settings<'a> {
     keys: Option<&'a dyn Keys>,
-    /// The key is what [`setting_at`] gives.
+    /// The key is what [`whole_setting_at`] gives.
     places: HashMap<Pointer, Vec<Pointer>>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Settings<'a> {
                     && !keys.adds_up(entry.key)
                 {
                     let place = entry.place();
-                    let setting = setting_at(&place, keys);
+                    let setting = whole_setting_at(&place, keys);
                     places.entry(setting).or_default().push(place);
                 }
             }
@@ -47,7 +47,7 @@ impl<'a> Settings<'a> {
         let Some(keys) = self.keys else {
             return Vec::new();
         };
-        let places = self.places.remove(&setting_at(place, keys));
+        let places = self.places.remove(&whole_setting_at(place, keys));
         places.unwrap_or_default()
     }
 
@@ -86,6 +86,16 @@ pub(crate) fn setting_at(place: &Pointer, keys: &dyn Keys) -> Pointer {
         setting.push(&keys.setting(depth, &key));
     }
     setting
+}
+
+/// The same with the whole name for a shortened one. A catalogue does not go by this, since not every version of a
+/// program takes short names.
+fn whole_setting_at(place: &Pointer, keys: &dyn Keys) -> Pointer {
+    let mut whole = Pointer::root();
+    for (depth, setting) in setting_at(place, keys).keys().enumerate() {
+        whole.push(keys.whole_name(depth, &setting).unwrap_or(&setting));
+    }
+    whole
 }
 
 /// A twin that was removed, so that another spelling wins.

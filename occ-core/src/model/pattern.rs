@@ -368,6 +368,38 @@ impl<'a, T> Cursor<'a, T> {
         })
     }
 
+    /// Steps into a list item by the selectors whose field it has under any spelling.
+    pub(crate) fn item_loosely(&self, item: &Value) -> Self {
+        self.step(|node, next| {
+            for (field, by_value) in &node.selectors {
+                for (key, value) in item.as_object().into_iter().flatten() {
+                    if are_loosely_same(key.trim_start_matches('@'), field.trim_start_matches('@'))
+                        && let Some(text) = scalar_text(value)
+                        && let Some(below) = by_value.get(text.as_ref())
+                    {
+                        next.enter(*below);
+                    }
+                }
+            }
+        })
+    }
+
+    /// Steps into whichever list item a pattern names, and also stays here.
+    pub(crate) fn here_and_in_any_item(&self) -> Self {
+        let mut cursor = self.step(|node, next| {
+            for (key, below) in &node.keys {
+                if key.parse::<usize>().is_ok() {
+                    next.enter(*below);
+                }
+            }
+            for below in node.selectors.values().flat_map(HashMap::values) {
+                next.enter(*below);
+            }
+        });
+        cursor.join(self);
+        cursor
+    }
+
     /// Goes one level down. `follow` enters a node's children that depend on the key or item, and wildcards are entered here.
     fn step(&self, follow: impl Fn(&Node<T>, &mut Self)) -> Self {
         let mut next = self.dead();

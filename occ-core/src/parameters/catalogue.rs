@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Parameter, Units};
 use crate::{
     Finding, Findings,
-    format::{Format, decode},
+    format::{Format, decode, has_repeated_maps},
     merge::setting_at,
     model::{Pointer, fits_glob},
 };
@@ -184,6 +184,13 @@ impl Parameters {
     pub(crate) fn look_up(&self, place: &Pointer, format: &dyn Format) -> Option<Listed<'_>> {
         if let Some(listed) = self.named(place) {
             return Some(listed);
+        }
+        let is_index = |key: &str| key.parse::<usize>().is_ok();
+        if has_repeated_maps(format) && place.keys().any(|key| is_index(&key)) {
+            let in_any_item = Pointer::from_keys(place.keys().filter(|key| !is_index(key)));
+            if let Some(listed) = self.look_up(&in_any_item, format) {
+                return Some(listed.under_its_own_name());
+            }
         }
         if let Some(keys) = format.keys() {
             let setting = setting_at(place, keys);

@@ -30,7 +30,7 @@ impl Parameters {
                 if !is_secret && let Err(finding) = self.meaning_of(&leaf) {
                     findings.push(finding.at(&leaf.place));
                 }
-            } else if !leaf.is_directive(format) && !is_empty_section {
+            } else if !leaf.is_directive() && !is_empty_section {
                 unknown_count += 1;
                 findings.extend(self.unknown(&leaf, unknown_count <= MOST_SUGGESTIONS));
             }

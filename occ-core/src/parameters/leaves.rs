@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Parameters, catalogue::Listed, meaning::Typing, parameter::ValueType};
 use crate::{
     Finding,
-    format::{Format, FormatExt, Layout},
+    format::{Format, FormatExt, Layout, has_repeated_maps},
     model::Pointer,
 };
 
@@ -19,24 +19,26 @@ pub(crate) struct Leaf<'a> {
     /// Whether the map that holds the setting may have keys that the catalogue lacks.
     pub(super) may_be_unknown: bool,
     typing: Typing,
+    format: &'a dyn Format,
 }
 
 impl Leaf<'_> {
     /// Whether the program loads another file for this.
-    pub(crate) fn is_directive(&self, format: &dyn Format) -> bool {
+    pub(crate) fn is_directive(&self) -> bool {
         let (_, key) = self.place.split_last().unwrap_or_default();
-        let keys = format.keys();
+        let keys = self.format.keys();
         keys.is_some_and(|keys| keys.is_directive(&key, self.value))
     }
 }
 
 impl Parameters {
-    /// The settings of a document, in the order in which they are written. A list is one setting.
+    /// The settings of a document, in the order in which they are written. A list is one setting, unless its maps
+    /// are elements or documents.
     pub(crate) fn leaves<'a>(
         &'a self,
         document: &'a Value,
         layout: &'a Layout,
-        format: &dyn Format,
+        format: &'a dyn Format,
     ) -> Vec<Leaf<'a>> {
         let typing = typing_of(format);
         let mut leaves = Vec::new();
@@ -47,10 +49,26 @@ impl Parameters {
             listed: None,
             may_be_unknown: self.0.allows_unknown,
             typing,
+            format,
         }];
         while let Some(leaf) = pending.pop() {
             let parameter = leaf.listed.map(|listed| listed.parameter);
             let is_one_value = parameter.is_some_and(|parameter| !parameter.is_map());
+            if let Value::Array(items) = leaf.value
+                && !is_one_value
+                && has_repeated_maps(format)
+                && (items.is_empty() || items.iter().any(Value::is_object))
+            {
+                for (index, value) in items.iter().enumerate().rev() {
+                    pending.push(Leaf {
+                        place: leaf.place.join(&index.to_string()),
+                        value,
+                        layout: leaf.layout.item(index),
+                        ..leaf
+                    });
+                }
+                continue;
+            }
             let map = leaf.value.as_object();
             let Some(map) = map.filter(|map| !is_one_value && !map.is_empty()) else {
                 leaves.push(leaf);
@@ -69,6 +87,7 @@ impl Parameters {
                     layout: leaf.layout.key(key),
                     may_be_unknown,
                     typing,
+                    format,
                 });
             }
         }
@@ -92,7 +111,7 @@ impl Parameters {
             Some(_) => Typing::AllText,
             None => leaf.typing,
         };
-        let meaning = parameter.meaning_of(leaf.value, typing, &self.0.units)?;
+        let meaning = parameter.meaning_of(leaf.value, typing, &self.0.units, leaf.format)?;
         let is_compared_as_written = parameter.choices.is_empty()
             && !matches!(
                 parameter.value_type,
@@ -109,7 +128,7 @@ impl Parameters {
 /// A format has types if a number that it writes reads back as one.
 fn typing_of(format: &dyn Format) -> Typing {
     let probe = json!({"probe": 1});
-    match format.write(&probe).and_then(|text| format.parse(&text)) {
+    match format.print(&probe).and_then(|text| format.parse(&text)) {
         Ok(read_back) if read_back == probe => Typing::Typed,
         _ => Typing::AllText,
     }

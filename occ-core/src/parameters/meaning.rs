@@ -7,7 +7,10 @@ use super::{
     parameter::ValueType,
     units::{Amount, BadAmount, BaseUnit},
 };
-use crate::{Finding, format::scalar_text};
+use crate::{
+    Finding,
+    format::{Format, scalar_text},
+};
 
 /// Whether a value's type was the writer's choice, as in JSON, or every value is text, as in INI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +26,7 @@ impl Parameter {
         value: &Value,
         typing: Typing,
         units: &Units,
+        format: &dyn Format,
     ) -> Result<Value, Finding> {
         if self.read_only {
             let message = "the program reports this setting, and does not let it be set";
@@ -35,7 +39,7 @@ impl Parameter {
         if let (Value::Array(items), Typing::AllText) = (value, typing) {
             let meanings = items
                 .iter()
-                .map(|item| self.meaning_of(item, typing, units));
+                .map(|item| self.meaning_of(item, typing, units, format));
             return meanings.collect();
         }
         if !self.choices.is_empty() {
@@ -44,7 +48,7 @@ impl Parameter {
         let is_all_text = typing == Typing::AllText;
         match self.value_type {
             ValueType::Any => Ok(value.clone()),
-            ValueType::Boolean => boolean_in(value, typing),
+            ValueType::Boolean => boolean_in(value, typing, format),
             ValueType::Integer | ValueType::Number => self.number_in(value, typing, units),
             ValueType::Text if value.is_string() => Ok(value.clone()),
             ValueType::Text => match scalar_text(value) {
@@ -159,19 +163,23 @@ fn bound_text(bound: f64) -> String {
     }
 }
 
-fn boolean_in(value: &Value, typing: Typing) -> Result<Value, Finding> {
+fn boolean_in(value: &Value, typing: Typing, format: &dyn Format) -> Result<Value, Finding> {
     if value.is_boolean() {
         return Ok(value.clone());
     }
     if typing == Typing::Typed {
         return Err(wrong_type("give true or false, without quotes"));
     }
-    let word = scalar_text(value).unwrap_or_default().to_ascii_lowercase();
-    match word.as_str() {
-        "on" | "true" | "yes" | "1" => Ok(true.into()),
-        "off" | "false" | "no" | "0" => Ok(false.into()),
-        _ => Err(wrong_type("give true or false")),
+    let text = scalar_text(value).unwrap_or_default();
+    let mut usual_words = Vec::new();
+    for meaning in [true, false] {
+        let words = format.words_for(meaning);
+        if words.iter().any(|word| word.eq_ignore_ascii_case(&text)) {
+            return Ok(meaning.into());
+        }
+        usual_words.extend(words.first().copied());
     }
+    Err(wrong_type(format!("give {}", usual_words.join(" or "))))
 }
 
 fn wrong_type(remedy: impl Into<String>) -> Finding {

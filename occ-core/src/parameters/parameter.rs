@@ -91,7 +91,7 @@ impl Parameter {
         Self::of_type(ValueType::Text)
     }
 
-    /// A setting that is on or off. In a format without types, `yes`, `on`, `true` and `1` all mean on.
+    /// A setting that is on or off. A format without types says which [words](crate::format::Format::words_for) mean that.
     pub fn boolean() -> Self {
         Self::of_type(ValueType::Boolean)
     }

@@ -9,16 +9,21 @@ use crate::{
 };
 
 /// The words that the server accepts for a choice, but leaves out of `enumvals`. Each comes before its choice.
-const HIDDEN_CHOICES: [(&str, &str); 9] = [
+const HIDDEN_CHOICES: [(&str, &str); 7] = [
     ("true", "on"),
     ("yes", "on"),
     ("1", "on"),
     ("false", "off"),
     ("no", "off"),
     ("0", "off"),
-    ("archive", "replica"),
-    ("hot_standby", "replica"),
     ("debug", "debug2"),
+];
+
+/// The same for single settings: each setting's name, its word, and what that stands for.
+const OWN_HIDDEN_CHOICES: [(&str, &str, &str); 3] = [
+    ("client_min_messages", "info", "info"),
+    ("wal_level", "archive", "replica"),
+    ("wal_level", "hot_standby", "replica"),
 ];
 
 #[derive(Deserialize)]
@@ -73,6 +78,11 @@ fn parameter_of(row: &Row) -> Result<Parameter, Finding> {
     };
     for (alias, choice) in HIDDEN_CHOICES {
         if parameter.choices.iter().any(|listed| listed == choice) {
+            parameter = parameter.choice_alias(alias, choice);
+        }
+    }
+    for (name, alias, choice) in OWN_HIDDEN_CHOICES {
+        if name == row.name {
             parameter = parameter.choice_alias(alias, choice);
         }
     }

@@ -157,7 +157,7 @@ impl Units {
         base: Option<BaseUnit<'_>>,
         must_be_whole: bool,
     ) -> Result<Amount, BadAmount> {
-        let (mut amount, unit_name) = self.split(text.trim(), must_be_whole)?;
+        let (mut amount, unit_name) = self.split(text.trim_ascii(), must_be_whole)?;
         let has_fraction = matches!(amount, Amount::Fractional(_));
         if must_be_whole && has_fraction && !self.allows_fractions {
             return Err(BadAmount::Fraction);
@@ -196,16 +196,20 @@ impl Units {
         must_be_whole: bool,
     ) -> Result<(Amount, &'a str), BadAmount> {
         let reads_prefixes = self.reads_numbers_as_c_does && must_be_whole;
-        if reads_prefixes && let Some(digits) = text.strip_prefix("0x") {
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        if self.reads_numbers_as_c_does
+            && let Some(digits) = unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X"))
+        {
             let unit = digits.trim_start_matches(|c: char| c.is_ascii_hexdigit());
-            let digits = &digits[..digits.len() - unit.len()];
-            return Ok((whole(digits, 16)?, unit.trim_start()));
+            let sign = &text[..text.len() - unsigned.len()];
+            let number = format!("{sign}{}", &digits[..digits.len() - unit.len()]);
+            return Ok((whole(&number, 16)?, unit.trim_ascii_start()));
         }
 
         let mut number = text.trim_end_matches(char::is_alphabetic);
         let unit = &text[number.len()..];
         if self.reads_numbers_as_c_does {
-            number = number.trim_end();
+            number = number.trim_ascii_end();
         }
         let digits = number.trim_start_matches(['+', '-']);
         if digits.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -1,6 +1,6 @@
 use occ_core::{
     Limits,
-    format::{Format, FormatExt, Json, decode},
+    format::{FormatExt, Json, decode},
     model::{Digest, DigestKey, FileName, FileSet, NamespaceName, ObjectName, SecretValue},
 };
 use proptest::prelude::*;
@@ -141,6 +141,6 @@ proptest! {
 
     #[test]
     fn json_reads_back_what_it_wrote(document in document()) {
-        prop_assert_eq!(Json.parse(&Json.write(&document)?)?, document);
+        prop_assert_eq!(Json.parse(&Json.print(&document)?)?, document);
     }
 }

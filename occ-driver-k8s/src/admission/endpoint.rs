@@ -59,7 +59,8 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn client_config(&self, own_namespace: &str) -> WebhookClientConfig {
+    /// `token` becomes the last part of the path.
+    pub(super) fn client_config(&self, own_namespace: &str, token: &str) -> WebhookClientConfig {
         let mut config = WebhookClientConfig::default();
         match &self.0 {
             Address::Service { name, port } => {
@@ -67,10 +68,12 @@ impl Endpoint {
                     namespace: own_namespace.to_owned(),
                     name: name.to_string(),
                     port: Some(i32::from(*port)),
-                    path: None,
+                    path: Some(format!("/{token}")),
                 });
             }
-            Address::Url { url, .. } => config.url = Some(url.clone()),
+            Address::Url { url, .. } => {
+                config.url = Some(format!("{}/{token}", url.trim_end_matches('/')))
+            }
         }
         config
     }

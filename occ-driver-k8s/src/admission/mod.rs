@@ -19,14 +19,15 @@
 //!
 //! The pass checks every spec again, so safety never depends on the webhook. While it is down, applies go through.
 
-// The way of a request: `server` reads it, and the `reviewer` picks the `validator` of its kind. The `review` comes to a
-// `judgement` and a `preview`, and `answer` fits them into the API server's limits.
+// The way of a request: `server` reads it if the `caller` is the API server, and the `reviewer` picks the `validator` of
+// its kind. The `review` comes to a `judgement` and a `preview`, and `answer` fits them into the API server's limits.
 //
 // Beside that, `upkeep` regularly takes a `certificate` from the replicas' shared `authority` or from a TLS Secret,
 // and keeps the `registration` that leads the API server to the `endpoint`.
 
 mod answer;
 mod authority;
+mod caller;
 mod certificate;
 mod endpoint;
 mod judgement;

@@ -62,6 +62,15 @@ impl Registration {
         webhooks.find(|webhook| webhook.name == self.webhook_name)
     }
 
+    /// The URL that the API server calls, or its path.
+    pub(super) fn path(&self) -> Option<&str> {
+        let config = &self.present()?.client_config;
+        match &config.service {
+            Some(service) => service.path.as_deref(),
+            None => config.url.as_deref(),
+        }
+    }
+
     /// A bundle of this authority and the one before it, whose certificate other replicas may still show.
     pub(super) fn bundle_with_earlier(&self, authority: &str) -> String {
         let present = self.present();
@@ -82,12 +91,14 @@ impl Registration {
         mut self,
         reviewer: &Reviewer,
         endpoint: &Endpoint,
+        token: &str,
         bundle: String,
     ) -> Result<(), Error> {
         // An administrator may have narrowed the webhook with selectors or conditions, and those stay.
         let mut webhook = self.present().cloned().unwrap_or_default();
         webhook.name = self.webhook_name.clone();
-        webhook.client_config = endpoint.client_config(reviewer.occ.client().default_namespace());
+        webhook.client_config =
+            endpoint.client_config(reviewer.occ.client().default_namespace(), token);
         webhook.client_config.ca_bundle = Some(ByteString(bundle.into_bytes()));
         webhook.rules = Some(reviewer.rules());
         webhook.admission_review_versions = vec!["v1".to_owned()];

@@ -132,8 +132,8 @@ fn typed<K: DeserializeOwned>(object: &DynamicObject) -> Result<K, Finding> {
 
 /// The stored object's status, or `None` if the request does not describe the stored object.
 ///
-/// Anyone who reaches the webhook's port can send a request. A preview shows values, so it is only for a sender who
-/// knows the object's uid, as the API server does.
+/// A preview shows values, and an author's own server may pass on anyone's request. So it is only for a sender who knows
+/// the object's uid, as the API server does.
 async fn stored_status(
     server: &Server,
     resource: &ApiResource,

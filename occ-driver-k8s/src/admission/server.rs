@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::Reviewer;
+use super::{Reviewer, caller::CallerToken};
 
 /// A request holds an object twice, and the API server takes none that is larger than 3 MiB.
 const LARGEST_REQUEST: usize = 7 * 1024 * 1024;
@@ -37,13 +37,20 @@ type Reply = Response<Full<Bytes>>;
 #[derive(Clone)]
 struct Handler {
     reviewer: Reviewer,
+    token: Arc<CallerToken>,
     requests: Arc<Semaphore>,
 }
 
 /// Never returns. Dropping it closes every connection.
-pub(super) async fn serve(listener: TcpListener, tls: TlsAcceptor, reviewer: Reviewer) {
+pub(super) async fn serve(
+    listener: TcpListener,
+    tls: TlsAcceptor,
+    reviewer: Reviewer,
+    token: Arc<CallerToken>,
+) {
     let handler = Handler {
         reviewer,
+        token,
         requests: Arc::new(Semaphore::new(MOST_REQUESTS)),
     };
     let mut connections = JoinSet::new();
@@ -90,6 +97,12 @@ async fn serve_connection(stream: TcpStream, tls: TlsAcceptor, handler: Handler)
 
 impl Handler {
     async fn reply(&self, request: Request<Incoming>) -> Reply {
+        if !self.token.admits(request.uri().path()) {
+            return refusal(
+                StatusCode::FORBIDDEN,
+                "only the API server may call this webhook",
+            );
+        }
         if request.method() != Method::POST {
             return refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST");
         }

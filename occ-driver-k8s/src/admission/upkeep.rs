@@ -9,6 +9,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::{
     Endpoint, Reviewer, authority,
+    caller::CallerToken,
     certificate::{self, ServedCertificate, read_tls_secret},
     registration::Registration,
     signing::{KeyAndCertificate, new_server_certificate},
@@ -38,6 +39,7 @@ pub(super) struct Upkeep {
     plan: UpkeepPlan,
     provider: Arc<CryptoProvider>,
     served: Arc<ServedCertificate>,
+    token: Arc<CallerToken>,
     /// What the served certificate was made from: its authority, or the content of the TLS Secret.
     served_origin: Option<KeyAndCertificate>,
 }
@@ -55,11 +57,13 @@ impl Upkeep {
         plan: UpkeepPlan,
         provider: Arc<CryptoProvider>,
         served: Arc<ServedCertificate>,
+        token: Arc<CallerToken>,
     ) -> Self {
         Self {
             plan,
             provider,
             served,
+            token,
             served_origin: None,
         }
     }
@@ -97,13 +101,14 @@ impl Upkeep {
     async fn refresh(&mut self) -> Result<(), Error> {
         // The registration is read first, so that a bundle from an older Secret cannot replace a newer one.
         let registration = Registration::read(&self.plan.reviewer, &self.plan.name).await?;
+        let token = self.token.follow(registration.path())?;
         let mut wanted = self.wanted(&registration).await?;
         if self.served_origin.is_none() {
             self.serve(&mut wanted);
         }
         let bundle = wanted.bundle.clone();
         registration
-            .store(&self.plan.reviewer, &self.plan.endpoint, bundle)
+            .store(&self.plan.reviewer, &self.plan.endpoint, &token, bundle)
             .await?;
         if wanted.new_certificate.is_some() {
             sleep(SHORT_PAUSE.min(self.interval())).await;

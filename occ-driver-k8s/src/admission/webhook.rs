@@ -10,6 +10,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{
     Endpoint, Reviewer,
+    caller::CallerToken,
     certificate::ServedCertificate,
     server,
     upkeep::{CertificateSource, Upkeep, UpkeepPlan},
@@ -105,8 +106,9 @@ impl Webhook {
         let reviewer = self.plan.reviewer.clone();
         let mut tasks = JoinSet::new();
         let acceptor = TlsAcceptor::from(Arc::new(tls));
-        tasks.spawn(server::serve(listener, acceptor, reviewer));
-        tasks.spawn(Upkeep::new(self.plan, provider.clone(), certificate).run(sender));
+        let token = Arc::new(CallerToken::default());
+        tasks.spawn(server::serve(listener, acceptor, reviewer, token.clone()));
+        tasks.spawn(Upkeep::new(self.plan, provider.clone(), certificate, token).run(sender));
         Ok(RunningWebhook {
             address,
             is_registered,

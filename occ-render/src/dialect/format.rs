@@ -1,42 +1,27 @@
 //! A dialect as the rest of occ sees it.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, KeyOrder, Keys, Layout, Line, Parsed, Placeholders},
+    format::{Detail, Format, KeyOrder, Keys, Layout, Line, Parsed, Placeholders},
     model::Pointer,
 };
 use serde_json::Value;
 
 use super::{Dialect, normalize, position::OverriddenKeys, read, write};
-use crate::collector::positions_in;
 
 impl Format for Dialect {
     fn name(&self) -> &str {
         self.name
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
-        Ok(read::text(self, text, KeyOrder::Sorted)?.document)
-    }
-
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        write::document(self, &normalize::layer(self, document)?, &Layout::new())
+    fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        Ok(read::text(self, text, detail)?)
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
         normalize::layer(self, layer).map(Some)
-    }
-
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        match read::text(self, text, KeyOrder::AsWritten) {
-            Ok(parsed) => positions_in(&parsed),
-            Err(_) => BTreeMap::new(),
-        }
     }
 
     fn repeats_keys(&self) -> bool {
@@ -47,16 +32,7 @@ impl Format for Dialect {
         KeyOrder::AsWritten
     }
 
-    fn read_with_layout(
-        &self,
-        text: &str,
-        _: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        Ok(read::text(self, text, order)?)
-    }
-
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         write::document(self, document, layout)
     }
 
@@ -70,6 +46,18 @@ impl Format for Dialect {
 
     fn map_levels(&self) -> Option<usize> {
         Some(if self.section_names.is_some() { 2 } else { 1 })
+    }
+
+    fn words_for(&self, meaning: bool) -> Vec<&str> {
+        if meaning {
+            self.words_for_true.clone()
+        } else {
+            self.words_for_false.clone()
+        }
+    }
+
+    fn review(&self, document: &Value) -> Findings {
+        self.values.review(document)
     }
 
     fn doubts(&self, values: &Value) -> Findings {
@@ -132,6 +120,14 @@ impl Keys for Dialect {
         self.known_keys.may_mean(depth, setting)
     }
 
+    fn whole_name(&self, depth: usize, setting: &str) -> Option<&str> {
+        self.known_keys.whole_name(depth, setting)
+    }
+
+    fn conditions_of(&self, place: &Pointer) -> Vec<Pointer> {
+        self.known_keys.conditions_of(place)
+    }
+
     fn adds_up(&self, key: &str) -> bool {
         self.is_command(key) || self.list_of_lines == Some(key) || self.known_keys.adds_up(key)
     }
@@ -140,8 +136,8 @@ impl Keys for Dialect {
         self.is_command(key) || self.known_keys.is_directive(key, value)
     }
 
-    fn is_for_authors_only(&self, key: &str, value: &Value) -> bool {
-        self.known_keys.is_for_authors_only(key, value)
+    fn is_for_authors_only(&self, place: &Pointer, value: &Value) -> bool {
+        self.known_keys.is_for_authors_only(place, value)
     }
 
     fn is_include(&self, key: &str, value: &Value) -> bool {

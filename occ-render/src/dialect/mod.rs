@@ -4,17 +4,17 @@
 //!
 //! ```
 //! use occ_render::dialect::{Dialect, KeyTable, Names, Quoting};
-//! use occ_render::occ_core::{format::{Format, FormatExt, conformance}, serde_json::json};
+//! use occ_render::occ_core::{format::{FormatExt, conformance}, serde_json::json};
 //!
-//! let rabbitmq = Dialect::new("rabbitmq")
+//! let relay = Dialect::new("relay")
 //!     .key_names(Names::words())
 //!     .values(Quoting::new().quotes(&['\'']).comments(&['#']))
 //!     .commands(&["include"])
-//!     .known_keys(KeyTable::new().aliases(&[("log.level", "log.file.level")]));
+//!     .known_keys(KeyTable::new().aliases(&[("motd", "banner")]));
 //!
-//! assert_eq!(rabbitmq.parse("default_user = app # for now")?, json!({"default_user": "app"}));
-//! assert_eq!(rabbitmq.write(&json!({"default_pass": "a#b"}))?, "default_pass = 'a#b'\n");
-//! conformance::check(&rabbitmq, &json!({"default_user": "app", "default_vhost": "shop"}))?;
+//! assert_eq!(relay.parse("user = app # for now")?, json!({"user": "app"}));
+//! assert_eq!(relay.print(&json!({"banner": "a#b"}))?, "banner = 'a#b'\n");
+//! conformance::check(&relay, &json!({"banner": "Ready", "user": "app"}))?;
 //! # Ok::<(), occ_render::occ_core::Findings>(())
 //! ```
 
@@ -61,8 +61,9 @@ pub struct Dialect {
     comments: &'static [char],
     separator: Separator,
     values: Arc<dyn ValueSyntax>,
-    word_for_true: &'static str,
-    word_for_false: &'static str,
+    /// A typed layer's booleans become the first word of each list.
+    words_for_true: Vec<&'static str>,
+    words_for_false: Vec<&'static str>,
     known_keys: Arc<dyn Keys + Send + Sync>,
     refuses_repeats: bool,
     commands: &'static [&'static str],
@@ -120,8 +121,8 @@ impl Dialect {
             comments: &['#'],
             separator: Separator::Equals,
             values: Arc::new(Quoting::new()),
-            word_for_true: "true",
-            word_for_false: "false",
+            words_for_true: vec!["true", "on", "yes", "1"],
+            words_for_false: vec!["false", "off", "no", "0"],
             known_keys: Arc::new(KeyTable::new()),
             refuses_repeats: false,
             commands: &[],
@@ -166,8 +167,15 @@ impl Dialect {
 
     /// Sets the words that a typed layer's booleans become.
     pub fn booleans(mut self, word_for_true: &'static str, word_for_false: &'static str) -> Self {
-        self.word_for_true = word_for_true;
-        self.word_for_false = word_for_false;
+        self.words_for_true.insert(0, word_for_true);
+        self.words_for_false.insert(0, word_for_false);
+        self
+    }
+
+    /// Lists all words that the program takes for a boolean.
+    fn boolean_words(mut self, for_true: &[&'static str], for_false: &[&'static str]) -> Self {
+        self.words_for_true = for_true.to_vec();
+        self.words_for_false = for_false.to_vec();
         self
     }
 

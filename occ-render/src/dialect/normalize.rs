@@ -151,8 +151,8 @@ fn normalized_text(dialect: &Dialect, key: &str, value: &Value) -> Result<String
 
 pub(super) fn text_of<'a>(dialect: &Dialect, value: &'a Value) -> Result<Cow<'a, str>, Finding> {
     match value {
-        Value::Bool(true) => Ok(dialect.word_for_true.into()),
-        Value::Bool(false) => Ok(dialect.word_for_false.into()),
+        Value::Bool(true) => Ok(dialect.words_for_true[0].into()),
+        Value::Bool(false) => Ok(dialect.words_for_false[0].into()),
         _ => scalar_text(value).ok_or_else(|| {
             let remedy = "give a text, a number or a boolean, under the setting's whole name";
             unwritable("this file cannot hold null or nested values", remedy)

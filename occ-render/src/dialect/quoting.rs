@@ -17,7 +17,7 @@ use crate::text::{decoded, line_break, unwritable};
 /// use occ_render::occ_core::{format::Format, serde_json::json};
 ///
 /// let quoting = Quoting::new().quotes(&['"']).escapes(&[('n', '\n')]);
-/// let text = Dialect::new("app").values(quoting).write(&json!({"a": "plain", "b": "two\nlines"}))?;
+/// let text = Dialect::new("app").values(quoting).print(&json!({"a": "plain", "b": "two\nlines"}))?;
 /// assert_eq!(text, "a = plain\nb = \"two\\nlines\"\n");
 /// # Ok::<(), occ_render::occ_core::Findings>(())
 /// ```

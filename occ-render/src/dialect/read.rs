@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use occ_core::{
     Finding,
-    format::{KeyOrder, Keys, Layout, Parsed},
+    format::{Detail, Keys, Layout, Parsed},
     model::Pointer,
 };
 use serde_json::Value;
@@ -18,13 +18,13 @@ use crate::{
     text::{is_python_space, numbered_lines},
 };
 
-pub(super) fn text(dialect: &Dialect, text: &str, order: KeyOrder) -> Result<Parsed, Finding> {
+pub(super) fn text(dialect: &Dialect, text: &str, detail: Detail) -> Result<Parsed, Finding> {
     let lines: Box<dyn Iterator<Item = _>> = Box::new(numbered_lines(text));
     let mut reader = Reader {
         dialect,
         lines: lines.peekable(),
         number: 0,
-        collector: Collector::new(order),
+        collector: Collector::new(detail),
         referenced: BTreeSet::new(),
     };
     while let Some((number, line)) = reader.lines.next() {

@@ -2,7 +2,8 @@
 
 use std::iter::Peekable;
 
-use occ_core::{Finding, format::Spelling, model::Pointer};
+use occ_core::{Finding, Findings, format::Spelling, model::Pointer};
+use serde_json::Value;
 
 /// How one program spells values. Implement it where [`Quoting`](super::Quoting) is not enough.
 ///
@@ -34,6 +35,11 @@ pub trait ValueSyntax: Send + Sync + 'static {
     /// A warning about an override's value that can be written, but that the program takes otherwise than it looks.
     fn doubt(&self, _key: &str, _value: &str) -> Option<Finding> {
         None
+    }
+
+    /// What is wrong with the lines of a merged file together, although each of them is right.
+    fn review(&self, _document: &Value) -> Findings {
+        Findings::new()
     }
 }
 

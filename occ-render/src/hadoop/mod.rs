@@ -2,24 +2,21 @@
 
 mod read;
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Entry, Format, KeyOrder, Keys, Layout, Line, Parsed, sorted_entries},
+    format::{Detail, Entry, Format, KeyOrder, Keys, Layout, Line, Parsed, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
 
 use self::read::{INCLUDE, referenced_names};
 use crate::{
-    collector::positions_in,
     dialect::position::OverriddenKeys,
     sections::{as_map, option, values},
-    text::{line_finder, unwritable},
+    text::unwritable,
+    xml::events::{escaped, is_forbidden},
 };
 
 /// Names that Hadoop still takes for today's. In each pair, the former name comes first.
@@ -63,13 +60,8 @@ impl Format for HadoopXml {
         "hadoop-xml"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        Ok(read::text(text, limits, KeyOrder::Sorted)?.document)
-    }
-
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        let normalized = self.normalize(document)?.unwrap_or_default();
-        self.write_with_layout(&normalized, &Layout::new())
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        Ok(read::text(text, limits, detail)?)
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -86,17 +78,6 @@ impl Format for HadoopXml {
         Ok(Some(normalized.into()))
     }
 
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let parsed = read::text(text, &Limits::default(), KeyOrder::AsWritten);
-        let line_at = line_finder(text);
-        // The reader's positions are byte offsets, since several properties may share a line.
-        let mut lines = positions_in(&parsed.unwrap_or_default());
-        for position in lines.values_mut() {
-            *position = line_at(*position);
-        }
-        lines
-    }
-
     fn repeats_keys(&self) -> bool {
         true
     }
@@ -105,16 +86,7 @@ impl Format for HadoopXml {
         KeyOrder::AsWritten
     }
 
-    fn read_with_layout(
-        &self,
-        text: &str,
-        limits: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        Ok(read::text(text, limits, order)?)
-    }
-
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         let properties = as_map(document, "properties")?;
         let mut findings = Findings::new();
         for (name, value) in sorted_entries(properties) {
@@ -135,6 +107,11 @@ impl Format for HadoopXml {
 
     fn keys(&self) -> Option<&dyn Keys> {
         Some(self)
+    }
+
+    /// Hadoop uses its default in place of any other word.
+    fn words_for(&self, meaning: bool) -> Vec<&str> {
+        vec![if meaning { "true" } else { "false" }]
     }
 
     fn map_levels(&self) -> Option<usize> {
@@ -202,8 +179,6 @@ fn checked_values<'a>(name: &str, value: &'a Value) -> Result<Vec<Cow<'a, str>>,
         let message = "Hadoop reads only one value for a name";
         return Err(unwritable(message, "join the items with commas"));
     }
-    let is_forbidden =
-        |c: char| (c < ' ' && !"\t\n\r".contains(c)) || matches!(c, '\u{fffe}' | '\u{ffff}');
     if name.contains(is_forbidden) || texts.iter().any(|text| text.contains(is_forbidden)) {
         let message = "the value holds a control character, which XML cannot hold";
         return Err(unwritable(message, "remove it"));
@@ -227,9 +202,4 @@ fn write_element(entry: &Entry<'_>, text: &mut String) -> Result<(), Finding> {
     }
     *text += "  </property>\n";
     Ok(())
-}
-
-/// A parser would turn a bare carriage return into a line feed.
-fn escaped(text: &str) -> String {
-    quick_xml::escape::partial_escape(text).replace('\r', "&#13;")
 }

@@ -2,37 +2,29 @@
 
 use occ_core::{
     Finding, Limits,
-    format::{KeyOrder, Parsed, Spelling},
+    format::{Detail, Layout, Parsed, Spelling},
     model::Pointer,
 };
-use quick_xml::{
-    XmlVersion,
-    escape::resolve_xml_entity,
-    events::{BytesRef, BytesStart, Event},
-};
+use quick_xml::events::{BytesStart, Event};
 use serde_json::Value;
 
 use crate::{
     collector::{Collector, repeated_key},
-    text::line_finder,
+    xml::events::{Events, attributes_of, not_well_formed, resolved},
 };
 
 /// The key under which a document holds the files that it includes.
 pub(super) const INCLUDE: &str = "xi:include";
 
-pub(super) fn text(text: &str, limits: &Limits, order: KeyOrder) -> Result<Parsed, Finding> {
-    let mut parser = quick_xml::Reader::from_str(text);
-    parser.config_mut().expand_empty_elements = true;
+pub(super) fn text(text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Finding> {
     let mut reader = Reader {
-        parser,
-        line_at: &line_finder(text),
+        events: Events::of(text),
         limits,
-        offset: 0,
-        collector: Collector::new(order),
+        collector: Collector::new(detail),
     };
     match reader.read_configurations() {
         Ok(()) => Ok(reader.collector.finish()),
-        Err(finding) => Err(finding.on_line((reader.line_at)(reader.offset))),
+        Err(finding) => Err(finding.on_line(reader.events.line())),
     }
 }
 
@@ -53,11 +45,8 @@ pub(super) fn referenced_names(value: &str) -> Vec<&str> {
 }
 
 struct Reader<'a> {
-    parser: quick_xml::Reader<&'a [u8]>,
-    line_at: &'a dyn Fn(usize) -> usize,
+    events: Events<'a>,
     limits: &'a Limits,
-    /// Where the latest event starts.
-    offset: usize,
     collector: Collector,
 }
 
@@ -83,27 +72,17 @@ impl Property {
 }
 
 impl<'a> Reader<'a> {
-    /// The next event that is no comment or instruction.
-    fn next_event(&mut self) -> Result<Event<'a>, Finding> {
-        loop {
-            self.offset = usize::try_from(self.parser.buffer_position()).unwrap_or_default();
-            // The parser's messages are left out, since they may quote a value.
-            let event = self.parser.read_event().map_err(|_| not_well_formed())?;
-            match event {
-                Event::Comment(_) | Event::PI(_) | Event::Decl(_) => {}
-                Event::DocType(_) => {
-                    let message = "the file has a DOCTYPE, whose entities could load other files";
-                    return Err(Finding::error("syntax", message, "remove it"));
-                }
-                event => return Ok(event),
-            }
-        }
+    /// The layout of the latest element. Several may share a line, so its position is its offset.
+    fn layout_of_latest(&self) -> Layout {
+        let mut layout = self.collector.layout_at(self.events.line());
+        layout.position = layout.position.and(Some(self.events.offset));
+        layout
     }
 
     /// The next child of the open element, or `None` at its end.
     fn next_child(&mut self) -> Result<Option<BytesStart<'a>>, Finding> {
         loop {
-            match self.next_event()? {
+            match self.events.next()? {
                 Event::Start(element) => return Ok(Some(element)),
                 Event::End(_) => return Ok(None),
                 Event::Text(text) if text.trim().is_empty() => {}
@@ -115,7 +94,7 @@ impl<'a> Reader<'a> {
 
     fn read_configurations(&mut self) -> Result<(), Finding> {
         loop {
-            match self.next_event()? {
+            match self.events.next()? {
                 Event::Eof => return Ok(()),
                 Event::Text(text) if text.trim().is_empty() => {}
                 Event::Start(element) if element.local_name().as_ref() == "configuration" => {
@@ -146,7 +125,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_include(&mut self, element: &BytesStart<'_>) -> Result<(), Finding> {
-        let layout = self.collector.layout_at(self.offset);
+        let layout = self.layout_of_latest();
         let attributes = attributes_of(element)?;
         let href = attributes
             .into_iter()
@@ -169,13 +148,14 @@ impl<'a> Reader<'a> {
     }
 
     fn read_property(&mut self, element: &BytesStart<'_>) -> Result<(), Finding> {
-        let start = self.offset;
+        let layout = self.layout_of_latest();
+        let first_line = self.events.line();
         let mut property = Property::default();
         for attribute in attributes_of(element)? {
             property.take_field(&attribute.name, attribute.value);
         }
         while let Some(child) = self.next_child()? {
-            let line = (self.line_at)(self.offset);
+            let line = self.events.line();
             let field = child.local_name();
             let text = self.read_text(matches!(field.as_ref(), "name" | "value"))?;
             if field.as_ref() == "final" && text != "true" && text != "false" {
@@ -195,7 +175,7 @@ impl<'a> Reader<'a> {
             let remedy = "give it a `<name>`";
             return Err(Finding::error("syntax", "a property has no name", remedy));
         }
-        self.add(property, start);
+        self.add(property, layout, first_line);
         Ok(())
     }
 
@@ -204,7 +184,7 @@ impl<'a> Reader<'a> {
         let mut text = String::new();
         let mut depth = 1;
         while depth > 0 {
-            match self.next_event()? {
+            match self.events.next()? {
                 Event::Text(part) => text += &part.xml10_content(),
                 Event::CData(part) => text += &part.xml10_content(),
                 Event::GeneralRef(reference) => text += &resolved(&reference)?,
@@ -217,7 +197,7 @@ impl<'a> Reader<'a> {
         Ok(text)
     }
 
-    fn add(&mut self, property: Property, start: usize) {
+    fn add(&mut self, property: Property, mut layout: Layout, line: usize) {
         let Property {
             name,
             value,
@@ -229,7 +209,7 @@ impl<'a> Reader<'a> {
             let earlier_stays = table.layout.key(&name).key_is_marked || value.is_empty();
             if *earlier != value {
                 let warning = repeated_key().at(Pointer::root().join(&name));
-                self.collector.warn(warning.on_line((self.line_at)(start)));
+                self.collector.warn(warning.on_line(line));
             }
             if earlier_stays {
                 self.collector.table().layout.key_mut(&name).key_is_marked |= is_final;
@@ -237,7 +217,6 @@ impl<'a> Reader<'a> {
             }
         }
 
-        let mut layout = self.collector.layout_at(start);
         layout.key_is_marked = is_final;
         let mut references = Vec::new();
         for name in referenced_names(&value) {
@@ -251,39 +230,6 @@ impl<'a> Reader<'a> {
             .table()
             .set(&name, Value::String(value), layout);
     }
-}
-
-struct Attribute {
-    name: String,
-    value: String,
-}
-
-fn attributes_of(element: &BytesStart<'_>) -> Result<Vec<Attribute>, Finding> {
-    let mut attributes = Vec::new();
-    // The check for repeated names costs the square of their number.
-    for attribute in element.attributes().with_checks(false) {
-        let attribute = attribute.map_err(|_| not_well_formed())?;
-        let value = attribute.normalized_value(XmlVersion::Explicit1_0);
-        let value = value.map_err(|_| not_well_formed())?;
-        attributes.push(Attribute {
-            name: attribute.key.0.to_owned(),
-            value: value.into_owned(),
-        });
-    }
-    Ok(attributes)
-}
-
-fn resolved(reference: &BytesRef<'_>) -> Result<String, Finding> {
-    if let Ok(Some(c)) = reference.resolve_char_ref() {
-        return Ok(c.into());
-    }
-    let text = resolve_xml_entity(reference).ok_or_else(not_well_formed)?;
-    Ok(text.to_owned())
-}
-
-fn not_well_formed() -> Finding {
-    let remedy = "close each element, and write `&` as `&amp;` and `<` as `&lt;`";
-    Finding::error("syntax", "the XML is not well formed", remedy)
 }
 
 fn misplaced() -> Finding {

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, Json, utf8, without_bom},
+    format::{Detail, Format, Json, utf8, without_bom},
 };
 use serde_json::Value;
 
@@ -88,7 +88,9 @@ impl<R: BufRead> Splitter<'_, R> {
         self.lines_before += bytes.iter().filter(|byte| **byte == b'\n').count();
 
         let parsed = match utf8(&bytes) {
-            Ok(text) => format.read(without_bom(text), self.limits),
+            Ok(text) => format
+                .read(without_bom(text), self.limits, Detail::Values)
+                .map(|parsed| parsed.document),
             Err(finding) => Err(finding.into()),
         };
         // A parser counts lines from the document's start, and a reader from the stream's.

@@ -1,10 +1,10 @@
 //! All files as the service sees them once it has loaded one over another.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
     Finding,
-    format::{Format, FormatExt, without_bom},
+    format::FormatExt,
     merge::{Layer, Layers, Merged, Origin},
     model::Pointer,
 };
@@ -45,7 +45,7 @@ impl UserLayer {
         // could take far more memory than the text itself.
         if let Ok(document) = OsloConfig.parse(text) {
             layer.option_count = options(&document).count();
-            layer.lines = OsloConfig.lines(without_bom(text));
+            layer.lines = OsloConfig.key_lines(text);
         }
         layer
     }
@@ -124,17 +124,26 @@ impl LoadOrder {
             merged: layers.merge().ok(),
             added_up: None,
             sources: self.sources,
+            files_that_add_up: BTreeSet::new(),
         };
+        let mut files_that_add_up = BTreeSet::new();
 
         let mut added_up = Layers::in_format(OsloConfig);
         for origin in options.origins() {
             if let [section, key] = &origin.place().keys().collect::<Vec<_>>()[..]
                 && is_multi_valued(section, key)
-                && let Some(layer) = options.add_up(&origin, section, key)
             {
-                added_up = added_up.push(layer);
+                let earlier_layers = origin.replaced().iter().map(|(layer, _)| *layer);
+                for layer in earlier_layers.chain([origin.layer()]) {
+                    files_that_add_up
+                        .extend(options.sources.get(layer).map(|source| source.file.clone()));
+                }
+                if let Some(layer) = options.add_up(&origin, section, key) {
+                    added_up = added_up.push(layer);
+                }
             }
         }
+        options.files_that_add_up = files_that_add_up;
         options.added_up = added_up.merge().ok();
         options
     }
@@ -147,6 +156,8 @@ pub(super) struct EffectiveOptions {
     merged: Option<Merged>,
     /// The multi-valued options that are set in several files.
     added_up: Option<Merged>,
+    /// The files that set a multi-valued option.
+    pub(super) files_that_add_up: BTreeSet<String>,
     sources: BTreeMap<String, Source>,
 }
 

@@ -7,7 +7,10 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use occ_core::{
-    Finding, Findings, Limits, files::Inputs, format::decode, management::ManagementPolicy,
+    Finding, Findings,
+    files::Inputs,
+    format::{FormatExt, decode},
+    management::ManagementPolicy,
     model::NamespaceName,
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -21,7 +24,7 @@ use super::{
         CinderSpec, Deployable, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec,
     },
 };
-use crate::Yaml;
+use crate::YamlDocuments;
 
 /// YAML documents as one would apply them: one service object, and the Secrets and ConfigMaps that it uses.
 /// With it, a spec can be rendered without a cluster.
@@ -59,8 +62,8 @@ impl Manifest {
     /// Otherwise it gives a finding for a malformed spec, and for each Secret or ConfigMap that is malformed or
     /// given twice.
     pub fn parse(text: &str) -> Result<Self, Findings> {
-        let documents = Yaml::parse_stream(text, &Limits::default())?;
-        let objects = objects_in(&documents)?;
+        let documents = YamlDocuments.parse(text)?;
+        let objects = objects_in(documents.as_array().map_or(&[], Vec::as_slice))?;
         let (object, decode_spec) = only_service(&objects)?;
         let namespace = match &object.metadata.namespace {
             Some(namespace) => namespace.clone(),

@@ -1,6 +1,6 @@
 //! Where a service's files are in its pods.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) const LOGGING_FILE: &str = "logging.conf";
 pub(super) const POLICY_FILE: &str = "policy.yaml";
@@ -16,6 +16,8 @@ pub(super) struct PodPaths {
     main_file: String,
     /// Further paths, by file.
     copies: BTreeMap<String, Vec<String>>,
+    /// Whether an overlay or the secret file has an option whose values add up, so that it must be read only once.
+    has_values_that_add_up: bool,
 }
 
 impl PodPaths {
@@ -24,11 +26,19 @@ impl PodPaths {
             service: service.to_owned(),
             main_file: main_file.to_owned(),
             copies: BTreeMap::new(),
+            has_values_that_add_up: false,
         }
     }
 
     pub(super) fn add_copy(&mut self, file: &str, path: String) {
         self.copies.entry(file.to_owned()).or_default().push(path);
+    }
+
+    /// Takes note of the files that set a multi-valued option.
+    pub(super) fn note_files_that_add_up(&mut self, files: &BTreeSet<String>) {
+        let overlay_folder = self.overlay_folder();
+        self.has_values_that_add_up = files.contains(&self.secrets_file())
+            || files.iter().any(|file| file.starts_with(&overlay_folder));
     }
 
     pub(super) fn folder(&self) -> String {
@@ -59,7 +69,7 @@ impl PodPaths {
         in_folder.or(path.strip_prefix("/etc/")).unwrap_or(path)
     }
 
-    /// Every path at which a file is mounted, starting with [`path_of`](Self::path_of).
+    /// Every path at which a file is mounted.
     pub(super) fn paths_of(&self, file: &str) -> Vec<String> {
         let mut paths = vec![self.path_of(file)];
         if let Some(copies) = self.copies.get(file) {
@@ -73,12 +83,16 @@ impl PodPaths {
         let has_two_folders = overlay_folder != common_folder;
         if file == self.secrets_file() {
             paths.push(self.path_of(&format!("{common_folder}/{SECRETS_AMONG_OVERLAYS}")));
-            if has_two_folders {
+            if has_two_folders && !self.has_values_that_add_up {
                 paths.push(self.path_of(&format!("{overlay_folder}/{SECRETS_AMONG_OVERLAYS}")));
             }
         } else if has_two_folders
             && let Some(overlay) = file.strip_prefix(&format!("{overlay_folder}/"))
         {
+            // Glance 33 reads both folders.
+            if self.has_values_that_add_up {
+                paths.clear();
+            }
             paths.push(self.path_of(&format!("{common_folder}/{overlay}")));
         }
         paths

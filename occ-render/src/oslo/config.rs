@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, FormatExt, Layout, Placeholders, sorted_entries, without_bom},
+    format::{Detail, Format, FormatExt, Layout, Parsed, Placeholders, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -38,7 +38,7 @@ impl OsloConfig {
                 warnings.push(warning.at(Pointer::from_keys([section, key])));
             }
         }
-        warnings.on_lines(&Self.lines(without_bom(text)))
+        warnings.on_lines(&Self.key_lines(text))
     }
 }
 
@@ -47,21 +47,26 @@ impl Format for OsloConfig {
         "oslo"
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         let mut sections = Sections::default();
-        reader::read(text, |_, item| match item {
-            Item::Section(name) => sections.open(name.into_owned()),
-            Item::Option(key, value) => append(&mut sections.open_options, key, value),
+        reader::read(text, |line, item| {
+            let layout = Layout::on_line(line, detail);
+            match item {
+                Item::Section(name) => sections.open(name.into_owned(), layout),
+                Item::Option(key, value) => {
+                    if !layout.is_empty() {
+                        sections.open_layout.set_key(key, layout);
+                    }
+                    append(&mut sections.open_options, key, value);
+                }
+            }
         })?;
         sections.close();
-        Ok(sections.closed.into_iter().collect())
+        let document = sections.closed.into_iter().collect();
+        Ok(Parsed::new(document, sections.layout))
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        writer::write(document, &Layout::new())
-    }
-
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         writer::write(document, layout)
     }
 
@@ -93,22 +98,6 @@ impl Format for OsloConfig {
         text.replace('$', "\\$")
     }
 
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let mut lines = BTreeMap::new();
-        let mut section = Pointer::root();
-        // If the text is malformed, the lines before the error are still of use.
-        let _ = reader::read(text, |line, item| match item {
-            Item::Section(name) => {
-                section = Pointer::root().join(&name);
-                lines.entry(section.clone()).or_insert(line);
-            }
-            Item::Option(key, _) => {
-                lines.insert(section.join(key), line);
-            }
-        });
-        lines
-    }
-
     fn repeats_keys(&self) -> bool {
         true
     }
@@ -131,20 +120,28 @@ type Options = Map<String, Value>;
 #[derive(Default)]
 struct Sections {
     closed: BTreeMap<String, Options>,
+    layout: Layout,
     open_name: Option<String>,
     open_options: Options,
+    open_layout: Layout,
 }
 
 impl Sections {
     /// Starts a section, or goes on with one that was open before.
-    fn open(&mut self, name: String) {
+    fn open(&mut self, name: String, header: Layout) {
         self.close();
-        self.open_options = self.closed.remove(&name).unwrap_or_default();
+        self.open_layout = header;
+        if let Some(options) = self.closed.remove(&name) {
+            self.open_options = options;
+            self.open_layout = self.layout.take_key(&name);
+        }
         self.open_name = Some(name);
     }
 
     fn close(&mut self) {
         if let Some(name) = self.open_name.take() {
+            self.layout
+                .set_key(&name, std::mem::take(&mut self.open_layout));
             self.closed
                 .insert(name, std::mem::take(&mut self.open_options));
         }

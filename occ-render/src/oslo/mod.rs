@@ -5,7 +5,7 @@
 //!
 //! let document = OsloConfig.parse("[Quota]\nram: '512'\n")?;
 //! assert_eq!(document, json!({"quota": {"ram": "512"}}));
-//! assert_eq!(OsloConfig.write(&document)?, "[quota]\nram = 512\n");
+//! assert_eq!(OsloConfig.print(&document)?, "[quota]\nram = 512\n");
 //! # Ok::<(), occ_render::occ_core::Findings>(())
 //! ```
 

@@ -282,7 +282,8 @@ impl Protection {
             }
             let place = Pointer::from_keys([section, key]);
             if !proposal.is_protected(&place)
-                && let Some(finding) = self.judge(section, key, value)
+                && let Some(finding) =
+                    self.judge(section, key, value, Suggest::after(findings.len()))
             {
                 findings.push(finding.at(place));
             }
@@ -291,7 +292,7 @@ impl Protection {
     }
 
     /// The gravest thing that is wrong with a user's setting this option.
-    fn judge(&self, section: &str, key: &str, value: &Value) -> Option<Finding> {
+    fn judge(&self, section: &str, key: &str, value: &Value, suggest: Suggest) -> Option<Finding> {
         if let Err(invalid) = check_name(section).and(check_name(key)) {
             return Some(invalid);
         }
@@ -321,6 +322,6 @@ impl Protection {
             }
         }
         likely_mistake(section, key, value)
-            .or_else(|| self.catalogue.judge(section, key, value, Suggest::Yes))
+            .or_else(|| self.catalogue.judge(section, key, value, suggest))
     }
 }

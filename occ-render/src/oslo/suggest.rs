@@ -1,7 +1,5 @@
 //! When a finding may look for the name that a user meant.
 
-use occ_core::Findings;
-
 /// Each search goes through every known name, so only this many findings get one.
 const MOST_SUGGESTIONS: usize = 100;
 
@@ -13,9 +11,9 @@ pub(crate) enum Suggest {
 }
 
 impl Suggest {
-    /// The choice for the finding that follows these.
-    pub(crate) fn after(earlier: &Findings) -> Self {
-        if earlier.len() < MOST_SUGGESTIONS {
+    /// The choice for the finding that follows so many others.
+    pub(crate) fn after(earlier_findings: usize) -> Self {
+        if earlier_findings < MOST_SUGGESTIONS {
             Self::Yes
         } else {
             Self::No

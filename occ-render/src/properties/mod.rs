@@ -5,11 +5,9 @@
 
 mod escapes;
 
-use std::collections::BTreeMap;
-
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, Layout, scalar_text, sorted_entries},
+    format::{Detail, Format, Layout, Parsed, scalar_text, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -26,10 +24,10 @@ const SPACE: [char; 3] = [' ', '\t', '\u{c}'];
 /// key wins. Output is ASCII, so it reads the same as Latin-1 and as UTF-8.
 ///
 /// ```
-/// use occ_render::{Properties, occ_core::{format::{Format, FormatExt}, serde_json::json}};
+/// use occ_render::{Properties, occ_core::{format::FormatExt, serde_json::json}};
 ///
 /// assert_eq!(Properties.parse("server.port: 80")?, json!({"server.port": "80"}));
-/// assert_eq!(Properties.write(&json!({"city": "Köln"}))?, "city=K\\u00F6ln\n");
+/// assert_eq!(Properties.print(&json!({"city": "Köln"}))?, "city=K\\u00F6ln\n");
 /// # Ok::<(), occ_render::occ_core::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,21 +38,19 @@ impl Format for Properties {
         "properties"
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         refuse_further_documents(text)?;
         let mut document = Map::new();
+        let mut layout = Layout::new();
         for line in logical_lines(text) {
             let property = line.property()?;
+            layout.set_key(&property.key, Layout::on_line(line.number, detail));
             document.insert(property.key, property.value.into());
         }
-        Ok(document.into())
+        Ok(Parsed::new(document.into(), layout))
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        self.write_with_layout(document, &Layout::new())
-    }
-
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         let normalized = self.normalize(document)?.unwrap_or_default();
         let mut text = String::new();
         for (key, value) in layout.entries(as_map(&normalized, "keys")?) {
@@ -80,14 +76,9 @@ impl Format for Properties {
         Ok(Some(normalized.into()))
     }
 
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let mut lines = BTreeMap::new();
-        for line in logical_lines(text) {
-            if let Ok(property) = line.property() {
-                lines.insert(Pointer::root().join(&property.key), line.number);
-            }
-        }
-        lines
+    /// Java takes every other word for false.
+    fn words_for(&self, meaning: bool) -> Vec<&str> {
+        vec![if meaning { "true" } else { "false" }]
     }
 
     fn map_levels(&self) -> Option<usize> {

@@ -1,6 +1,10 @@
 //! Converting between documents and the values of the toml crate.
 
-use occ_core::{Finding, Findings, format::sorted_entries, model::Pointer};
+use occ_core::{
+    Finding, Findings,
+    format::{Layout, Spelling, sorted_entries},
+    model::Pointer,
+};
 use serde_json::{Map, Number, Value, json};
 use toml::value::Datetime;
 
@@ -9,33 +13,38 @@ use crate::text::unwritable;
 /// The only key of the map that stands for a date or a time in a document.
 const DATETIME: &str = "$datetime";
 
-pub(super) fn from_toml(value: toml::Value, place: &Pointer) -> Result<Value, Finding> {
+/// A document's numbers are finite, so it holds any other as text, whose spelling goes into the layout.
+pub(super) fn from_toml(value: toml::Value, layout: &mut Layout) -> Value {
     match value {
-        toml::Value::String(text) => Ok(text.into()),
-        toml::Value::Integer(whole) => Ok(whole.into()),
-        toml::Value::Boolean(flag) => Ok(flag.into()),
-        toml::Value::Datetime(moment) => Ok(json!({DATETIME: with_seconds(moment).to_string()})),
-        toml::Value::Float(float) => match Number::from_f64(float) {
-            Some(number) => Ok(number.into()),
-            None => {
-                let message = "the number is not finite";
-                Err(Finding::error("invalid-number", message, "quote it to make it text").at(place))
-            }
-        },
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(whole) => whole.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(moment) => json!({DATETIME: with_seconds(moment).to_string()}),
+        toml::Value::Float(float) if float.is_finite() => float.into(),
+        toml::Value::Float(_) => {
+            let text = value.to_string();
+            let held = Value::from(text.as_str());
+            layout.spelling = Some(Spelling::new(text, &held));
+            held
+        }
         toml::Value::Array(items) => {
             let mut list = Vec::new();
             for (index, item) in items.into_iter().enumerate() {
-                list.push(from_toml(item, &place.join(&index.to_string()))?);
+                let mut item_layout = layout.take_item(index);
+                list.push(from_toml(item, &mut item_layout));
+                layout.set_item(index, item_layout);
             }
-            Ok(list.into())
+            list.into()
         }
         toml::Value::Table(table) => {
             let mut map = Map::new();
             for (key, value) in table {
-                let value = from_toml(value, &place.join(&key))?;
+                let mut key_layout = layout.take_key(&key);
+                let value = from_toml(value, &mut key_layout);
+                layout.set_key(&key, key_layout);
                 map.insert(key, value);
             }
-            Ok(map.into())
+            map.into()
         }
     }
 }
@@ -43,19 +52,28 @@ pub(super) fn from_toml(value: toml::Value, place: &Pointer) -> Result<Value, Fi
 /// Each value that TOML cannot hold is reported and left out, so that all of them are found at once.
 pub(super) fn to_toml(
     value: &Value,
+    layout: &Layout,
     place: &Pointer,
     findings: &mut Findings,
 ) -> Option<toml::Value> {
     let converted = match value {
         Value::Null => Err(cannot_hold("TOML has no null")),
         Value::Bool(flag) => Ok((*flag).into()),
-        Value::String(text) => Ok(text.as_str().into()),
+        Value::String(text) => match (layout.spelling_of(value), text.parse()) {
+            (Some(_), Ok(float)) => Ok(toml::Value::Float(float)),
+            _ => Ok(text.as_str().into()),
+        },
         Value::Number(number) => number_to_toml(number),
         Value::Object(map) if map.contains_key(DATETIME) => datetime_to_toml(map),
         Value::Array(items) => {
             let mut array = Vec::new();
             for (index, item) in items.iter().enumerate() {
-                if let Some(item) = to_toml(item, &place.join(&index.to_string()), findings) {
+                if let Some(item) = to_toml(
+                    item,
+                    layout.item(index),
+                    &place.join(&index.to_string()),
+                    findings,
+                ) {
                     array.push(item);
                 }
             }
@@ -64,7 +82,7 @@ pub(super) fn to_toml(
         Value::Object(map) => {
             let mut table = toml::Table::new();
             for (key, value) in sorted_entries(map) {
-                if let Some(value) = to_toml(value, &place.join(key), findings) {
+                if let Some(value) = to_toml(value, layout.key(key), &place.join(key), findings) {
                     table.insert(key.clone(), value);
                 }
             }

@@ -3,11 +3,9 @@
 mod convert;
 mod order;
 
-use std::collections::BTreeMap;
-
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Format, KeyOrder, Layout, Parsed},
+    format::{Detail, Format, KeyOrder, Layout, Parsed},
     model::Pointer,
 };
 use serde_json::Value;
@@ -24,7 +22,7 @@ use crate::{
 const PARSER_DEPTH: usize = 80;
 
 /// TOML. A date or time is the map `{"$datetime": "1979-05-27"}` in the document. Null is refused. Keys and
-/// tables keep the order of a text layer.
+/// tables keep the order of a text layer, and its `inf` and `nan` are texts that keep their spelling.
 ///
 /// ```
 /// use occ_render::{Toml, occ_core::{format::FormatExt, serde_json::json}};
@@ -41,18 +39,20 @@ impl Format for Toml {
         "toml"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         // The parser would keep CRLF within multi-line strings.
         let text = &text.replace("\r\n", "\n");
         check_brackets(text, limits)?;
         let table: toml::Table = text
             .parse()
             .map_err(|error| explain(&error, text, limits))?;
-        Ok(from_toml(table.into(), &Pointer::root())?)
-    }
-
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        self.write_with_layout(document, &Layout::new())
+        let mut layout = Layout::new();
+        if detail == Detail::Positions {
+            let (root, _errors) = DeTable::parse_recoverable(text);
+            layout = order::layout_of(root.get_ref(), &line_finder(text));
+        }
+        let document = from_toml(table.into(), &mut layout);
+        Ok(Parsed::new(document, layout))
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -63,24 +63,14 @@ impl Format for Toml {
         KeyOrder::AsWritten
     }
 
-    fn read_with_layout(
-        &self,
-        text: &str,
-        limits: &Limits,
-        order: KeyOrder,
-    ) -> Result<Parsed, Findings> {
-        let document = self.read(text, limits)?;
-        if order != KeyOrder::AsWritten {
-            return Ok(Parsed::new(document, Layout::new()));
-        }
-        let (root, _errors) = DeTable::parse_recoverable(text);
-        Ok(Parsed::new(document, order::layout_of(root.get_ref())))
+    fn has_float_type(&self) -> bool {
+        true
     }
 
-    fn write_with_layout(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
         as_map(document, "keys")?;
         let mut findings = Findings::new();
-        let root = to_toml(document, &Pointer::root(), &mut findings);
+        let root = to_toml(document, layout, &Pointer::root(), &mut findings);
         findings.into_warnings()?;
         if let Some(toml::Value::Table(root)) = &root
             && !layout.is_empty()
@@ -89,23 +79,6 @@ impl Format for Toml {
         }
         toml::to_string(&root)
             .map_err(|error| unwritable(&error.to_string(), "correct the value").into())
-    }
-
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let (root, _errors) = DeTable::parse_recoverable(text);
-        let line_at = line_finder(text);
-        let mut lines = BTreeMap::new();
-        let mut pending = vec![(Pointer::root(), root.get_ref())];
-        while let Some((parent, table)) = pending.pop() {
-            for (key, value) in table {
-                let place = parent.join(key.get_ref());
-                if let Some(inner) = value.get_ref().as_table() {
-                    pending.push((place.clone(), inner));
-                }
-                lines.insert(place, line_at(key.span().start));
-            }
-        }
-        lines
     }
 }
 

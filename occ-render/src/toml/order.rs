@@ -8,16 +8,16 @@ use toml::{
 use toml_writer::ToTomlKey;
 
 /// Each key's position is its offset in the text.
-pub(super) fn layout_of(table: &DeTable<'_>) -> Layout {
+pub(super) fn layout_of(table: &DeTable<'_>, line_at: &dyn Fn(usize) -> usize) -> Layout {
     let mut layout = Layout::new();
     for (key, value) in table {
         let mut below = Layout::new();
         match value.get_ref() {
-            DeValue::Table(table) => below = layout_of(table),
+            DeValue::Table(table) => below = layout_of(table, line_at),
             DeValue::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
                     if let DeValue::Table(table) = item.get_ref() {
-                        let mut item_layout = layout_of(table);
+                        let mut item_layout = layout_of(table, line_at);
                         item_layout.position = Some(item.span().start);
                         below.set_item(index, item_layout);
                     }
@@ -26,6 +26,7 @@ pub(super) fn layout_of(table: &DeTable<'_>) -> Layout {
             _ => {}
         }
         below.position = Some(key.span().start);
+        below.line = Some(line_at(key.span().start));
         layout.set_key(key.get_ref(), below);
     }
     layout

@@ -1,11 +1,13 @@
 //! Building documents from the parser's events, within the limits.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
+use granit_parser::{
+    ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag,
+};
 use occ_core::{
     Finding, Limits,
-    format::{KeyOrder, Layout, Spelling},
+    format::{Detail, Layout, Spelling},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -29,31 +31,13 @@ impl From<Value> for Node {
     }
 }
 
-/// The documents of a stream, without the empty ones. A tag such as `!include` is refused.
-pub(super) fn documents(text: &str, limits: &Limits) -> Result<Vec<Value>, Finding> {
-    let nodes = Reader::new(text, limits).all_documents()?;
-    Ok(nodes.into_iter().map(|node| node.value).collect())
-}
-
-/// The documents of a stream with their spellings and tags, and with the order of their keys if `order` asks for it.
-pub(super) fn nodes(text: &str, limits: &Limits, order: KeyOrder) -> Result<Vec<Node>, Finding> {
-    let mut reader = Reader::new(text, limits);
-    reader.keeps_spellings = true;
-    if order == KeyOrder::AsWritten {
-        reader.last_position = Some(0);
+/// The documents of a stream, without the empty ones. Where spellings are not kept, a tag such as `!include` is refused.
+pub(super) fn documents(text: &str, limits: &Limits, detail: Detail) -> Result<Vec<Node>, Finding> {
+    // Readers disagree on a last line that has only spaces and no line break. YAML itself reads it as any other.
+    if text.ends_with(' ') && text.trim_end_matches(' ').ends_with('\n') {
+        return Reader::new(&format!("{text}\n"), limits, detail).all_documents();
     }
-    reader.all_documents()
-}
-
-/// The line of each key.
-pub(super) fn lines(text: &str) -> BTreeMap<Pointer, usize> {
-    let limits = Limits::default();
-    let mut reader = Reader::new(text, &limits);
-    reader.key_lines = Some(BTreeMap::new());
-    reader.keeps_spellings = true;
-    // After an error, the keys before it still have their lines.
-    let _ = reader.all_documents();
-    reader.key_lines.unwrap_or_default()
+    Reader::new(text, limits, detail).all_documents()
 }
 
 /// A value that aliases may copy.
@@ -83,15 +67,13 @@ struct Reader<'a> {
     anchors: HashMap<usize, Anchored>,
     /// This is counted apart from `size`, since each anchor holds a copy of its value and anchors can be nested.
     size_of_anchors: Size,
-    /// The line of each key so far. It is `None` unless the lines were asked for.
-    key_lines: Option<BTreeMap<Pointer, usize>>,
     keeps_spellings: bool,
     /// The position of the latest key. It is `None` unless the order was asked for.
     last_position: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, limits: &'a Limits) -> Self {
+    fn new(text: &'a str, limits: &'a Limits, detail: Detail) -> Self {
         let options = granit_parser::options! {
             emit_comments: false,
             // As libyaml and PyYAML read it.
@@ -107,9 +89,8 @@ impl<'a> Reader<'a> {
             size: Size::default(),
             anchors: HashMap::new(),
             size_of_anchors: Size::default(),
-            key_lines: None,
-            keeps_spellings: false,
-            last_position: None,
+            keeps_spellings: detail != Detail::Values,
+            last_position: (detail == Detail::Positions).then_some(0),
         }
     }
 
@@ -141,7 +122,15 @@ impl<'a> Reader<'a> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 self.line = span.start.line();
-                Ok(event)
+                match event {
+                    // The parser gives `~` for a value that is left out, but a tag makes that the empty text.
+                    Event::Scalar(_, style, anchor, Some(tag))
+                        if is_left_out_text(&tag, style, span) =>
+                    {
+                        Ok(Event::Scalar("".into(), style, anchor, Some(tag)))
+                    }
+                    event => Ok(event),
+                }
             }
             Some(Err(error)) => {
                 self.line = error.marker().line();
@@ -180,7 +169,11 @@ impl<'a> Reader<'a> {
         let mut node = match &event {
             Event::Alias(anchor) => return self.copy_of(*anchor),
             Event::Scalar(text, style, _, tag) => {
-                let value = scalar::value_of(text, *style, tag.as_deref())?;
+                let value = if self.keeps_spellings && is_infinite_number(&event) {
+                    text.as_ref().into()
+                } else {
+                    scalar::value_of(text, *style, tag.as_deref())?
+                };
                 let size = Size::of_one(value.as_str().unwrap_or_default());
                 self.size.grow(size, self.limits)?;
                 Node::from(value)
@@ -282,6 +275,13 @@ impl<'a> Reader<'a> {
         siblings: &Map<String, Value>,
     ) -> Result<Pair, Finding> {
         let is_bare = matches!(event, Event::Scalar(_, ScalarStyle::Plain, _, None));
+        let has_type = event
+            .tag()
+            .is_some_and(|tag| tag.core_suffix().is_some_and(|name| name != "str"));
+        if has_type {
+            let message = "a key's tag gives it another type than text";
+            return Err(Finding::error("syntax", message, "remove the tag"));
+        }
         let key = self.key(event)?;
         let key_line = self.line;
         let event = self.next_event()?;
@@ -300,15 +300,13 @@ impl<'a> Reader<'a> {
             let message = "the key is given twice";
             return Err(Finding::error("duplicate-key", message, "keep one"));
         }
-        if let Some(lines) = &mut self.key_lines {
-            lines.insert(Pointer::from_keys(&self.path), key_line);
-        }
         self.last_position = self.last_position.map(|last| last + 1);
         let position = self.last_position;
 
         let mut node = self.value(event)?;
         let key = self.path.pop().unwrap_or_default();
         node.layout.position = position;
+        node.layout.line = position.and(Some(key_line));
         node.layout.key_is_marked = self.keeps_spellings && is_bare && spelling::is_typed_key(&key);
         Ok(Pair {
             key,
@@ -340,12 +338,28 @@ impl<'a> Reader<'a> {
 /// What must be written again of the value that starts with `event`: its tag, or its text if readers disagree on it.
 fn spelling_of(event: &Event<'_>, value: &Value) -> Option<Spelling> {
     match (event.tag(), event.scalar()) {
+        (_, Some((text, _))) if is_infinite_number(event) => Some(Spelling::new(text, value)),
         (Some(tag), scalar) if tag.core_suffix().is_none() => {
             Some(spelling::of_tagged(tag, scalar, value))
         }
         (None, Some((text, ScalarStyle::Plain))) => spelling::of_bare_scalar(text, value),
         _ => None,
     }
+}
+
+/// A document's numbers are finite, so it holds such a one as text, whose spelling is kept.
+fn is_infinite_number(event: &Event<'_>) -> bool {
+    match (event.tag(), event.scalar()) {
+        (None, Some((text, ScalarStyle::Plain))) => scalar::is_not_finite(text),
+        (Some(tag), Some((text, _))) => {
+            tag.core_suffix() == Some("float") && scalar::is_not_finite(text)
+        }
+        _ => false,
+    }
+}
+
+fn is_left_out_text(tag: &Tag, style: ScalarStyle, span: Span) -> bool {
+    tag.core_suffix() == Some("str") && style == ScalarStyle::Plain && span.is_empty()
 }
 
 /// The parser gives `~` for a value that the text leaves out.
@@ -363,7 +377,7 @@ fn add_missing_keys(
     match merged.value {
         Value::Array(values) if merged.layout.spelling.is_none() => {
             for (index, value) in values.into_iter().enumerate() {
-                let layout = std::mem::take(merged.layout.item_mut(index));
+                let layout = merged.layout.take_item(index);
                 sources.push(Node { value, layout });
             }
         }
@@ -380,7 +394,7 @@ fn add_missing_keys(
         };
         for (key, value) in values {
             if !map.contains_key(&key) {
-                layout.set_key(&key, std::mem::take(source.layout.key_mut(&key)));
+                layout.set_key(&key, source.layout.take_key(&key));
                 map.insert(key, value);
             }
         }

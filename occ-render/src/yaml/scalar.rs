@@ -52,13 +52,15 @@ pub(super) fn plain_value(text: &str) -> Result<Value, Finding> {
         "" | "~" | "null" | "Null" | "NULL" => return Ok(Value::Null),
         "true" | "True" | "TRUE" => return Ok(true.into()),
         "false" | "False" | "FALSE" => return Ok(false.into()),
-        ".nan" | ".NaN" | ".NAN" => return Err(out_of_range()),
+        _ if is_not_finite(text) => {
+            let message =
+                "the number is not finite, and only a file's own text can hold such a one";
+            let remedy = "give the whole file as text, as under `replace`";
+            return Err(Finding::error("invalid-number", message, remedy));
+        }
         _ => {}
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    if matches!(unsigned, ".inf" | ".Inf" | ".INF") {
-        return Err(out_of_range());
-    }
     // YAML 1.1 reads `0644` as octal and YAML 1.2 as decimal, so only text is safe.
     let has_leading_zero = unsigned.len() > 1
         && unsigned.starts_with('0')
@@ -75,6 +77,11 @@ pub(super) fn plain_value(text: &str) -> Result<Value, Finding> {
         Some(number) => Ok(number.into()),
         None => Ok(text.into()),
     }
+}
+
+pub(super) fn is_not_finite(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    matches!(text, ".nan" | ".NaN" | ".NAN") || matches!(unsigned, ".inf" | ".Inf" | ".INF")
 }
 
 fn whole_number(text: &str) -> Option<u128> {
@@ -98,6 +105,6 @@ fn signed(magnitude: u128, is_negative: bool) -> Option<Value> {
 }
 
 fn out_of_range() -> Finding {
-    let message = "the number is not finite, or too large to hold exactly";
+    let message = "the number is too large to hold exactly";
     Finding::error("invalid-number", message, "quote it to make it text")
 }

@@ -1,12 +1,13 @@
 //! The bundled catalogues.
 
+use occ_render::oslo::policy::PolicyChecker;
 use occ_render::oslo::{Catalogue, Protection};
 use serde_json::{Value, json};
 use testkit::openstack::KINDS;
 
 use crate::{
     overrides::{codes, setting},
-    services::{manifest, overlay, render, renderer, text_of},
+    services::{manifest, only_warning, overlay, render, renderer, text_of, warnings},
 };
 
 fn custom(text: &str) -> Value {
@@ -236,4 +237,41 @@ fn the_former_names_of_protected_options_are_protected() {
         }
     }
     assert!(checked > 20 && open.is_empty(), "{open:?}");
+}
+
+#[test]
+fn a_glance_store_in_a_section_of_its_own_is_known() {
+    let store = "[volumes]\nstore_description = Fast\ncinder_volume_type = ssd\nfilesystem_store_datadir = /a\n";
+    assert_eq!(warnings("Glance", custom(store)), []);
+    let password = only_warning(
+        "Glance",
+        custom("[volumes]\ncinder_store_password = hunter2\n"),
+    );
+    assert_eq!(password.code(), "secret-option");
+}
+
+#[test]
+fn very_many_mistakes_are_counted_and_only_the_first_get_a_suggestion() {
+    let options: String = (0..500)
+        .map(|number| format!("option_{number} = 1\n"))
+        .collect();
+    let unknown = warnings("Nova", custom(&format!("[DEFAULT]\n{options}")));
+    assert_eq!(unknown.len(), 101);
+    assert_eq!(
+        unknown[100].message(),
+        "there are 400 more findings of this kind"
+    );
+
+    let references: Vec<String> = (0..300)
+        .map(|number| format!("rule:admin{number}"))
+        .collect();
+    let rules = [
+        ("admin".to_owned(), "role:admin".to_owned()),
+        ("a".to_owned(), references.join(" or ")),
+    ];
+    let undefined = PolicyChecker::new().check(&rules.into_iter().collect());
+    let suggestions = undefined
+        .iter()
+        .filter(|finding| finding.remedy().starts_with("did you mean"));
+    assert_eq!((undefined.len(), suggestions.count()), (300, 100));
 }

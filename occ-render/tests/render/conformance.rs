@@ -7,7 +7,7 @@ use occ_render::{
     occ_core::{
         Finding, Findings, Limits,
         files::File,
-        format::{Format, Json, Ordered, conformance},
+        format::{Detail, Format, Json, Layout, Ordered, Parsed, conformance},
     },
 };
 use serde_json::{Value, json};
@@ -23,7 +23,11 @@ fn every_format_conforms() {
         let sample = match name {
             "pg-hba" => json!({"rules": ["local all app peer", "host all all all reject"]}),
             "oslo-policy" => json!({"name": "role:a", "zone": "role:b"}),
-            "postgresql" | "redis" | "env" | "hadoop-xml" | "properties" => flat.clone(),
+            "xml" => json!({"root": with_sections}),
+            "yaml-documents" => json!([flat, with_sections]),
+            "postgresql" | "rabbitmq" | "redis" | "env" | "hadoop-xml" | "properties" => {
+                flat.clone()
+            }
             _ => with_sections.clone(),
         };
         if let Err(findings) = conformance::check(formats.get(name).unwrap(), &sample) {
@@ -48,7 +52,7 @@ impl Format for FirstAttempt {
         "first-attempt"
     }
 
-    fn read(&self, text: &str, _: &Limits) -> Result<Value, Findings> {
+    fn read(&self, text: &str, _: &Limits, _: Detail) -> Result<Parsed, Findings> {
         let mut document = json!({});
         for line in text.split('\n').filter(|line| !line.is_empty()) {
             let Some((key, value)) = line.split_once('=') else {
@@ -56,10 +60,10 @@ impl Format for FirstAttempt {
             };
             document[key] = value.into();
         }
-        Ok(document)
+        Ok(Parsed::new(document, Layout::new()))
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
+    fn write(&self, document: &Value, _: &Layout) -> Result<String, Findings> {
         let mut text = String::new();
         for (key, value) in document.as_object().unwrap() {
             text += &format!("{key}={}\n", value.as_str().unwrap());
@@ -106,12 +110,12 @@ impl Format for WithoutNormalize {
         "without-normalize"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        Properties.read(text, limits)
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        Properties.read(text, limits, detail)
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        Properties.write(document)
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+        Properties.write(document, layout)
     }
 }
 

@@ -1,9 +1,8 @@
 use occ_render::{
     Ini, Properties, Toml, Yaml,
     occ_core::{
-        Limits,
         files::{ConfigOverrides, File, FileOverride, Files},
-        format::{Format, FormatExt, Json},
+        format::{Format, FormatExt, Json, Layout},
         model::SecretValue,
     },
     oslo::OsloConfig,
@@ -67,13 +66,6 @@ fn yaml_merges_anchors_and_reads_one_document() {
             .unwrap()["b"],
         json!({"x": 1, "y": 2})
     );
-    assert!(Yaml.parse("a: 1\n---\nb: 2\n").is_err());
-    assert_eq!(
-        Yaml::parse_stream("---\na: 1\n---\n# none\n---\nb: 2\n", &Limits::default())
-            .unwrap()
-            .len(),
-        2
-    );
 }
 
 #[test]
@@ -101,11 +93,11 @@ fn ini_holds_leading_keys_repeats_and_verbatim_values() {
     let document = json!({"top": "1", "s": {"a": ["\"x\" y", "c:\\d ; e"], "empty": ""}});
     let text = "top = 1\n\n[s]\na = \"x\" y\na = c:\\d ; e\nempty =\n";
     assert_eq!(
-        (Ini.parse(text).unwrap(), Ini.write(&document).unwrap()),
+        (Ini.parse(text).unwrap(), Ini.print(&document).unwrap()),
         (document, text.into())
     );
     assert!(
-        Ini.write(&json!({"s": {"path": "a", "Path": "b"}}))
+        Ini.print(&json!({"s": {"path": "a", "Path": "b"}}))
             .is_err()
     );
 }
@@ -113,9 +105,9 @@ fn ini_holds_leading_keys_repeats_and_verbatim_values() {
 #[test]
 fn toml_keeps_dates_and_refuses_null() {
     let text = "at = 1979-05-27T07:32:00Z\n";
-    assert_eq!(Toml.write(&Toml.parse(text).unwrap()).unwrap(), text);
+    assert_eq!(Toml.print(&Toml.parse(text).unwrap()).unwrap(), text);
     assert_eq!(
-        Toml.write(&json!({"a": [null]})).unwrap_err()[0].place(),
+        Toml.print(&json!({"a": [null]})).unwrap_err()[0].place(),
         Some("/a/0")
     );
 }
@@ -130,7 +122,7 @@ fn properties_read_and_write_as_java_does() {
         json!({"a.b c": "xy", "bare": "", "spaced": "z ", "crab": "🦀q"})
     );
     assert_eq!(
-        Properties.write(&json!({"k=": " é\n", "n": 1e6})).unwrap(),
+        Properties.print(&json!({"k=": " é\n", "n": 1e6})).unwrap(),
         "k\\==\\ \\u00E9\\n\nn=1000000\n"
     );
 }
@@ -203,11 +195,11 @@ proptest! {
     fn what_is_written_reads_back(document in document(), flat in btree_map(text(), text(), 0..3), section in text()) {
         let (table, flat) = (json!({"root": document}), Value::from_iter(flat));
         for (format, document) in [(&Yaml as &dyn Format, &document), (&Toml, &table), (&Properties, &flat)] {
-            prop_assert_eq!(&format.parse(&format.write(document)?)?, document);
+            prop_assert_eq!(&format.parse(&format.print(document)?)?, document);
         }
         let sections = json!({section: flat});
         for format in [&Ini as &dyn Format, &OsloConfig] {
-            if let Ok(written) = format.write(&sections) {
+            if let Ok(written) = format.write(&sections, &Layout::new()) {
                 prop_assert_eq!(&format.parse(&written)?, &sections, "{:?}", written);
             }
         }
@@ -247,7 +239,7 @@ fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
     let document = OsloConfig.parse("[s]\n\u{1e}[database:]\n").unwrap();
     assert_eq!(document, json!({"s": {"[database": "]"}}));
     assert_eq!(
-        OsloConfig.write(&document).unwrap_err()[0].code(),
+        OsloConfig.write(&document, &Layout::new()).unwrap_err()[0].code(),
         "unwritable"
     );
 }

@@ -44,7 +44,7 @@ fn pyyaml_reads_what_we_write() {
         .chain([long_key]);
     assert_answers(
         "load-yaml",
-        documents.map(|document| (Yaml.write(&document).unwrap().into(), document)),
+        documents.map(|document| (Yaml.print(&document).unwrap().into(), document)),
         5000,
     );
 }
@@ -57,7 +57,7 @@ fn tomllib_reads_what_we_write() {
         .map(|document| json!({"root": document}));
     assert_answers(
         "load-toml",
-        documents.map(|document| (Toml.write(&document).unwrap().into(), document)),
+        documents.map(|document| (Toml.print(&document).unwrap().into(), document)),
         1000,
     );
 }
@@ -70,7 +70,7 @@ fn configparser_reads_what_we_write() {
         .map(|value| json!({"s": {"a": value, "b": "next"}}));
     assert_answers(
         "load-ini",
-        documents.filter_map(|document| Some((Ini.write(&document).ok()?.into(), document))),
+        documents.filter_map(|document| Some((Ini.print(&document).ok()?.into(), document))),
         1000,
     );
 }
@@ -80,7 +80,7 @@ fn configparser_reads_what_we_write() {
 fn oslo_config_reads_a_literal_back_unchanged() {
     let case = |value: String| {
         let file = OsloConfig
-            .write(&json!({"s": {"a": "trap", "key": OsloConfig.literal(&value), "z": "next"}}))
+            .print(&json!({"s": {"a": "trap", "key": OsloConfig.literal(&value), "z": "next"}}))
             .ok()?;
         let input = json!({"files": {"/a.conf": file}, "args": ["--config-file", "/a.conf"], "options": [["s", "key"], ["s", "a"], ["s", "z"]]});
         Some((input, json!([value, "trap", "next"])))

@@ -66,6 +66,11 @@ fn no_name_that_mariadb_or_mysql_takes_for_a_protected_option_passes() {
         ("*_priv", "mysqld", "secure_file"),
         ("secure_*", "mysqld", "x.secure_file_priv"),
         ("init_replica", "mysqld", "init_slave"),
+        (
+            "slave_parallel_workers",
+            "mysqld",
+            "replica_parallel_workers",
+        ),
         ("sync_master_info", "mysqld", "sync_source_info"),
         ("local_infile", "mysql_cluster", "local_infile"),
     ] {
@@ -87,6 +92,7 @@ fn only_the_author_may_have_a_server_run_code_or_read_a_file() {
         "init_file",
         "loose-init-fi",
         "x.init_file",
+        "initialize",
         "plugin-load-add",
     ] {
         assert_eq!(

@@ -3,7 +3,7 @@ use std::io::BufReader;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use occ_render::{
     Yaml,
-    occ_core::{Limits, format::Format},
+    occ_core::{Limits, format::FormatExt},
     olm::Bundle,
 };
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ fn catalog() -> [Value; 5] {
     let modes = json!([{"type": "OwnNamespace", "supported": false}, {"type": "OwnNamespace", "supported": true}, {"type": "AllNamespaces", "supported": false}]);
     let object = |text: String| json!({"type": "olm.bundle.object", "value": {"data": STANDARD.encode(text)}});
     let csv = Yaml
-        .write(&json!({"kind": "ClusterServiceVersion", "spec": {"installModes": modes}}))
+        .print(&json!({"kind": "ClusterServiceVersion", "spec": {"installModes": modes}}))
         .unwrap();
     let bundle =
         |name, properties| json!({"schema": "olm.bundle", "name": name, "properties": properties});
@@ -37,7 +37,7 @@ fn catalog() -> [Value; 5] {
 #[test]
 fn every_spelling_of_a_catalog_gives_the_same_bundles() {
     let yaml = catalog()
-        .map(|document| format!("---\n{}", Yaml.write(&document).unwrap()))
+        .map(|document| format!("---\n{}", Yaml.print(&document).unwrap()))
         .concat();
     let indented = catalog().map(|document| format!("{document:#}\n")).concat();
     let compact = catalog().map(|document| document.to_string()).concat();

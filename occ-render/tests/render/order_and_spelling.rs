@@ -1,7 +1,7 @@
 //! What a text says beyond its values survives merging, overrides and hand edits.
 
 use occ_render::{
-    Dialect, Ini, Properties, Toml, Yaml, formats,
+    Dialect, Ini, Properties, Toml, Yaml, YamlDocuments, formats,
     occ_core::{
         Limits,
         drift::{Differ, Rule},
@@ -142,7 +142,7 @@ fn parts_that_readers_disagree_on_get_a_finding() {
 
 #[test]
 fn a_stray_byte_order_mark_or_a_tab_is_named() {
-    let joined = Yaml::parse_stream("a: 1\n---\n\u{feff}b: 2\nc: 3\n", &Limits::default());
+    let joined = YamlDocuments.parse("a: 1\n---\n\u{feff}b: 2\nc: 3\n");
     match joined {
         Ok(documents) => assert_eq!(documents[1], json!({"b": 2, "c": 3})),
         Err(findings) => assert!(
@@ -168,9 +168,9 @@ proptest! {
     /// The first release sorted every text, so one that was sorted already must keep its bytes.
     #[test]
     fn sorted_toml_keeps_its_bytes(document in document()) {
-        let sorted = Toml.write(&json!({"root": document}))?;
+        let sorted = Toml.print(&json!({"root": document}))?;
         let parsed = Toml.parse_with_layout(&sorted, &Limits::default())?;
-        prop_assert_eq!(&Toml.write_with_layout(&parsed.document, &parsed.layout)?, &sorted);
-        prop_assert_eq!(Toml.write_with_layout(&parsed.document, &Layout::new())?, sorted);
+        prop_assert_eq!(&Toml.write(&parsed.document, &parsed.layout)?, &sorted);
+        prop_assert_eq!(Toml.write(&parsed.document, &Layout::new())?, sorted);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use occ_render::Properties;
 use occ_render::{
     Dialect, Yaml,
     occ_core::{
@@ -86,7 +87,7 @@ fn a_wrong_value_is_refused_with_what_would_be_right() {
         ("work_mem = 5s", range),
         ("sort_mem = much", range),
         ("block_size = 1kB", "give a whole number"),
-        ("fsync = maybe", "give true or false"),
+        ("fsync = maybe", "give on or off"),
         ("wal_level = full", "give one of minimal, replica"),
         ("wrok_mem = 4MB", "did you mean `work_mem`?"),
         ("zzz = 1", "remove it"),
@@ -396,6 +397,8 @@ fn with_postgres_the_imported_catalogue_reads_values_as_the_server_does() {
         "100",
         "0100",
         "0x40",
+        "0X100",
+        "\u{a0}100",
         "1.5",
         "1.0001",
         "-1",
@@ -410,10 +413,28 @@ fn with_postgres_the_imported_catalogue_reads_values_as_the_server_does() {
     let amounts = samples((name, number, unit), 200)
         .into_iter()
         .map(|(name, number, unit)| (name, format!("{number}{unit}")));
-    let words = ["on", "YES", "0", "remote_apply", "Local", "debug", "nope"];
-    let choices = ["synchronous_commit", "enable_sort", "client_min_messages"]
-        .into_iter()
-        .flat_map(|name| words.map(|word| (name, word.to_owned())));
+    let words = [
+        "on",
+        "YES",
+        "0",
+        "t",
+        "of",
+        "o",
+        "remote_apply",
+        "Local",
+        "debug",
+        "info",
+        "archive",
+        "nope",
+    ];
+    let choices = [
+        "synchronous_commit",
+        "enable_sort",
+        "client_min_messages",
+        "session_replication_role",
+    ]
+    .into_iter()
+    .flat_map(|name| words.map(|word| (name, word.to_owned())));
     let mut accepted = 0;
     for (name, value) in amounts.chain(choices) {
         let theirs = ask(&format!(
@@ -437,4 +458,29 @@ fn with_postgres_the_imported_catalogue_reads_values_as_the_server_does() {
         }
     }
     assert!(accepted > 30, "{accepted}");
+}
+
+#[test]
+fn a_boolean_takes_the_words_of_its_format() {
+    fn is_accepted(format: impl Format, text: &str) -> bool {
+        let catalogue = Parameters::new()
+            .with("flag", Parameter::boolean())
+            .with("/a/flag", Parameter::boolean());
+        let file = File::new("conf", format)
+            .parameters(catalogue)
+            .push(Layer::text("defaults", text));
+        Files::new().file(file).render().is_ok()
+    }
+    assert!(
+        is_accepted(Dialect::redis(), "flag yes") && !is_accepted(Dialect::redis(), "flag true")
+    );
+    assert!(
+        is_accepted(Dialect::mysql(), "[a]\nflag = 1")
+            && !is_accepted(Dialect::mysql(), "[a]\nflag = yes")
+    );
+    assert!(is_accepted(Properties, "flag=True") && !is_accepted(Properties, "flag=yes"));
+    assert!(is_accepted(
+        Dialect::new("own").booleans("ja", "nein"),
+        "flag = nein"
+    ));
 }

@@ -1,12 +1,12 @@
 //! References that are followed to their end, as the programs follow them.
 
 use occ_render::{
-    Dialect, HadoopXml, Properties, Yaml,
+    Dialect, HadoopXml, Ini, Properties, Yaml,
     occ_core::{files::File, format::Format, model::SecretValue},
 };
 use serde_json::json;
 
-use crate::one_file::{file, refusal, render};
+use crate::one_file::{file, refusal, render, warnings};
 
 const REFUSED: &str = "protected-reference";
 
@@ -126,4 +126,87 @@ fn references_that_double_at_each_step_are_refused_and_not_expanded_whole() {
     }
     let app = with_secret(Properties, "", "/db.pw");
     assert_eq!(refusal(app, json!({"replace": text})), REFUSED);
+}
+
+#[test]
+fn configparser_expands_an_inherited_value_in_the_section_that_asks() {
+    let authors = "[DEFAULT]\ndir = %(base)s/data\nbase = %(root)s\nroot = /srv\n[app]\n[web]\n";
+    let app = file(Dialect::python_ini(), authors).protect(["/app/dir"]);
+    for key in ["base", "root"] {
+        assert_eq!(
+            refusal(app.clone(), json!({"set": {"app": {key: "/tmp"}}})),
+            "protected-key"
+        );
+    }
+    render(app, json!({"set": {"app": {"roots": "/tmp"}}})).unwrap();
+}
+
+#[test]
+fn plain_ini_and_rabbitmq_have_their_own_placeholders() {
+    let ini = with_secret(Ini, "[db]\nuser = app\n", "/db/pw");
+    for banner in ["%(pw)s", "${pw}", "${db:pw}", "${?pw}"] {
+        assert_eq!(
+            refusal(ini.clone(), json!({"set": {"db": {"banner": banner}}})),
+            REFUSED
+        );
+    }
+    let broker = with_secret(Dialect::rabbitmq(), "", "/default_pass");
+    for text in [
+        "cluster_name = $( default_pass )",
+        "a = $\ncluster_name = $(a)(default_pass)",
+    ] {
+        assert_eq!(
+            refusal(broker.clone(), json!({"replace": text})),
+            REFUSED,
+            "{text}"
+        );
+    }
+    render(broker, json!({"replace": "cluster_name = $(HOSTNAME)"})).unwrap();
+}
+
+#[test]
+fn a_reference_that_breaks_gets_a_warning() {
+    let python = || {
+        file(
+            Dialect::python_ini(),
+            "[app]\nhome = /srv\ndata = %(home)s/data\nlog = %(asctime)s\n",
+        )
+    };
+    let spring = || file(Yaml, "home: /srv\ndata: ${home}/data\nport: ${PORT}\n");
+    let shell = || {
+        file(
+            Dialect::shell_env(),
+            "BASE=/srv\nDATA=$BASE/data\nPATH=$PATH:/opt\n",
+        )
+    };
+    for (file, changes, count) in [
+        (python(), json!({}), 0),
+        (
+            spring(),
+            json!({"set": {"user": "${USER}", "name": "${name}"}}),
+            0,
+        ),
+        (shell(), json!({}), 0),
+        (python(), json!({"remove": ["/app/home"]}), 1),
+        (spring(), json!({"remove": ["/home"]}), 1),
+        (shell(), json!({"remove": ["/BASE"]}), 1),
+        (
+            python(),
+            json!({"replace": "[app]\ndata = %(elsewhere)s\n"}),
+            1,
+        ),
+        (spring(), json!({"set": {"logs": "${hoem}"}}), 1),
+        (
+            python(),
+            json!({"replace": "[app]\na = %(b)s\nb = %(a)s\n"}),
+            2,
+        ),
+        (spring(), json!({"set": {"home": "${data}"}}), 2),
+    ] {
+        assert_eq!(
+            warnings(file, changes.clone()),
+            vec!["unknown-reference"; count],
+            "{changes}"
+        );
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     overrides::codes,
-    services::{manifest, render, secret, text_of},
+    services::{manifest, overlay, render, secret, text_of},
 };
 
 fn ceph_conf() -> Value {
@@ -155,4 +155,24 @@ fn several_volume_managers_need_a_cluster_and_locks() {
     changes["secretOptions"] =
         json!({"coordination": {"backend_url": {"name": "ceph", "key": "key"}}});
     assert_eq!(codes(render("Cinder", changes, &[])), [""; 0]);
+}
+
+#[test]
+fn glance_gets_an_overlay_whose_values_add_up_in_one_folder_only() {
+    let notifications = overlay(
+        "glance",
+        "a.conf",
+        "[oslo_messaging_notifications]\ndriver = log\n",
+    );
+    let glance = render("Glance", json!({}), &[notifications]).unwrap();
+    assert_eq!(
+        glance.paths_of("glance-api.conf.d/a.conf"),
+        ["/etc/glance/glance.conf.d/a.conf"]
+    );
+    let secrets = glance.paths_of("glance-secrets.conf");
+    assert!(
+        !secrets
+            .iter()
+            .any(|path| path.contains("glance-api.conf.d"))
+    );
 }

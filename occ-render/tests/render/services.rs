@@ -1,6 +1,6 @@
 use occ_render::{
     Yaml,
-    occ_core::{Finding, Findings, format::Format, json_patch},
+    occ_core::{Finding, Findings, format::FormatExt, json_patch},
     openstack::{Manifest, Renderer, ServiceConfig},
 };
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ pub(crate) fn manifest(
             .iter()
             .chain(&secrets())
             .chain(objects)
-            .map(|object| format!("---\n{}", Yaml.write(object).unwrap()))
+            .map(|object| format!("---\n{}", Yaml.print(object).unwrap()))
             .collect::<String>(),
     )
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use occ_render::occ_core::merge::Layer;
 use occ_render::{
     Dialect, Ini, Properties, Toml, Yaml, formats,
     occ_core::{
@@ -27,8 +28,12 @@ fn a_value_from_a_secret_makes_the_file_secret_in_any_format() {
         .filter(|name| !["pg-hba", "oslo-policy"].contains(name))
     {
         let format = formats.get(name).unwrap();
+        let mut file = File::new(NAME, format.clone());
         let place = if format.map_levels() == Some(1) {
             "/url"
+        } else if format.has_several_documents() {
+            file = file.push(Layer::text("defaults", "a: 1"));
+            "/0/url"
         } else {
             "/main/url"
         };
@@ -36,9 +41,7 @@ fn a_value_from_a_secret_makes_the_file_secret_in_any_format() {
             overrides(json!({"setSecret": {place: "a:{{db/password}}@b/{{db/password|url}}"}}));
         assert!(References::from(&changes).secrets().contains("db"));
 
-        let files = Files::new()
-            .file(File::new(NAME, format.clone()))
-            .overrides("user", &changes);
+        let files = Files::new().file(file).overrides("user", &changes);
         assert_eq!(
             files.clone().render().unwrap_err()[0].code(),
             "secrets-not-allowed"

@@ -13,7 +13,7 @@ use crate::{
         report::{Change, ChangedBy, Difference, ShownValues},
     },
     format::{
-        Format, FormatExt, Parsed,
+        Format, FormatExt, Lookalikes, Parsed,
         order::{self, Side, Swap},
     },
     model::{Pointer, value::same},
@@ -68,7 +68,9 @@ impl Walk {
             base.as_ref().map(Side::of),
             &root,
         );
-        if at.rules.is_rendered_file() || format.keys().is_some() {
+        let is_for_a_known_program =
+            format.keys().is_some() && format.lookalikes() != Lookalikes::CaseAndDashes;
+        if at.rules.is_rendered_file() || is_for_a_known_program {
             inner.compare_order(&desired, &live, base.as_ref(), &root);
         } else if !desired.layout.is_empty() {
             // Other programs rewrite the INI and TOML that a rule names, and rarely keep the order within a section.

@@ -2,13 +2,12 @@
 
 mod visitor;
 
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeSet};
 
 use serde::de::{self, DeserializeSeed, Deserializer};
-use serde_json::Value;
 
 use self::visitor::ValueReader;
-use super::decode::without_values;
+use super::{Detail, Layout, Parsed, decode::without_values};
 use crate::{Finding, Limits, model::Pointer};
 
 /// Reads a document from any serde deserializer, and refuses what would otherwise pass silently or
@@ -17,11 +16,11 @@ use crate::{Finding, Limits, model::Pointer};
 /// Use it in [`Format::read`](super::Format::read) if your syntax has a serde crate.
 ///
 /// ```
-/// use occ_core::{Limits, format::Guard};
+/// use occ_core::{Limits, format::{Detail, Guard}};
 ///
 /// let text = "{\"port\": 80,\n \"port\": 81}";
 /// let mut deserializer = serde_json::Deserializer::from_str(text);
-/// let refused = Guard::new(text, &Limits::default())
+/// let refused = Guard::new(text, &Limits::default(), Detail::Values)
 ///     .read(&mut deserializer, |error| Some(error.line()))
 ///     .unwrap_err();
 /// assert_eq!(refused.code(), "duplicate-key");
@@ -31,17 +30,14 @@ use crate::{Finding, Limits, model::Pointer};
 pub struct Guard<'a> {
     source: &'a str,
     limits: &'a Limits,
-    has_aliases: bool,
-    /// How many keys and values have been read. They are counted only if aliases can multiply them.
-    values: usize,
-    /// How much text those keys and values hold.
-    text_bytes: usize,
     /// The way to the value that is being read.
     path: Vec<Step>,
     /// Why the reading was stopped. It is kept here because serde's errors can carry only text.
     refusal: Option<Finding>,
     /// Each key in the order of the text. It is `None` unless the keys were asked for.
     seen_keys: Option<Vec<SeenKey>>,
+    /// The source's integers of more than 18 digits, each as the bits of the float that it is rounded to.
+    long_integers: OnceCell<BTreeSet<u64>>,
 }
 
 #[derive(Debug)]
@@ -58,25 +54,16 @@ struct SeenKey {
 }
 
 impl<'a> Guard<'a> {
-    /// A guard for deserializers that read `source`.
-    pub fn new(source: &'a str, limits: &'a Limits) -> Self {
+    /// A guard for a deserializer that reads `source`.
+    pub fn new(source: &'a str, limits: &'a Limits, detail: Detail) -> Self {
         Self {
             source,
             limits,
-            has_aliases: false,
-            values: 0,
-            text_bytes: 0,
             path: Vec::new(),
             refusal: None,
-            seen_keys: None,
+            seen_keys: (detail == Detail::Positions).then(Vec::new),
+            long_integers: OnceCell::new(),
         }
-    }
-
-    /// Also merges `<<` keys as YAML does, and bounds the growth that aliases cause.
-    #[must_use]
-    pub fn with_aliases(mut self) -> Self {
-        self.has_aliases = true;
-        self
     }
 
     /// Reads one document. `line_of` finds the line in the deserializer's own errors.
@@ -86,13 +73,15 @@ impl<'a> Guard<'a> {
     /// Gives `syntax` for the deserializer's own errors and for a tag, `duplicate-key` for a key that is given twice,
     /// `invalid-number` for a number that a document cannot hold, and `too-deep` or `too-large` past a limit.
     pub fn read<'de, D: Deserializer<'de>>(
-        &mut self,
+        mut self,
         deserializer: D,
         line_of: impl FnOnce(&D::Error) -> Option<usize>,
-    ) -> Result<Value, Finding> {
-        self.path.clear();
-        let error = match ValueReader::new(self).deserialize(deserializer) {
-            Ok(document) => return Ok(document),
+    ) -> Result<Parsed, Finding> {
+        let error = match ValueReader::new(&mut self).deserialize(deserializer) {
+            Ok(document) => {
+                let layout = self.layout_of(&document);
+                return Ok(Parsed::new(document, layout));
+            }
             Err(error) => error,
         };
         let finding = self.refusal.take().unwrap_or_else(|| {
@@ -102,39 +91,35 @@ impl<'a> Guard<'a> {
         Err(finding.on_line(line_of(&error)))
     }
 
-    /// Reads one document for the line of each key. Keys with escapes in them are left out.
-    pub fn lines<'de>(self, deserializer: impl Deserializer<'de>) -> BTreeMap<Pointer, usize> {
+    fn layout_of(self, document: &serde_json::Value) -> Layout {
+        let mut layout = Layout::new();
+        let Some(seen_keys) = self.seen_keys else {
+            return layout;
+        };
         let mut line_breaks = Vec::new();
         for (offset, _) in self.source.match_indices('\n') {
             line_breaks.push(offset);
         }
-        let mut lines = BTreeMap::new();
-        for key in self.all_keys(deserializer) {
+        for (number, key) in seen_keys.into_iter().enumerate() {
+            let key_layout = layout.at_mut(&key.place, document);
+            key_layout.position = Some(number);
             if let Some(offset) = key.offset {
                 let breaks_before = line_breaks.partition_point(|line_break| *line_break < offset);
-                lines.insert(key.place, breaks_before + 1);
+                key_layout.line = Some(breaks_before + 1);
             }
         }
-        lines
+        layout
     }
 
-    /// Reads one document, and numbers its keys in the order of the text.
-    pub(super) fn key_numbers<'de>(
-        self,
-        deserializer: impl Deserializer<'de>,
-    ) -> BTreeMap<Pointer, usize> {
-        let mut numbers = BTreeMap::new();
-        for (number, key) in self.all_keys(deserializer).into_iter().enumerate() {
-            numbers.insert(key.place, number);
+    /// Whether the source has this float as an integer. Deserializers round one that has more than 64 bits.
+    fn is_rounded_integer(&self, float: f64) -> bool {
+        if float > i64::MIN as f64 && float < u64::MAX as f64 {
+            return false;
         }
-        numbers
-    }
-
-    fn all_keys<'de>(mut self, deserializer: impl Deserializer<'de>) -> Vec<SeenKey> {
-        self.seen_keys = Some(Vec::new());
-        // An error is ignored, since the keys before it are still of use.
-        let _ = ValueReader::new(&mut self).deserialize(deserializer);
-        self.seen_keys.unwrap_or_default()
+        let long_integers = self
+            .long_integers
+            .get_or_init(|| long_integers_in(self.source));
+        long_integers.contains(&float.to_bits())
     }
 
     /// Steps into a map key, which starts at `offset` in the source.
@@ -160,24 +145,23 @@ impl<'a> Guard<'a> {
         E::custom("refused")
     }
 
-    /// Counts one more key or value against the limit on expanded aliases.
-    fn count<E: de::Error>(&mut self, text_bytes: usize) -> Result<(), E> {
-        if !self.has_aliases {
-            return Ok(());
-        }
-        self.values += 1;
-        self.text_bytes += text_bytes;
-        self.limits
-            .check_expanded(self.values, self.text_bytes)
-            .map_err(|finding| self.refuse(finding))
-    }
-
     /// Refuses a map or a list at the current path if that is too deep.
     fn check_depth<E: de::Error>(&mut self) -> Result<(), E> {
         self.limits
             .check_level(self.path.len() + 1)
             .map_err(|finding| self.refuse(finding))
     }
+}
+
+fn long_integers_in(source: &str) -> BTreeSet<u64> {
+    let mut rounded = BTreeSet::new();
+    for word in source.split(|c: char| !c.is_ascii_alphanumeric() && !"+-.\"".contains(c)) {
+        let digits = word.trim_start_matches('-');
+        if digits.len() > 18 && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            rounded.extend(word.parse().map(f64::to_bits));
+        }
+    }
+    rounded
 }
 
 fn place_of(path: &[Step]) -> Pointer {

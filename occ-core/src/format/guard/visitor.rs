@@ -23,7 +23,6 @@ impl<'g, 'a> ValueReader<'g, 'a> {
 
     /// `number` is `None` if a document cannot hold what the text has.
     fn number<E: de::Error>(self, number: Option<Number>) -> Result<Value, E> {
-        self.guard.count(0)?;
         let Some(number) = number else {
             let message = "the number is not finite, or too large to hold exactly";
             let finding = Finding::error("invalid-number", message, "quote it to make it text");
@@ -34,17 +33,7 @@ impl<'g, 'a> ValueReader<'g, 'a> {
 
     /// A key of the same name in the text has an offset, and so is not mistaken for the token.
     fn is_number_token(&self, key: &Key) -> bool {
-        key.text == NUMBER_TOKEN && key.offset.is_none() && !self.guard.has_aliases
-    }
-
-    /// In quotes, `<<` is a key like any other.
-    fn is_merge_key(&self, key: &Key) -> bool {
-        let Some(offset) = key.offset else {
-            return false;
-        };
-        self.guard.has_aliases
-            && key.text == "<<"
-            && !self.guard.source[..offset].ends_with(['"', '\''])
+        key.text == NUMBER_TOKEN && key.offset.is_none()
     }
 }
 
@@ -64,7 +53,6 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Value, E> {
-        self.guard.count(0)?;
         Ok(Value::Null)
     }
 
@@ -73,7 +61,6 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Value, E> {
-        self.guard.count(0)?;
         Ok(flag.into())
     }
 
@@ -94,11 +81,13 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Value, E> {
+        if self.guard.is_rounded_integer(number) {
+            return self.number(None);
+        }
         self.number(Number::from_f64(number))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        self.guard.count(text.len())?;
         Ok(text.into())
     }
 
@@ -110,7 +99,6 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         self.guard.check_depth()?;
-        self.guard.count(0)?;
         let mut items = Vec::new();
         loop {
             self.guard.path.push(Step::Index(items.len()));
@@ -125,7 +113,6 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
-        let mut merged_values = Vec::new();
         loop {
             let key_reader = KeyReader {
                 guard: self.guard,
@@ -135,50 +122,22 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
                 break;
             };
             if self.is_number_token(&key) {
-                let number = access.next_value::<String>()?.parse().ok();
-                return self.number(number.and_then(Number::from_f64));
+                let number = access.next_value::<String>()?.parse();
+                return self.visit_f64(number.unwrap_or(f64::NAN));
             }
             // Only the first key shows that this is a map and no number, so the depth cannot be checked earlier.
             self.guard.check_depth()?;
-            self.guard.count(key.text.len())?;
 
-            let is_merge_key = self.is_merge_key(&key);
             self.guard.enter_key(key.text, key.offset);
             let value = access.next_value_seed(ValueReader::new(self.guard))?;
             let name = self.guard.leave_key();
-            if is_merge_key {
-                merged_values.push(value);
-            } else {
-                map.insert(name, value);
-            }
+            map.insert(name, value);
         }
         // An empty map has not been checked yet.
         self.guard.check_depth()?;
-        self.guard.count(0)?;
 
-        for merged in merged_values {
-            add_missing_keys(&mut map, merged).map_err(|finding| self.guard.refuse(finding))?;
-        }
         Ok(Value::Object(map))
     }
-}
-
-/// Merges the value of `<<`, which is a map or a list of maps.
-fn add_missing_keys(map: &mut Map<String, Value>, merged: Value) -> Result<(), Finding> {
-    let sources = match merged {
-        Value::Array(sources) => sources,
-        only => vec![only],
-    };
-    for source in sources {
-        let Value::Object(source) = source else {
-            let message = "`<<` can only merge maps";
-            return Err(Finding::error("syntax", message, "give it a map"));
-        };
-        for (key, value) in source {
-            map.entry(key).or_insert(value);
-        }
-    }
-    Ok(())
 }
 
 struct Key {

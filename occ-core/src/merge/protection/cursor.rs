@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Precedence;
 use crate::{
-    format::Keys,
+    format::{Format, Keys, has_repeated_maps},
     model::pattern::{Cursor, Patterns},
 };
 
@@ -17,6 +17,10 @@ pub(in crate::merge) struct ProtectionCursor<'a> {
     /// The precedence of the layer.
     precedence: Precedence,
     keys: Option<&'a dyn Keys>,
+    /// Whether a pattern that names no item holds for each item of a list.
+    sees_through_lists: bool,
+    /// Whether any value may be the only item of a list, as an element of XML is.
+    pub(super) has_elements: bool,
     /// How many map keys lead to this place.
     depth: usize,
 }
@@ -26,13 +30,15 @@ impl<'a> ProtectionCursor<'a> {
         denied: &'a Patterns<Precedence>,
         allowed: Option<&'a Patterns<()>>,
         precedence: Precedence,
-        keys: Option<&'a dyn Keys>,
+        format: &'a dyn Format,
     ) -> Self {
         Self {
             denied: denied.root(),
             allowed: unless_matched(allowed.map(Patterns::root)),
             precedence,
-            keys,
+            keys: format.keys(),
+            sees_through_lists: has_repeated_maps(format),
+            has_elements: format.text_key().is_some(),
             depth: 0,
         }
     }
@@ -66,15 +72,22 @@ impl<'a> ProtectionCursor<'a> {
 
     /// Steps into a list item.
     pub(super) fn item(&self, index: usize, item: &Value) -> Self {
-        let allowed = self
-            .allowed
-            .as_ref()
-            .map(|allowed| allowed.item(Some(index), item));
+        let stays = self.sees_through_lists;
+        let allowed = self.allowed.as_ref();
         Self {
-            denied: self.denied.item(Some(index), item),
-            allowed: unless_matched(allowed),
+            denied: into_item(&self.denied, index, item, stays),
+            allowed: unless_matched(allowed.map(|allowed| into_item(allowed, index, item, stays))),
             ..*self
         }
+    }
+
+    /// Steps into a map key that has this value.
+    pub(super) fn entry(&self, key: &str, value: &Value) -> Self {
+        let below = self.key(key);
+        if self.has_elements && !value.is_array() {
+            return below.item(0, value);
+        }
+        below
     }
 
     /// Whether nothing is protected here or below.
@@ -117,6 +130,20 @@ impl<'a> ProtectionCursor<'a> {
         }
         map.iter().collect()
     }
+}
+
+/// Steps into a list item. If the cursor also `stays`, the patterns that name no item go on within it.
+pub(super) fn into_item<'a, T>(
+    cursor: &Cursor<'a, T>,
+    index: usize,
+    item: &Value,
+    stays: bool,
+) -> Cursor<'a, T> {
+    let mut below = cursor.item(Some(index), item);
+    if stays {
+        below.join(cursor);
+    }
+    below
 }
 
 /// Once the allow-list matches, all below is allowed and its cursor is no longer needed.

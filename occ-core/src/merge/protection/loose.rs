@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::cursor::ProtectionCursor;
+use super::cursor::{ProtectionCursor, into_item};
 use crate::{
-    format::{Format, Lookalikes},
+    format::{Format, Lookalikes, has_repeated_maps},
     merge::lookalikes::collect_leaves,
     model::{Pointer, pattern::Cursor},
 };
@@ -42,14 +42,17 @@ pub(super) fn search(
     match value {
         Value::Object(map) => {
             for (key, value) in map {
-                if let Some(below) = at.key(key, format) {
+                if let Some(mut below) = at.key(key, format) {
+                    if format.text_key().is_some() && !value.is_array() {
+                        below = below.as_item(0, value, format);
+                    }
                     search(value, &below, format, found);
                 }
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                search(item, &at.item(index, item), format, found);
+                search(item, &at.item(index, item, format), format, found);
             }
         }
         _ => {}
@@ -87,12 +90,23 @@ impl Position<'_> {
         })
     }
 
-    fn item(&self, index: usize, item: &Value) -> Self {
+    fn item(&self, index: usize, item: &Value, format: &dyn Format) -> Self {
         Self {
             place: self.place.join(&index.to_string()),
-            exact: self.exact.item(index, item),
-            loose: self.loose.item(Some(index), item),
             present: &Value::Null,
+            ..self.as_item(index, item, format)
+        }
+    }
+
+    /// The same place, with the patterns that hold for such an item.
+    fn as_item(&self, index: usize, item: &Value, format: &dyn Format) -> Self {
+        let mut loose = into_item(&self.loose, index, item, has_repeated_maps(format));
+        loose.join(&self.loose.item_loosely(item));
+        Self {
+            place: self.place.clone(),
+            exact: self.exact.item(index, item),
+            loose,
+            present: self.present,
         }
     }
 }

@@ -6,7 +6,7 @@ mod cursor;
 mod loose;
 mod values;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -56,7 +56,7 @@ impl Protection {
 
     /// Protects a pattern against the layers of this precedence and above.
     pub(super) fn deny(&mut self, pattern: &str, from: Precedence) -> Result<(), Finding> {
-        for pattern in self.settings_meant_by(&pattern.parse()?) {
+        for pattern in self.in_every_document(&pattern.parse()?) {
             self.denied.insert(pattern.as_str(), from)?;
             let folded = lookalikes::folded(&pattern, loose::lookalikes_of(&*self.format));
             self.denied_lookalikes.insert(folded.as_str(), ())?;
@@ -66,11 +66,16 @@ impl Protection {
 
     /// Protects one place against overrides. Its keys may hold `*`, which is no wildcard here.
     pub(super) fn deny_one(&mut self, place: &Pointer) {
-        for place in self.settings_meant_by(place) {
-            self.denied.insert_exact(&place, Precedence::Override);
-            let folded = lookalikes::folded(&place, loose::lookalikes_of(&*self.format));
-            self.denied_lookalikes.insert_exact(&folded, ());
+        for place in self.in_every_document(place) {
+            self.deny_in_its_document(&place);
         }
+    }
+
+    /// The same for a place whose keys are the format's names already, and for no other document of the file.
+    pub(super) fn deny_in_its_document(&mut self, place: &Pointer) {
+        self.denied.insert_exact(place, Precedence::Override);
+        let folded = lookalikes::folded(place, loose::lookalikes_of(&*self.format));
+        self.denied_lookalikes.insert_exact(&folded, ());
     }
 
     /// Closes every place to overrides that [`allow`](Self::allow) does not open.
@@ -84,6 +89,20 @@ impl Protection {
             allowed.insert(pattern.as_str(), ())?;
         }
         Ok(())
+    }
+
+    /// A later document could set a key again. So a pattern that names one of several documents also holds without that.
+    fn in_every_document(&self, pattern: &Pointer) -> Vec<Pointer> {
+        let mut patterns = self.settings_meant_by(pattern);
+        let keys: Vec<_> = pattern.keys().collect();
+        if let [document, within @ ..] = keys.as_slice()
+            && self.format.has_several_documents()
+            && !within.is_empty()
+            && (document.starts_with('[') || document.parse::<usize>().is_ok())
+        {
+            patterns.push(Pointer::from_keys(within));
+        }
+        patterns
     }
 
     /// A pattern with the format's names for its keys. A single key may also be one of the top section.
@@ -106,7 +125,7 @@ impl Protection {
             Precedence::Override => self.allowed.as_ref(),
             Precedence::Ordinary(_) => None,
         };
-        ProtectionCursor::at_root(&self.denied, allowed, precedence, self.format.keys())
+        ProtectionCursor::at_root(&self.denied, allowed, precedence, &*self.format)
     }
 
     /// What no override or hand edit may change in `document`.
@@ -120,8 +139,8 @@ impl Protection {
         values::protected_places_outside_lists(&self.cursor_against(precedence), values)
     }
 
-    /// The places in `values` that are not protected themselves, but look like one that is.
-    pub(super) fn lookalikes_in(&self, values: &Value, document: &Value) -> Vec<Pointer> {
+    /// The values in `document` that are not protected themselves, but whose places look like one that is.
+    pub(super) fn lookalikes_in(&self, document: &Value) -> BTreeMap<Pointer, Value> {
         let root = loose::Position {
             place: Pointer::root(),
             exact: self.cursor_against(Precedence::Override),
@@ -129,9 +148,14 @@ impl Protection {
             present: document,
         };
         let mut places = Vec::new();
-        loose::search(values, &root, &*self.format, &mut places);
-        places.sort();
-        places
+        loose::search(document, &root, &*self.format, &mut places);
+
+        let mut values = BTreeMap::new();
+        for place in places {
+            let value = place.get(document).cloned().unwrap_or_default();
+            values.insert(place, value);
+        }
+        values
     }
 
     /// Whether a protected pattern matches this place, or one above it.
@@ -148,7 +172,7 @@ impl Protection {
 }
 
 pub(super) fn violation(place: &Pointer) -> Finding {
-    let message = "the operator manages this key or a setting that it affects, so it cannot be set, changed or removed here";
+    let message = "the operator manages this key, or one that it affects or that refers to it, so it cannot be set, changed, moved or removed here";
     let remedy = "leave it as generated; if a field of the spec controls it, use that";
     Finding::error("protected-key", message, remedy).at(place)
 }

@@ -108,9 +108,10 @@ impl<'a> AffectedParts<'a> {
                 value: leaf.value.clone(),
                 layout: layout.at(&leaf.place).clone(),
                 place: leaf.place,
+                identity: leaf.identity,
             });
         }
-        values.sort_unstable_by(|a, b| a.place.cmp(&b.place));
+        values.sort_unstable_by(|a, b| a.identity.cmp(&b.identity));
         ProtectedValues(values)
     }
 }
@@ -138,19 +139,20 @@ struct Search<'v> {
 /// A value that is no map.
 struct Leaf<'v> {
     place: Pointer,
+    identity: Pointer,
     value: &'v Value,
 }
 
 impl<'v> Search<'v> {
     fn visit(&mut self, cursor: &ProtectionCursor<'_>, value: &'v Value, place: &Pointer) {
         if cursor.protects_all_of(value) {
-            self.add_leaves(value, place.clone());
+            self.add_leaves(value, place.clone(), cursor.has_elements);
             return;
         }
         match value {
             Value::Object(map) => {
                 for (key, value) in cursor.entries_to_visit(map) {
-                    let below = cursor.key(key);
+                    let below = cursor.entry(key, value);
                     if !below.is_free() {
                         self.visit(&below, value, &place.join(key));
                     }
@@ -169,22 +171,39 @@ impl<'v> Search<'v> {
     }
 
     /// Findings name the keys within a protected map, since those are what the user wrote. An empty map sets nothing.
-    fn add_leaves(&mut self, value: &'v Value, place: Pointer) {
-        let Value::Object(map) = value else {
-            self.found.push(Leaf { place, value });
-            return;
-        };
-        for (key, value) in map {
-            self.add_leaves(value, place.join(key));
+    fn add_leaves(&mut self, value: &'v Value, place: Pointer, has_elements: bool) {
+        match value {
+            Value::Object(map) => {
+                for (key, value) in map {
+                    self.add_leaves(value, place.join(key), has_elements);
+                }
+            }
+            Value::Array(items) if has_elements => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add_leaves(item, place.join(&index.to_string()), has_elements);
+                }
+            }
+            _ => {
+                // An element is the same one when a sibling makes it the first of a list.
+                let keys = place.keys().filter(|key| !has_elements || key != "0");
+                let identity = Pointer::from_keys(keys);
+                self.found.push(Leaf {
+                    place,
+                    identity,
+                    value,
+                });
+            }
         }
     }
 }
 
-/// A copy of a document's protected values, sorted by place.
+/// A copy of a document's protected values, sorted by identity.
 pub(in crate::merge) struct ProtectedValues(Vec<ProtectedValue>);
 
 struct ProtectedValue {
     place: Pointer,
+    /// What makes it the same value before and after a change.
+    identity: Pointer,
     value: Value,
     layout: Layout,
 }
@@ -208,7 +227,10 @@ impl ProtectedValues {
     }
 
     fn has(&self, wanted: &ProtectedValue) -> bool {
-        let Ok(index) = self.0.binary_search_by(|own| own.place.cmp(&wanted.place)) else {
+        let Ok(index) = self
+            .0
+            .binary_search_by(|own| own.identity.cmp(&wanted.identity))
+        else {
             return false;
         };
         let own = &self.0[index];

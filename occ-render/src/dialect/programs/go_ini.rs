@@ -36,6 +36,10 @@ impl Dialect {
             .separator(Separator::EqualsOrColon)
             .comments(COMMENTS)
             .placeholders(Placeholders::Percent)
+            .boolean_words(
+                &["true", "on", "yes", "1", "t", "y"],
+                &["false", "off", "no", "0", "f", "n"],
+            )
             .values(GoIni)
             .known_keys(GoIni)
     }
@@ -190,7 +194,7 @@ impl Keys for GoIni {
     }
 
     /// Grafana puts the content of a file, or a secret from its vault, in place of these.
-    fn is_for_authors_only(&self, _key: &str, value: &Value) -> bool {
+    fn is_for_authors_only(&self, _place: &Pointer, value: &Value) -> bool {
         let text = value.as_str().unwrap_or_default();
         text.contains("$__file{") || text.contains("$__vault{")
     }

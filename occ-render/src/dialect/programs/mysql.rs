@@ -31,6 +31,19 @@ const TAKE_SUCH_WORDS: [&str; 5] = [
     "updatable_views_with_limit",
 ];
 
+/// In these options, `skip_` is a part of the name.
+const ONLY_WITH_SKIP: [&str; 6] = [
+    "grant_tables",
+    "name_resolve",
+    "networking",
+    "replica_start",
+    "show_database",
+    "slave_start",
+];
+
+const EMPTY_SWITCH: &str =
+    "the server takes an empty value for true in some switches, and for false in others";
+
 /// In each pair, the character behind a backslash comes before the one that it stands for.
 const ESCAPES: [(char, char); 8] = [
     ('\\', '\\'),
@@ -55,7 +68,7 @@ impl Dialect {
             .comments(&['#', ';'])
             .commands(&["!include", "!includedir"])
             .flags()
-            .booleans(ON, OFF)
+            .boolean_words(&[ON, "true", "1"], &[OFF, "false", "0"])
             .values(MysqlValues)
             .known_keys(MysqlKeys)
             .longest_line(LONGEST_LINE)
@@ -76,6 +89,7 @@ fn stands_alone_when_on(key: &str) -> bool {
 
 impl ValueSyntax for MysqlValues {
     fn read(&self, text: &mut ValueText<'_, '_>) -> Result<ReadValue, Finding> {
+        check_name(text.key())?;
         let stands_alone_when_on = stands_alone_when_on(text.key());
         if text.is_flag() && stands_alone_when_on {
             return Ok(ReadValue::new(ON));
@@ -119,8 +133,12 @@ impl ValueSyntax for MysqlValues {
     }
 
     fn normalize(&self, key: &str, value: &str) -> Result<String, Finding> {
+        check_name(key)?;
         if !stands_alone_when_on(key) {
             return Ok(value.to_owned());
+        }
+        if is_an_empty_switch(key, value) {
+            return Err(unwritable(EMPTY_SWITCH, "give true or false"));
         }
         if is_any_of(value, &[ON, "true"]) {
             return Ok(ON.to_owned());
@@ -129,15 +147,28 @@ impl ValueSyntax for MysqlValues {
             return Ok(value.to_owned());
         }
         if names_a_log(key) {
-            let message = "the server would take this for the name of the log's file";
-            let remedy = "remove the key, or switch the log off with its `skip_` form set to true";
-            return Err(unwritable(message, remedy));
+            return Err(no_log_name());
+        }
+        // MySQL takes 0 for true in this one option.
+        if setting_of(key) == "name_resolve" {
+            return Ok(OFF.to_owned());
         }
         // Behind a prefix, the server takes every value but 0 for true.
         Ok("0".to_owned())
     }
 
     fn doubt(&self, key: &str, value: &str) -> Option<Finding> {
+        if is_an_empty_switch(key, value) {
+            let remedy = "write the option alone on its line to switch it on";
+            return Some(Finding::warning("ambiguous-value", EMPTY_SWITCH, remedy));
+        }
+        if value == "0" && setting_of(key) == "name_resolve" {
+            let message = "MySQL takes 0 for true in this option";
+            return Some(Finding::warning("ambiguous-value", message, "write OFF"));
+        }
+        if names_a_log(key) && !has_switch_prefix(key) && is_any_of(value, &[OFF, "false", "0"]) {
+            return Some(no_log_name().into_warning());
+        }
         if !is_any_of(value, &UNKNOWN_BOOLEANS) || TAKE_SUCH_WORDS.contains(&setting_of(key)) {
             return None;
         }
@@ -145,6 +176,27 @@ impl ValueSyntax for MysqlValues {
         let remedy = "if the option is a switch, give 1 or 0";
         Some(Finding::warning("ambiguous-value", message, remedy))
     }
+}
+
+fn no_log_name() -> Finding {
+    let message = "the server would take this for the name of the log's file";
+    let remedy = "remove the key, or switch the log off with its `skip_` form set to true";
+    unwritable(message, remedy)
+}
+
+fn is_an_empty_switch(key: &str, value: &str) -> bool {
+    value.is_empty() && has_switch_prefix(key) && !setting_of(key).ends_with("_errors")
+}
+
+fn check_name(key: &str) -> Result<(), Finding> {
+    let setting = setting_of(key);
+    if ONLY_WITH_SKIP.contains(&setting) && !key.contains("skip_") {
+        let message =
+            "the server knows this option only with `skip_` before it, and would not start";
+        let remedy = format!("set skip_{setting} to the opposite");
+        return Err(Finding::error("invalid-name", message, remedy));
+    }
+    Ok(())
 }
 
 fn is_any_of(value: &str, words: &[&str]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet, ops::Bound, sync::LazyLock};
 
-use occ_core::format::Keys;
+use occ_core::{format::Keys, model::Pointer};
 use serde_json::Value;
 
 /// The groups that the server reads. The first stands for them all.
@@ -35,10 +35,13 @@ static MARIADB_OPTIONS: LazyLock<BTreeSet<&str>> =
 /// MySQL has replaced the first word of each pair with the second in its options' names, and takes both.
 const RENAMED_WORDS: [(&str, &str); 2] = [("slave", "replica"), ("master", "source")];
 
-/// The options that have the server load a library, or run a program or a file of statements.
-const RUN_CODE: [&str; 7] = [
+/// The options that have the server load a library, run a program or a file of statements, or set itself up unguarded.
+const RUN_CODE: [&str; 10] = [
+    "bootstrap",
     "early_plugin_load",
     "init_file",
+    "initialize",
+    "initialize_insecure",
     "malloc_lib",
     "plugin_load",
     "plugin_load_add",
@@ -49,12 +52,13 @@ const RUN_CODE: [&str; 7] = [
 const SWITCH_PREFIXES: [&str; 3] = ["skip_", "enable_", "disable_"];
 
 /// Other names of options. In each pair, the alias comes before the usual name.
-const ALIASES: [(&str, &str); 13] = [
+const ALIASES: [(&str, &str); 14] = [
     // These two differ in their unit, but the server converts each into the other.
     ("expire_logs_days", "binlog_expire_logs_seconds"),
     ("gdb", "debug_gdb"),
     ("log_slow_min_examined_row_limit", "min_examined_row_limit"),
     ("old_alter_table", "alter_algorithm"),
+    ("replica_parallel_workers", "slave_parallel_threads"),
     ("slave_parallel_workers", "slave_parallel_threads"),
     ("table_cache", "table_open_cache"),
     ("tx_isolation", "transaction_isolation"),
@@ -67,7 +71,8 @@ const ALIASES: [(&str, &str); 13] = [
 ];
 
 /// The options that set others as well, each with those others.
-const SIDE_EFFECTS: [(&str, &[&str]); 6] = [
+const SIDE_EFFECTS: [(&str, &[&str]); 7] = [
+    ("networking", &["port"]),
     ("ansi", &["sql_mode", "transaction_isolation"]),
     ("language", &["lc_messages_dir"]),
     (
@@ -195,40 +200,20 @@ impl Keys for MysqlKeys {
             let reaches_the_server = LAUNCHER_GROUPS.contains(&setting) || setting == CLUSTER_GROUP;
             return reaches_the_server && other == SERVER_GROUPS[0];
         }
-        if let Some(name) = behind_the_dot(setting)
-            && self.also_sets(depth, name, other)
-        {
-            return true;
-        }
-        // An upper bound changes the value too, if that lies above it. A plugin's options also have a longer name.
-        let mut name = setting;
-        for prefix in ["maximum_", "plugin_"] {
-            if let Some(rest) = name.strip_prefix(prefix) {
-                if may_stand_for(name, other) {
-                    return true;
-                }
-                name = setting_of(rest);
-                if is_pattern_for(other, name) {
-                    return true;
-                }
-            }
-        }
-        may_stand_for(name, other) || reaches_by_alias(name, other) || has_side_effect(name, other)
+        with_and_without_prefixes(setting).into_iter().any(|name| {
+            may_stand_for(name, other)
+                || reaches_by_alias(name, other)
+                || has_side_effect(name, other)
+                || (name != setting && is_pattern_for(other, name))
+        })
     }
 
     fn may_mean(&self, depth: usize, setting: &str) -> Vec<String> {
         if depth == 0 {
             return Vec::new();
         }
-        let mut names = vec![setting];
-        names.extend(behind_the_dot(setting));
-        for name in names.clone() {
-            let bounded = name.strip_prefix("maximum_");
-            names.extend(bounded.or(name.strip_prefix("plugin_")).map(setting_of));
-        }
-
         let mut meanings = Vec::new();
-        for name in names {
+        for name in with_and_without_prefixes(setting) {
             meanings.push(name.to_owned());
             meanings.extend(whole_names_of(name).map(|whole| setting_of(whole).to_owned()));
             for (former, today) in RENAMED_WORDS {
@@ -240,16 +225,18 @@ impl Keys for MysqlKeys {
         meanings
     }
 
-    fn is_for_authors_only(&self, key: &str, _value: &Value) -> bool {
-        let setting = setting_of(key);
-        let names = [Some(setting), behind_the_dot(setting)];
-        for name in names.into_iter().flatten() {
-            let name = name.strip_prefix("maximum_").unwrap_or(name);
-            if RUN_CODE.iter().any(|option| may_stand_for(name, option)) {
-                return true;
-            }
+    fn whole_name(&self, depth: usize, setting: &str) -> Option<&str> {
+        let mut whole_names = whole_names_of(setting).filter(|_| depth > 0);
+        match (whole_names.next(), whole_names.next()) {
+            (Some(only), None) => Some(setting_of(only)),
+            _ => None,
         }
-        false
+    }
+
+    fn is_for_authors_only(&self, place: &Pointer, _value: &Value) -> bool {
+        let key = place.keys().last().unwrap_or_default();
+        let mut names = with_and_without_prefixes(setting_of(&key)).into_iter();
+        names.any(|name| RUN_CODE.iter().any(|option| may_stand_for(name, option)))
     }
 
     fn adds_up(&self, key: &str) -> bool {
@@ -261,10 +248,23 @@ impl Keys for MysqlKeys {
     }
 }
 
-/// MariaDB takes what stands before a dot for the name of a key cache or a connection, and ignores it in other options.
-fn behind_the_dot(setting: &str) -> Option<&str> {
-    let (_, name) = setting.rsplit_once('.')?;
-    Some(setting_of(name))
+/// The setting, and each other one that it changes through a prefix.
+fn with_and_without_prefixes(setting: &str) -> Vec<&str> {
+    let mut names = vec![setting];
+    let mut name = setting;
+    // MariaDB takes what stands before a dot for the name of a key cache or a connection, and ignores it in other options.
+    if let Some((_, rest)) = name.rsplit_once('.') {
+        name = setting_of(rest);
+        names.push(name);
+    }
+    // An upper bound changes the value too, if that lies above it. A plugin's options also have a longer name.
+    for prefix in ["maximum_", "plugin_"] {
+        if let Some(rest) = name.strip_prefix(prefix) {
+            name = setting_of(rest);
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// The options that MariaDB may take `name` to be short for.

@@ -2,10 +2,14 @@
 
 use std::{borrow::Cow, net::IpAddr};
 
-use occ_core::{Finding, format::Keys};
+use occ_core::{Finding, Findings, format::Keys};
+use regex_syntax::ast::ErrorKind;
 use serde_json::Value;
 
-use super::pg_hba_options;
+use super::{
+    pg_hba_options,
+    pg_hba_order::{Connections, EarlierRules},
+};
 use crate::{
     dialect::{
         Dialect, ReadValue, ValueSyntax, ValueText,
@@ -85,6 +89,85 @@ impl ValueSyntax for Rules {
         }
         Ok(rule)
     }
+
+    fn review(&self, document: &Value) -> Findings {
+        let mut earlier = EarlierRules::default();
+        let mut warnings = Findings::new();
+        let rules = document["rules"].as_array().into_iter().flatten();
+        for (index, rule) in rules.enumerate() {
+            let fields = fields_of(rule.as_str().unwrap_or_default()).unwrap_or_default();
+            if let Some(connections) = connections_of(&fields)
+                && let Some(first) = earlier.add(index, &connections)
+            {
+                let message = format!(
+                    "this rule can never match, since /rules/{first} matches the same connections first"
+                );
+                let remedy = "put it above that rule, or remove it";
+                warnings.push(
+                    Finding::warning("never-matches", message, remedy)
+                        .at(format!("/rules/{index}")),
+                );
+            }
+        }
+        warnings
+    }
+}
+
+/// It is `None` for an include, and for an address whose mask is a field of its own.
+fn connections_of<'a>(fields: &'a [Field<'a>]) -> Option<Connections<'a>> {
+    let [kind, databases, users, behind, ..] = fields else {
+        return None;
+    };
+    let kind = only_word(Some(kind));
+    let address = if kind == "local" {
+        ""
+    } else {
+        only_word(Some(behind))
+    };
+    if address.parse::<IpAddr>().is_ok() {
+        return None;
+    }
+    Some(Connections {
+        kind,
+        databases,
+        users,
+        address,
+    })
+}
+
+/// From PostgreSQL 16 on, a name that starts with `/` is a regular expression. Its dialect has more than this parser
+/// knows, so only the mistakes that both share are refused.
+fn check_expression(name: &str) -> Result<(), Finding> {
+    let name = name.replace('"', "");
+    let Some(expression) = name.strip_prefix('/') else {
+        return Ok(());
+    };
+    let Err(error) = regex_syntax::ast::parse::Parser::new().parse(expression) else {
+        return Ok(());
+    };
+    let is_malformed = match error.kind() {
+        ErrorKind::ClassUnclosed => !expression[error.span().start.offset..].contains(']'),
+        ErrorKind::RepetitionMissing => {
+            !expression.starts_with("***") && !expression.starts_with('{')
+        }
+        ErrorKind::GroupUnclosed
+        | ErrorKind::GroupUnopened
+        | ErrorKind::EscapeUnexpectedEof
+        | ErrorKind::ClassRangeInvalid
+        | ErrorKind::RepetitionCountInvalid => true,
+        _ => false,
+    };
+    if is_malformed {
+        let message = format!(
+            "a name that starts with `/` is no valid regular expression: {}",
+            error.kind()
+        );
+        return Err(malformed(
+            &message,
+            "correct the expression, and put it in double quotes",
+        ));
+    }
+    Ok(())
 }
 
 impl Keys for Rules {
@@ -159,6 +242,10 @@ fn check_rule(fields: &[Field<'_>]) -> Result<(), Finding> {
             return Err(malformed("this is not a rule", remedy));
         }
     };
+
+    for name in fields.iter().skip(1).take(2).flatten() {
+        check_expression(name)?;
+    }
 
     let method = only_word(from_method.first()).trim_matches('"');
     if !METHODS.contains(&method) {

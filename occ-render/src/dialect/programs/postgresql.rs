@@ -10,6 +10,12 @@ const ESCAPES: &[(char, char)] = &[
     ('t', '\t'),
 ];
 
+/// The server takes each start of a word that can mean only one thing.
+const WORDS_FOR_TRUE: &[&str] = &["on", "1", "true", "tru", "tr", "t", "yes", "ye", "y"];
+const WORDS_FOR_FALSE: &[&str] = &[
+    "off", "of", "0", "false", "fals", "fal", "fa", "f", "no", "n",
+];
+
 const FORMER_NAMES: &[(&str, &str)] = &[
     ("sort_mem", "work_mem"),
     ("vacuum_mem", "maintenance_work_mem"),
@@ -37,7 +43,7 @@ impl Dialect {
             .key_names(Names::new(is_name, remedy).ignoring_case())
             .separator(Separator::EqualsOrSpace)
             .values(quoting)
-            .booleans("on", "off")
+            .boolean_words(WORDS_FOR_TRUE, WORDS_FOR_FALSE)
             .known_keys(keys)
     }
 }

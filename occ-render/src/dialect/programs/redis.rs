@@ -1,8 +1,8 @@
 //! redis.conf.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
-use occ_core::{Finding, format::Keys};
+use occ_core::{Finding, Findings, format::Keys, model::Pointer};
 use serde_json::Value;
 
 use super::redis_words::{Word, joined, quoted_if_needed, words_of};
@@ -56,7 +56,7 @@ impl Dialect {
         Self::new("redis")
             .key_names(Names::words().ignoring_case())
             .separator(Separator::Space)
-            .booleans("yes", "no")
+            .boolean_words(&["yes"], &["no"])
             .values(Redis)
             .known_keys(Redis)
     }
@@ -94,6 +94,41 @@ impl ValueSyntax for Redis {
         check_words(key, &words)?;
         Ok(word_list(&words))
     }
+
+    fn review(&self, document: &Value) -> Findings {
+        let mut findings = Findings::new();
+        for (key, what) in [("rename-command", "command"), ("user", "user")] {
+            if names_something_twice(key, &document[key]) {
+                let message =
+                    format!("two of these lines name the same {what}, and Redis would not start");
+                let finding = Finding::error("duplicate-key", message, "keep one of the two");
+                findings.push(finding.at(Pointer::root().join(key)));
+            }
+        }
+        findings
+    }
+}
+
+fn names_something_twice(key: &str, lines: &Value) -> bool {
+    let mut taken = BTreeSet::new();
+    for line in lines.as_array().into_iter().flatten() {
+        let mut words = words_of(line.as_str().unwrap_or_default()).unwrap_or_default();
+        if key == "rename-command" {
+            for word in &mut words {
+                word.text.make_ascii_lowercase();
+            }
+            // Another command now has the new name, and may be renamed in its turn.
+            if let Some(new_name) = words.get(1) {
+                taken.remove(&new_name.text);
+            }
+        }
+        if let Some(name) = words.into_iter().next()
+            && !taken.insert(name.text)
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// The arguments as a document holds them. One empty argument, as in `save ""`, is the empty text.

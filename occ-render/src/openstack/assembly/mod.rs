@@ -23,6 +23,9 @@ pub(super) fn assemble(mut blueprint: Blueprint<'_>) -> Result<ServiceConfig, Fi
     oslo_files.check_option_limit(blueprint.settings.option_limit)?;
     let catalogue = blueprint.catalogues().bundled();
     let effective = oslo_files.effective_options(&blueprint);
+    blueprint
+        .paths
+        .note_files_that_add_up(&effective.files_that_add_up);
     for file in oslo_files.build(&blueprint) {
         files = files.file(file);
     }

@@ -4,7 +4,7 @@ use occ_core::{
     Finding, Findings,
     authorization::{PolicyLayers, PolicyRules},
     files::{ConfigMapKeyRef, File},
-    format::{Format, decode, without_bom},
+    format::{FormatExt, decode, without_bom},
     merge::Proposal,
     model::Pointer,
 };
@@ -40,7 +40,7 @@ pub(super) fn build(blueprint: &mut Blueprint<'_>) -> Option<File> {
         }
     }
     if !stored_findings.is_empty() {
-        let with_lines = stored_findings.on_lines(&OsloPolicy.lines(stored.text));
+        let with_lines = stored_findings.on_lines(&OsloPolicy.key_lines(stored.text));
         blueprint.findings.extend(stored.locate(with_lines));
     }
     blueprint.findings.extend(inline_findings);

@@ -1,11 +1,9 @@
 //! The file that holds the options whose values are secret.
 
-use std::collections::BTreeMap;
-
 use occ_core::{
     Findings, Limits,
     files::File,
-    format::{Format, Placeholders},
+    format::{Detail, Format, Layout, Parsed, Placeholders},
     model::Pointer,
 };
 use serde_json::Value;
@@ -69,12 +67,12 @@ impl Format for SecretsFormat {
         Placeholders::None
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        OsloConfig.read(text, limits)
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        OsloConfig.read(text, limits, detail)
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
-        OsloConfig.write(&self.with_lines_as_values(document))
+    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+        OsloConfig.write(&self.with_lines_as_values(document), layout)
     }
 
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
@@ -83,10 +81,6 @@ impl Format for SecretsFormat {
 
     fn literal(&self, text: &str) -> String {
         OsloConfig.literal(text)
-    }
-
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        OsloConfig.lines(text)
     }
 
     fn repeats_keys(&self) -> bool {

@@ -56,6 +56,6 @@ impl Blueprint<'_> {
 
     /// Whether the next finding about an unknown name should look for the name that was meant.
     pub(crate) fn suggest(&self) -> Suggest {
-        Suggest::after(&self.findings)
+        Suggest::after(self.findings.len())
     }
 }

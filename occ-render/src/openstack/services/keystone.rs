@@ -1,6 +1,11 @@
 //! Keystone's spec.
 
-use occ_core::{Finding, format::Format, management::ManagementPolicy, model::SecretValue};
+use occ_core::{
+    Finding,
+    format::{Format, Layout},
+    management::ManagementPolicy,
+    model::SecretValue,
+};
 use serde_json::json;
 
 use super::{
@@ -78,7 +83,9 @@ fn url_that_migrations_accept(blueprint: &mut Blueprint<'_>, url: &DatabaseUrl) 
         "connection": url.without_credentials(),
         "connection_parameters": url.credentials_as_parameters(),
     }});
-    let text = blueprint.findings.keep(OsloConfig.write(&options));
+    let text = blueprint
+        .findings
+        .keep(OsloConfig.write(&options, &Layout::new()));
     blueprint.add_secret_file(MANAGE_FILE, text.map(SecretValue::new));
     blueprint.also_at(
         MANAGE_FILE,

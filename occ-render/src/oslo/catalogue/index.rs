@@ -10,6 +10,9 @@ use crate::{
     sections::values,
 };
 
+/// The options of `glance_store` that no single store has.
+const FOR_ALL_STORES: [&str; 3] = ["default_backend", "default_store", "stores"];
+
 /// The options and policy rules that one release of a service has.
 ///
 /// ```
@@ -73,8 +76,12 @@ impl Catalogue {
                     .push(name.clone());
             }
         }
-        // Cinder and Glance list their backends' options under these names.
-        if section.starts_with("backend") || section.starts_with("glance.store.") {
+        // Cinder and Glance list their backends' options under these names. Glance has those of its Cinder and file stores
+        // in sections that other services use otherwise, and once more in `glance_store`.
+        let is_for_a_store =
+            section == "glance_store" && !FOR_ALL_STORES.contains(&name.key.as_str());
+        if is_for_a_store || section.starts_with("backend") || section.starts_with("glance.store.")
+        {
             self.backend_options
                 .entry(name.key.clone())
                 .or_insert(name.clone());

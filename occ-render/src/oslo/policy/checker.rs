@@ -81,8 +81,8 @@ impl PolicyChecker {
             if !rules.contains_key(name) {
                 continue;
             }
-            let suggest = Suggest::after(&findings);
-            let mut found = self.judge_checks(expression, &all_rules, suggest);
+            let suggest = Suggest::after(findings.len());
+            let mut found = self.judge_checks(expression, &all_rules, findings.len());
             if verdicts.get(name) == Some(&true) {
                 found.push(Finding::warning(
                     "allows-everyone",
@@ -153,7 +153,7 @@ impl PolicyChecker {
         &self,
         expression: &Expression,
         all_rules: &RuleSet<'_>,
-        suggest: Suggest,
+        earlier_findings: usize,
     ) -> Vec<Finding> {
         let mut found = Vec::new();
         for check in expression.leaves() {
@@ -164,6 +164,7 @@ impl PolicyChecker {
                     "remove it, or have the operator allow remote checks",
                 )),
                 Leaf::Rule(name) if !all_rules.contains_key(name.as_str()) => {
+                    let suggest = Suggest::after(earlier_findings + found.len());
                     let remedy = did_you_mean(name, all_rules.keys().copied(), suggest);
                     let remedy = remedy.as_deref().unwrap_or("define it");
                     found.push(self.undefined_rule(name, check.is_negated, remedy));

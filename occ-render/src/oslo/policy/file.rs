@@ -1,11 +1,9 @@
 //! Policy files as a [`Format`].
 
-use std::collections::BTreeMap;
-
 use occ_core::{
     Finding, Findings, Limits,
     authorization::PolicyRules,
-    format::{Format, FormatExt, Json, decode, sorted_entries},
+    format::{Detail, Format, FormatExt, Json, Layout, Parsed, decode, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -49,21 +47,33 @@ impl Format for OsloPolicy {
         "oslo-policy"
     }
 
-    fn read(&self, text: &str, limits: &Limits) -> Result<Value, Findings> {
-        // JSON is tried first, because old JSON files are indented with tabs, which YAML forbids.
-        let mut document = match Json.read(text, limits) {
-            Err(not_json) if not_json[0].code() == "syntax" => Yaml.read(text, limits)?,
-            as_json => as_json?,
-        };
+    fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+        let mut document = read_json_or_yaml(text, limits, Detail::Values)?.document;
         limits.check_nesting(&document)?;
         // A file with only comments has no rules.
         if document.is_null() {
             document = Map::new().into();
         }
-        rules_as_text(&document).map_err(|findings| findings.on_lines(&self.lines(text)))
+        let rules = rules_as_text(&document).map_err(|findings| {
+            let mut lines = Yaml.key_lines(text);
+            lines.extend(Json.key_lines(text));
+            findings.on_lines(&lines)
+        })?;
+
+        // A rule is always written in double quotes, so only its line is of use.
+        let mut layout = Layout::new();
+        if detail == Detail::Positions {
+            let as_written = read_json_or_yaml(text, limits, detail)?.layout;
+            for name in rules.as_object().into_iter().flat_map(Map::keys) {
+                if let Some(line) = as_written.key(name).line {
+                    layout.set_key(name, Layout::on_line(line, detail));
+                }
+            }
+        }
+        Ok(Parsed::new(rules, layout))
     }
 
-    fn write(&self, document: &Value) -> Result<String, Findings> {
+    fn write(&self, document: &Value, _: &Layout) -> Result<String, Findings> {
         let rules = decode(&rules_as_text(document)?)?;
         Ok(Self::write_rules(&rules))
     }
@@ -71,11 +81,13 @@ impl Format for OsloPolicy {
     fn normalize(&self, layer: &Value) -> Result<Option<Value>, Findings> {
         Ok(Some(rules_as_text(layer)?))
     }
+}
 
-    fn lines(&self, text: &str) -> BTreeMap<Pointer, usize> {
-        let mut lines = Yaml.lines(text);
-        lines.extend(Json.lines(text));
-        lines
+/// JSON is tried first, because old JSON files are indented with tabs, which YAML forbids.
+fn read_json_or_yaml(text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
+    match Json.read(text, limits, detail) {
+        Err(not_json) if not_json[0].code() == "syntax" => Yaml.read(text, limits, detail),
+        as_json => as_json,
     }
 }
 

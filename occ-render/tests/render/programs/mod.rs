@@ -1,8 +1,11 @@
 //! The real programs read what we write.
 
+mod spellings;
+mod with_api_server;
 mod with_debian;
 mod with_postgres;
 mod with_python;
+mod with_rabbitmq;
 
 use std::sync::Arc;
 

@@ -17,7 +17,9 @@ use testkit::{Postgres, Scratch, arbitrary::samples, output_of, program};
 
 use super::{
     Judge,
+    spellings::{Settings, assert_protection_holds},
     with_postgres::{hba_rules, setting},
+    written_anew,
 };
 use crate::one_file::{file, refusal, text_after, warnings};
 
@@ -269,6 +271,67 @@ fn a_user_that_would_open_redis_is_refused() {
 
     let protected = redis().protect(["/requirepass"]);
     assert_eq!(refusal(protected, changes), "protected-key");
+}
+
+fn redis_settings(text: &str) -> Option<Settings> {
+    let folder = Scratch::new().unwrap();
+    let path = folder.write("redis.conf", text).unwrap();
+    let printed = ask_redis(&folder, &path, &["config", "get", "*"])?;
+    let lines: Vec<&str> = printed.lines().collect();
+    let mut settings = Settings::new();
+    for pair in lines.chunks_exact(2) {
+        // Each run has a folder of its own.
+        if !matches!(pair[0], "dir" | "pidfile" | "unixsocket") {
+            settings.insert(pair[0].to_owned(), pair[1].to_owned());
+        }
+    }
+    Some(settings)
+}
+
+#[test]
+#[ignore = "needs Debian's servers"]
+fn no_spelling_that_redis_takes_for_a_protected_setting_is_accepted() {
+    let mut changes = Vec::new();
+    for (name, value) in redis_settings("").unwrap() {
+        match value.as_str() {
+            // These would have the server listen on a port, or leave its process.
+            _ if name.starts_with("cluster-enabled")
+                || name.starts_with("tls")
+                || name == "daemonize" => {}
+            "yes" => changes.push((name, json!("no"))),
+            "no" => changes.push((name, json!("yes"))),
+            "128" | "512" => changes.push((name, json!("100"))),
+            _ => {}
+        }
+    }
+    assert_protection_holds(Dialect::redis(), "", changes, 120, redis_settings);
+}
+
+#[test]
+#[ignore = "needs Debian's servers"]
+fn redis_starts_exactly_if_its_renamed_commands_and_users_are_accepted() {
+    for text in [
+        "rename-command FLUSHDB \"\"\nrename-command flushdb a\n",
+        "rename-command FLUSHDB a\nrename-command a flushdb\nrename-command FLUSHDB b\n",
+        "user a on\nuser a off\n",
+        "user a on\nuser b off\n",
+    ] {
+        let is_accepted = written_anew(Dialect::redis(), text).is_some();
+        assert_eq!(is_accepted, redis_settings(text).is_some(), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's servers"]
+fn mariadb_goes_by_an_override_under_a_short_or_a_whole_name() {
+    let authors =
+        "[mysqld]\nkey_buffer_size = 1M\nkey_buffer = 2M\nkey_buffer_s = 3M\nskip-name-resolve\n";
+    for key in ["key_buffer_size", "key_buffer"] {
+        let changes = json!({"set": {"mysqld": {key: "64M", "skip_name_resolve": false}}});
+        let text = text_after(file(Dialect::mysql(), authors), changes);
+        assert_eq!(mariadb_variable(&text, "key-buffer-size"), "67108864");
+        assert_eq!(mariadb_variable(&text, "skip-name-resolve"), "FALSE");
+    }
 }
 
 /// Stores a stock file in a new folder, once as it is and once as occ writes it, and gives both paths.

@@ -2,9 +2,14 @@ use std::{fs, process::Command, sync::Arc};
 
 use occ_render::Dialect;
 use proptest::{prelude::*, sample::select};
+use serde_json::json;
 use testkit::{Postgres, Scratch, arbitrary::samples, output_of, program};
 
-use super::{Judge, written_anew};
+use super::{
+    Judge,
+    spellings::{Settings, assert_protection_holds},
+    written_anew,
+};
 
 pub(super) fn setting(postgres: &str, folder: &Scratch, path: &str, name: &str) -> Option<String> {
     let mut command = Command::new(postgres);
@@ -33,6 +38,65 @@ fn postgresql_reads_each_value() {
 #[ignore = "needs PostgreSQL"]
 fn postgresql_reads_a_text_as_before() {
     judge().assert_texts_keep_their_meaning(300);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn no_spelling_that_postgresql_takes_for_a_protected_setting_is_accepted() {
+    let server = Postgres::start().unwrap();
+    let database = server.fresh_database().unwrap();
+    let ask = |query: &str| {
+        let mut psql = Command::new(program("psql").unwrap());
+        output_of(psql.args(["-XAt", "-c", query, &database])).unwrap()
+    };
+    let mut changes = vec![
+        ("sort_mem".to_owned(), json!(100)),
+        ("vacuum_mem".to_owned(), json!(2000)),
+    ];
+    let switches =
+        "SELECT name, boot_val FROM pg_settings WHERE vartype = 'bool' AND context = 'user'";
+    for (name, default) in ask(switches)
+        .lines()
+        .filter_map(|line| line.split_once('|'))
+    {
+        changes.push((name.to_owned(), json!(default == "off")));
+    }
+
+    // The server reads its files anew for this view, and applies nothing.
+    let path = ask("SHOW config_file");
+    let read = |text: &str| {
+        fs::write(path.trim(), text).unwrap();
+        let rows = ask("SELECT lower(name), setting FROM pg_file_settings WHERE error IS NULL");
+        let mut settings = Settings::new();
+        for (name, value) in rows.lines().filter_map(|line| line.split_once('|')) {
+            let name = name
+                .replace("sort_mem", "work_mem")
+                .replace("vacuum_mem", "maintenance_work_mem");
+            settings.insert(name, value.to_owned());
+        }
+        Some(settings)
+    };
+    assert_protection_holds(Dialect::postgresql(), "", changes, 150, read);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_expression_is_refused_exactly_if_postgresql_refuses_it() {
+    let server = Postgres::start().unwrap();
+    let database = server.fresh_database().unwrap();
+    for expression in [
+        "^a.*$", "(a", "a)", "[a", "*a", "[z-a]", "a{3,1}", "(?=a)a", "(a)\\1", "[[]", "\\ma",
+    ] {
+        let rule = format!("local \"/{expression}\" all trust\n");
+        let query = format!("SELECT '' ~ '{expression}'");
+        let mut psql = Command::new(program("psql").unwrap());
+        let is_valid = output_of(psql.args(["-Xc", &query, &database])).is_ok();
+        assert_eq!(
+            written_anew(Dialect::pg_hba(), &rule).is_some(),
+            is_valid,
+            "{rule}"
+        );
+    }
 }
 
 /// The rules and errors that the server finds in a pg_hba.conf, which it does not load.

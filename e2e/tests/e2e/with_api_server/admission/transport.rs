@@ -28,14 +28,23 @@ fn send(address: SocketAddr, request: &str) -> String {
 async fn a_request_that_is_too_large_too_slow_or_malformed_is_refused() {
     let shops = Shops::new().await;
     let webhook = shops.start_webhook().await;
+    let query = format!(
+        "get validatingwebhookconfiguration {} -o jsonpath={{.webhooks[0].clientConfig.url}}",
+        shops.name()
+    );
+    let url = shops.space.kubectl(&query).unwrap();
+    let path = &url[url.find("/validate").unwrap()..];
     let post = |length: usize, body: &str| {
-        format!("POST / HTTP/1.1\r\nHost: webhook\r\nContent-Length: {length}\r\n\r\n{body}")
+        format!("POST {path} HTTP/1.1\r\nHost: webhook\r\nContent-Length: {length}\r\n\r\n{body}")
     };
     for (request, status) in [
         (post(8 << 20, ""), "413"),
         (post(100, "{"), "408"),
         (post(2, "[]"), "400"),
-        ("GET / HTTP/1.1\r\nHost: webhook\r\n\r\n".to_owned(), "405"),
+        (
+            format!("GET {path} HTTP/1.1\r\nHost: webhook\r\n\r\n"),
+            "405",
+        ),
     ] {
         let answer = send(webhook.address(), &request);
         assert!(
@@ -45,4 +54,21 @@ async fn a_request_that_is_too_large_too_slow_or_malformed_is_refused() {
     }
     assert!(!send(webhook.address(), "POST / HTTP/1.1\r\n").contains("200"));
     assert!(shops.is_checked());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs an API server"]
+async fn a_caller_that_is_not_the_api_server_is_turned_away() {
+    let shops = Shops::new().await;
+    let webhook = shops.start_webhook().await;
+    for path in [
+        "/",
+        "/validate",
+        "/validate/caller-00000000000000000000000000000000",
+    ] {
+        let request =
+            format!("POST {path} HTTP/1.1\r\nHost: webhook\r\nContent-Length: 2\r\n\r\n{{}}");
+        let answer = send(webhook.address(), &request);
+        assert!(answer.starts_with("HTTP/1.1 403"), "{answer}");
+    }
 }

@@ -5,7 +5,7 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use kube::ResourceExt;
-use occ_render::{Yaml, occ_core::Limits};
+use occ::format::{FormatExt, YamlDocuments, decode};
 use serde_json::{Value, json};
 use testkit::{Process, free_port, openstack, program};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -45,7 +45,7 @@ pub(super) fn release(home: &Space, name: &str, values: &Value) -> Vec<Value> {
         .args(["--kube-version", "1.34.0"])
         .env("KUBECONFIG", home.cluster.kubeconfig()));
     assert_eq!(status, 0, "{errors}");
-    Yaml::parse_stream(&output, &Limits::default()).unwrap()
+    decode(&YamlDocuments.parse(&output).unwrap()).unwrap()
 }
 
 pub(super) fn install(home: &Space, values: &Value) {
