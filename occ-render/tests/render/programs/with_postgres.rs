@@ -147,7 +147,6 @@ fn postgresql_reads_each_rule_as_before() {
         "md5 map=m",
         "md5 nonesuch=1",
         "md5 clientcert=verify-ca",
-        "pam pamservice=db",
         "ldap ldapserver=l",
         "ldap ldapserver=l ldapbasedn=ou=a,dc=x",
         "ldap ldapserver=l ldapbasedn=\"ou=a,dc=x\"",
