@@ -5,17 +5,19 @@
 use std::{hint::black_box, process::Command, time::Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use occ_openstack::oslo::{
+    OsloConfig, OsloPolicy,
+    policy::{PolicyChecker, PolicyRules},
+};
 use occ_render::{
     Ini, Properties, Toml, Yaml, formats,
     occ_core::{
-        authorization::PolicyRules,
         drift::{Differ, Rule},
         files::{ConfigOverrides, File, FileOverride, Files},
         format::{Format, FormatExt, Formats, Json},
         merge::{Layer, Layers},
     },
     olm::Bundle,
-    oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
 };
 use serde_json::{Value, json};
 
@@ -135,7 +137,7 @@ fn read_bundles(count: usize) -> Work {
     let properties = json!([{"type": "olm.csv.metadata", "value": {}}]);
     let bundle = json!({"schema": "olm.bundle", "name": "a", "properties": properties});
     let text = bundle.to_string().repeat(count);
-    Box::new(move || Bundle::read_all(text.as_bytes()).is_ok())
+    Box::new(move || Bundle::read_all(text.as_bytes(), &Default::default()).is_ok())
 }
 
 fn two_layers(size: usize) -> Work {
@@ -177,7 +179,7 @@ fn diff_repetitive_secret(size: usize) -> Result<Work> {
     let desired = json!({"password": "ab".repeat(size), "note": "a"});
     let live = json!({"password": "b".repeat(size), "note": "ab".repeat(size - 1)});
     Ok(Box::new(move || {
-        !differ.diff(&desired, &live).report().is_in_sync()
+        !differ.diff(&desired, &live).report.is_in_sync()
     }))
 }
 

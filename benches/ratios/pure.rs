@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use criterion::Criterion;
-use occ_render::{
-    occ_core::{
-        drift::{Differ, Rule},
-        format::{FormatExt, Formats},
-        merge::{Layer, Layers},
-        model::Digest,
-    },
-    oslo::OsloConfig,
+use occ_openstack::oslo::OsloConfig;
+use occ_render::occ_core::{
+    drift::{Differ, Rule},
+    format::{FormatExt, Formats},
+    merge::{Layer, Layers},
+    model::Digest,
 };
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};

@@ -66,7 +66,7 @@ fn controller<K: ServiceResource + std::fmt::Debug>(
             object.meta().namespace == secret.metadata.namespace
                 && renderer
                     .references(object.service())
-                    .secrets()
+                    .secrets
                     .contains(&secret.name_any())
         };
         store
@@ -98,8 +98,8 @@ async fn reconcile<K: ServiceResource>(object: &K, context: &Context) -> Result<
     let service = object.service();
     let secrets = Api::<Secret>::namespaced(context.client.clone(), &namespace);
     let mut inputs = Inputs::new();
-    for name in context.renderer.references(service).secrets() {
-        let data = secrets.get(name).await?.data.unwrap_or_default();
+    for name in context.renderer.references(service).secrets {
+        let data = secrets.get(&name).await?.data.unwrap_or_default();
         inputs = inputs.with_secret(name, data.into_iter().map(|(key, bytes)| (key, bytes.0)));
     }
     let config = context

@@ -47,7 +47,8 @@ impl Operator {
     async fn start() -> Result<Self> {
         // A real key is random, and kept in a Secret.
         let key = DigestKey::new([1; 32])?;
-        let planner = Planner::new("http-example".parse()?).digest_key(key);
+        let mut planner = Planner::new("http-example".parse()?);
+        planner.digest_key = Some(key);
         Ok(Self {
             target: HttpTarget::new(&service::start().await?)?,
             reconciler: Reconciler::from(planner),
@@ -110,10 +111,10 @@ fn print(title: &str, outcome: &Outcome) {
     for condition in outcome.conditions() {
         println!("  {condition}");
     }
-    for (name, condition) in outcome.parts().iter().chain(outcome.switches()) {
+    for (name, condition) in outcome.parts.iter().chain(&outcome.switches) {
         println!("  {name}: {condition}");
     }
-    for event in outcome.events() {
+    for event in &outcome.events {
         println!("  event {}: {}", event.reason, event.message);
     }
 }
@@ -150,15 +151,16 @@ mod tests {
         edit_by_hand(&operator.target).await.unwrap();
 
         let observed = operator.pass(ManagementPolicy::Observe).await;
-        assert_eq!(observed.parts()["Worker/mail"].reason, Reason::Drifted);
-        assert_eq!(observed.parts()["Worker/search"].reason, Reason::InRevision);
-        assert_eq!(observed.switches()["mail"].status, Some(true));
-        let masked = observed.report().unwrap().unverifiable().next().unwrap();
-        assert_eq!(masked.path().as_str(), "/env/MODE");
+        assert_eq!(observed.parts["Worker/mail"].reason, Reason::Drifted);
+        assert_eq!(observed.parts["Worker/search"].reason, Reason::InRevision);
+        assert_eq!(observed.switches["mail"].status, Some(true));
+        let report = observed.report.as_ref().unwrap();
+        let masked = report.unverifiable().next().unwrap();
+        assert_eq!(masked.path.as_str(), "/env/MODE");
 
         let enforced = operator.pass(ManagementPolicy::Enforce).await;
         assert_eq!(enforced.applied().reason, Reason::DriftCorrected);
-        assert_eq!(enforced.events()[0].reason, Reason::SecretOverwritten);
-        assert_eq!(enforced.switches()["mail"].status, Some(false));
+        assert_eq!(enforced.events[0].reason, Reason::SecretOverwritten);
+        assert_eq!(enforced.switches["mail"].status, Some(false));
     }
 }

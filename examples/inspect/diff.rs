@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
     let base = arguments.base.as_deref().map(input::document).transpose()?;
 
     let diff = differ.diff_since(&desired, &live, base.as_ref());
-    let report = diff.report();
+    let report = &diff.report;
     let mut answer = if arguments.patch {
         Answer::json(&json!(diff.patch()?))?
     } else if arguments.json {
@@ -68,7 +68,7 @@ fn read_rules(path: &Path) -> Result<Differ, Findings> {
 
 fn places<'a>(differences: impl Iterator<Item = &'a Difference>) -> Vec<&'a str> {
     let mut places: Vec<&str> = differences
-        .map(|difference| difference.path().as_str())
+        .map(|difference| difference.path.as_str())
         .collect();
     places.dedup();
     places

@@ -10,7 +10,7 @@ use occ::{
     Finding, Findings, Limits,
     diagnostic::suggest,
     files::{ConfigOverrides, File, FileOverride, Files, Rendered},
-    format::{FormatExt, Layout, Yaml, decode, formats},
+    format::{FormatExt, TextLayout, Yaml, decode, formats},
     merge::Layer,
     model::{Pointer, SecretValue},
 };
@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
         let remedy = "check the folder and its permissions";
         Finding::error("unwritable", error.to_string(), remedy).in_file(arguments.out.display())
     })?;
-    warnings.extend(rendered.warnings().clone());
+    warnings.extend(rendered.warnings.clone());
     Ok(Answer {
         warnings,
         ..Answer::default()
@@ -112,7 +112,7 @@ fn ambiguous_values_in(path: &Path) -> Result<Findings, Findings> {
     })
 }
 
-fn warn_of_spellings(value: &Value, layout: &Layout, place: &Pointer, warnings: &mut Findings) {
+fn warn_of_spellings(value: &Value, layout: &TextLayout, place: &Pointer, warnings: &mut Findings) {
     match value {
         Value::Object(map) => {
             for (key, value) in layout.entries(map) {

@@ -17,7 +17,10 @@ use clap::Parser;
 use occ::{
     Findings,
     format::{FormatExt, Json},
-    oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
+    oslo::{
+        OsloConfig, OsloPolicy, likely_mistakes,
+        policy::{PolicyChecker, PolicyRules},
+    },
 };
 use serde_json::Value;
 
@@ -133,19 +136,19 @@ fn ini(text: &str) -> Result<Answer, Findings> {
         }
     }
     Ok(Answer {
-        warnings: OsloConfig::warnings(text),
+        warnings: likely_mistakes(text),
         ..Answer::json(&document)?
     })
 }
 
 fn policy(text: &str) -> Result<Answer, Findings> {
-    let rules = OsloPolicy::parse_rules(text)?;
+    let rules = PolicyRules::parse(text)?;
     let warnings = PolicyChecker::new()
         .check(&rules)
         .on_lines(&OsloPolicy.key_lines(text))
         .into_warnings()?;
     Ok(Answer {
-        text: OsloPolicy::write_rules(&rules),
+        text: OsloPolicy.print(&serde_json::json!(rules))?,
         warnings,
         found_drift: false,
     })

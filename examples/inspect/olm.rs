@@ -45,7 +45,8 @@ enum Channel {
 
 fn read_bundles(path: &Path) -> Result<Vec<Bundle>, Findings> {
     let file = File::open(path).map_err(|error| unreadable(error).in_file(path.display()))?;
-    Bundle::read_all(BufReader::new(file)).map_err(|findings| in_file(findings, path))
+    Bundle::read_all(BufReader::new(file), &Default::default())
+        .map_err(|findings| in_file(findings, path))
 }
 
 pub(crate) fn modes(path: &Path) -> Result<Answer, Findings> {

@@ -40,7 +40,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
     let preview = Preview::new(old_files.files(), &new_files, new.management_policy())?;
     Ok(Answer {
         text: format!("{preview}\n"),
-        warnings: new_files.warnings().surprises(),
+        warnings: new_files.warnings.surprises(),
         found_drift: false,
     })
 }
@@ -52,7 +52,7 @@ fn render(manifest: &Manifest, path: &Path) -> Result<Rendered, Findings> {
         .render(manifest.service(), manifest.namespace(), &inputs)
         .and_then(|config| {
             let rendered = config.into_rendered();
-            rendered.files().check_size(rendered.limits())?;
+            rendered.files().check_size(&rendered.limits)?;
             Ok(rendered)
         });
     // A finding may name a rendered file already, so the manifest is named in a finding of its own.

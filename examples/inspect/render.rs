@@ -42,7 +42,7 @@ impl Source {
         let config = input::read(&self.manifest, Manifest::parse)?.render(&renderer)?;
         // An operator refuses files that do not fit in a ConfigMap and a Secret, so this does too.
         let rendered = config.rendered();
-        rendered.files().check_size(rendered.limits())?;
+        rendered.files().check_size(&rendered.limits)?;
         Ok(config)
     }
 }
@@ -100,7 +100,7 @@ pub(crate) fn write(source: &Source, out: &Path) -> Result<Answer, Findings> {
         .map(|file| json!({"path": file.path, "secret": file.is_secret}))
         .collect();
     let mut answer = Answer::json(&json!({"args": config.args(), "files": listed}))?;
-    answer.warnings = config.rendered().warnings().clone();
+    answer.warnings = config.rendered().warnings.clone();
     Ok(answer)
 }
 
@@ -136,7 +136,7 @@ pub(crate) fn explain(source: &Source, option: Option<&str>) -> Result<Answer, F
 
     let mut text = String::new();
     for origin in &origins {
-        let name = origin.place().keys().collect::<Vec<_>>().join(".");
+        let name = origin.place.keys().collect::<Vec<_>>().join(".");
         if option.is_none_or(|option| name.eq_ignore_ascii_case(option)) {
             text += &describe(&name, origin);
         }
@@ -146,15 +146,15 @@ pub(crate) fn explain(source: &Source, option: Option<&str>) -> Result<Answer, F
     }
     Ok(Answer {
         text,
-        warnings: config.rendered().warnings().clone(),
+        warnings: config.rendered().warnings.clone(),
         found_drift: false,
     })
 }
 
 fn describe(name: &str, origin: &Origin<'_>) -> String {
-    let mut text = format!("{} = {}\n", name.escape_debug(), origin.value());
-    text += &format!("    from {}\n", origin.layer());
-    for (layer, value) in origin.replaced() {
+    let mut text = format!("{} = {}\n", name.escape_debug(), origin.value);
+    text += &format!("    from {}\n", origin.layer);
+    for (layer, value) in &origin.replaced {
         text += &format!("    replaces {value} from {layer}\n");
     }
     text

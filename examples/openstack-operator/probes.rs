@@ -31,7 +31,7 @@ impl Metrics {
     /// Counts a pass that got as far as its target, and logs its events.
     pub(crate) fn count_pass(&self, kind: &str, outcome: &Outcome) {
         self.count_reason(kind, outcome.applied().reason.to_string());
-        for event in outcome.events() {
+        for event in &outcome.events {
             tracing::info!(reason = %event.reason, note = event.message, "event");
             // Any event creates the counter, so that it shows a zero before the first edit.
             let drift = self.drift.get_or_create(&[("kind", kind.into())]);

@@ -61,7 +61,7 @@ async fn run_service<K: ServiceResource>(
         name: ObjectName::new(object.name_any())?,
         service,
         config: &config,
-        snapshot: active.snapshot(),
+        snapshot: &active.snapshot,
     };
     if context.runs_migrations && !migrate(pass, &workloads).await? {
         return Ok(());
@@ -79,9 +79,8 @@ async fn migrate(pass: &mut Pass, workloads: &Workloads<'_>) -> Result<bool, Err
     // The secret files name the databases. A change of the other files calls for no migration.
     let secret_files = workloads.snapshot.secret.as_ref().map(|part| &part.name);
     let work = json!([workloads.service.image(), command, secret_files]);
-    Ok(pass
-        .run_job_for(workloads.migration_job(&command)?, &work)
-        .await?)
+    pass.run_job_for(workloads.migration_job(&command)?, &work)
+        .await
 }
 
 async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), Error> {
@@ -92,7 +91,7 @@ async fn apply_components(pass: &Pass, workloads: &Workloads<'_>) -> Result<(), 
                 Ok(_) => {}
                 // Whoever made a Service of this name exposes the API their own way.
                 Err(error) if error.kind() == ErrorKind::Foreign => tracing::debug!(%error),
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
         }
     }

@@ -86,7 +86,7 @@ fn show_files(config: &ServiceConfig) {
             config.path_of(name.as_str())
         );
     }
-    for warning in config.rendered().warnings().surprises() {
+    for warning in config.rendered().warnings.surprises() {
         say!("   {warning}");
     }
 }
@@ -137,13 +137,13 @@ impl Operator<'_> {
 
         say!("   {}", outcome.applied());
         if policy == ManagementPolicy::Observe
-            && let Some(report) = outcome.report()
+            && let Some(report) = outcome.report
         {
             for difference in report.drift() {
                 say!("   {difference}");
             }
         }
-        if outcome.wrote() {
+        if outcome.wrote {
             say!("   The pass wrote the target.");
         } else {
             say!("   The pass wrote nothing.");

@@ -99,7 +99,7 @@ async fn walk_through(
     let revision = admission.admit(&updated, "agt_helpdesk".parse()?)?;
     let snapshot = admission.snapshot(&revision, namespace)?;
     snapshots.publish(&snapshot).await?;
-    let values = &revision.configuration().values;
+    let values = &revision.configuration.values;
     let mut names = snapshot.reference().names();
     let name = names.next().context("the snapshot is empty")?;
     writeln!(

@@ -1,19 +1,19 @@
 //! Rules that pass the checker read back unchanged, can be evaluated, and allow everyone when it says so.
 #![no_main]
 
-use occ_render::{
-    occ_core::{authorization::PolicyRules, model::Pointer},
-    oslo::policy::{OsloPolicy, Policy, PolicyChecker, Request},
-};
+use occ_openstack::oslo::policy::{PolicyRules, OsloPolicy, Policy, PolicyChecker, Request};
+use occ_render::occ_core::{model::Pointer, format::FormatExt};
+
+
 
 libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
 
 fn property(text: &str) {
-    let Ok(rules) = OsloPolicy::parse_rules(text) else {
+    let Ok(rules) = PolicyRules::parse(text) else {
         return;
     };
-    let written = OsloPolicy::write_rules(&rules);
-    assert_eq!(OsloPolicy::parse_rules(&written).unwrap(), rules);
+    let written = OsloPolicy.print(&serde_json::json!(rules)).unwrap();
+    assert_eq!(PolicyRules::parse(&written).unwrap(), rules);
 
     let checker = PolicyChecker::new().defaults(PolicyRules::default());
     let Ok(warnings) = checker.check(&rules).into_warnings() else {

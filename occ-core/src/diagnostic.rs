@@ -29,7 +29,7 @@ pub enum Severity {
 /// which may be a password.
 ///
 /// ```
-/// use occ_core::Finding;
+/// use occ::Finding;
 ///
 /// let finding = Finding::error("invalid-value", "the port is 0", "use 1 to 65535").in_file("app.yaml").at("/port");
 /// assert_eq!(finding.to_string(), "error[invalid-value]: app.yaml: /port: the port is 0; use 1 to 65535");
@@ -130,7 +130,6 @@ impl Finding {
 
     /// Marks a warning about what users do on purpose every day, such as overriding a default.
     #[must_use]
-    #[doc(hidden)]
     pub fn routine_if(mut self, is_routine: bool) -> Self {
         self.0.is_routine = is_routine;
         self
@@ -216,7 +215,7 @@ impl fmt::Display for OneLine<'_> {
 /// Collect them with [`keep`](Self::keep), so that a user learns of all mistakes at once:
 ///
 /// ```
-/// use occ_core::{Findings, model::NamespaceName};
+/// use occ::{Findings, model::NamespaceName};
 ///
 /// let mut findings = Findings::new();
 /// for name in ["shop", "Shop", "a.b"] {
@@ -417,7 +416,6 @@ const LONGEST_MISSPELT_NAME: usize = 256;
 const LEAST_SIMILARITY: f64 = 0.6;
 
 /// The known name that `name` is most likely a misspelling of.
-#[doc(hidden)]
 pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > LONGEST_MISSPELT_NAME {
         return None;
@@ -437,7 +435,7 @@ pub fn closest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
 /// The remedy for a name that is not among the known ones.
 ///
 /// ```
-/// use occ_core::diagnostic::suggest;
+/// use occ::diagnostic::suggest;
 ///
 /// assert_eq!(suggest("prot", &["host", "port"]), "did you mean `port`?");
 /// assert_eq!(suggest("colour", &["host", "port"]), "use one of host, port");
@@ -448,4 +446,21 @@ pub fn suggest(name: &str, known: &[&str]) -> String {
         None if known.is_empty() => "remove it".to_owned(),
         None => format!("use one of {}", known.join(", ")),
     }
+}
+
+/// Each error as `code place`.
+#[cfg(test)]
+pub(crate) fn errors(findings: &Findings) -> Vec<String> {
+    let errors = findings
+        .iter()
+        .filter(|finding| finding.severity() == Severity::Error);
+    errors
+        .map(|finding| {
+            format!(
+                "{} {}",
+                finding.code(),
+                finding.place().or(finding.file()).unwrap_or_default()
+            )
+        })
+        .collect()
 }

@@ -2,7 +2,7 @@
 //! finds drift and decides what a management policy does about it. It has no I/O, no clock and no async.
 //!
 //! ```
-//! use occ_core::{files::{File, Files}, format::Json};
+//! use occ::{files::{File, Files}, format::Json};
 //! use serde_json::json;
 //!
 //! let file = File::new("app.json", Json).layer("defaults", &json!({"workers": 2})).layer("spec", &json!({"debug": true}));
@@ -11,7 +11,7 @@
 //! let live = json!({"app.json": r#"{"workers": 8, "debug": true}"#});
 //! let report = rendered.differ().diff(&rendered.files().to_document(), &live).into_report();
 //! assert_eq!(report.to_string(), "/app.json/workers: desired 2, live 8");
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 //!
 //! | To | Start at |
@@ -26,7 +26,6 @@
 //!
 //! A problem with the input is a [`Finding`]. The `schemars` feature adds JSON schemas to the types that belong in a CRD.
 
-pub mod authorization;
 pub mod delivery;
 pub mod diagnostic;
 pub mod drift;

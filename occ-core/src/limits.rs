@@ -12,7 +12,7 @@ const BYTES_PER_VALUE: usize = 32;
 /// How much input is accepted. Past a limit comes a quick error that names it.
 ///
 /// ```
-/// use occ_core::{Limits, format::{FormatExt, Json}};
+/// use occ::{Limits, format::{FormatExt, Json}};
 ///
 /// let mut limits = Limits::default();
 /// limits.nesting = 1;
@@ -88,7 +88,6 @@ impl Limits {
     /// # Errors
     ///
     /// Gives `too-large` past [`expanded_bytes`](Self::expanded_bytes).
-    #[doc(hidden)]
     pub fn check_expanded(&self, values: usize, text_bytes: usize) -> Result<(), Finding> {
         let bytes = values
             .saturating_mul(BYTES_PER_VALUE)

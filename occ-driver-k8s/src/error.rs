@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use kube::runtime::{controller::Action, finalizer};
 use occ_core::{Finding, Findings, management::Reason};
-use occ_driver::{Error, ErrorKind};
+use occ_driver::{Error as DriverError, ErrorKind};
 
 use crate::kube_error;
 
@@ -14,11 +14,11 @@ use crate::kube_error;
 /// Its text goes into the object's status, so it must hold no secret.
 ///
 /// ```
-/// use occ_driver_k8s::{ReconcileError, occ_core::management::Reason};
+/// use occ::{Error, management::Reason};
 ///
-/// fn check(replicas: i32) -> Result<(), ReconcileError> {
+/// fn check(replicas: i32) -> Result<(), Error> {
 ///     if replicas % 2 == 0 {
-///         return Err(ReconcileError::invalid("spec.replicas is even; a quorum needs an odd number"));
+///         return Err(Error::invalid("spec.replicas is even; a quorum needs an odd number"));
 ///     }
 ///     Ok(())
 /// }
@@ -26,23 +26,23 @@ use crate::kube_error;
 /// ```
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct ReconcileError(#[from] Error);
+pub struct Error(#[from] DriverError);
 
-impl ReconcileError {
+impl Error {
     /// A failure of your own code that is worth another try. The status gives the reason `Unavailable`.
     pub fn other(error: impl fmt::Display) -> Self {
-        Self(Error::other(error))
+        Self(DriverError::other(error))
     }
 
     /// Something that the object's user must correct. The status gives the reason `Invalid`. From a
     /// [`Reload`](crate::Reload), it says that the program refuses the files.
     pub fn invalid(problem: impl fmt::Display) -> Self {
-        Self(Error::new(ErrorKind::Invalid, problem.to_string()))
+        Self(DriverError::new(ErrorKind::Invalid, problem.to_string()))
     }
 
     /// For a [`Reload`](crate::Reload): the program can take the files only when it starts.
     pub fn needs_restart(reason: impl fmt::Display) -> Self {
-        Self(Error::needs_restart(reason.to_string()))
+        Self(DriverError::needs_restart(reason.to_string()))
     }
 
     /// What kind of error this is.
@@ -76,24 +76,20 @@ impl ReconcileError {
     }
 }
 
-/// An error policy for a controller's `run`, which tries again after the error's [pause](ReconcileError::pause).
-pub fn retry<K, Context>(
-    _object: Arc<K>,
-    error: &ReconcileError,
-    _context: Arc<Context>,
-) -> Action {
+/// An error policy for a controller's `run`, which tries again after the error's [pause](Error::pause).
+pub fn retry<K, Context>(_object: Arc<K>, error: &Error, _context: Arc<Context>) -> Action {
     Action::requeue(error.pause())
 }
 
-impl From<kube::Error> for ReconcileError {
+impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         Self(kube_error(error))
     }
 }
 
 /// Lets `?` take the result of kube's `finalizer`.
-impl From<finalizer::Error<ReconcileError>> for ReconcileError {
-    fn from(error: finalizer::Error<ReconcileError>) -> Self {
+impl From<finalizer::Error<Error>> for Error {
+    fn from(error: finalizer::Error<Error>) -> Self {
         use finalizer::Error::{AddFinalizer, ApplyFailed, CleanupFailed, RemoveFinalizer};
         match error {
             ApplyFailed(error) | CleanupFailed(error) => error,
@@ -103,20 +99,20 @@ impl From<finalizer::Error<ReconcileError>> for ReconcileError {
     }
 }
 
-impl From<Finding> for ReconcileError {
+impl From<Finding> for Error {
     fn from(finding: Finding) -> Self {
         Self(finding.into())
     }
 }
 
-impl From<Findings> for ReconcileError {
+impl From<Findings> for Error {
     fn from(findings: Findings) -> Self {
         Self(findings.into())
     }
 }
 
-impl From<ReconcileError> for Error {
-    fn from(error: ReconcileError) -> Self {
+impl From<Error> for DriverError {
+    fn from(error: Error) -> Self {
         error.0
     }
 }

@@ -8,57 +8,62 @@
 //! |---|---|
 //! | `admission` | A validating webhook that refuses and previews at `kubectl apply` |
 //! | `memory` | A cluster in memory, for unit tests of a reconcile function |
+//! | `openclaw` | The placement of OpenClaw's tenants |
+//! | `storage` | Tenant storage in ConfigMaps |
 //! | `runtime` | Scoped controllers, namespace discovery and leader election |
 //! | `schemars` | JSON schemas for the types that belong in a CRD |
 
-#[cfg(feature = "admission")]
-pub mod admission;
-mod api;
+// Each group of modules imports only from the groups above it.
+
+mod clock;
+mod object;
+
 #[cfg_attr(
     not(feature = "runtime"),
     allow(dead_code, unreachable_pub, unused_imports)
 )]
 mod cache;
-mod clock;
-pub mod configuration;
-mod digest_key;
-mod environment;
+
+mod api;
+
 mod error;
-mod marks;
-#[cfg(feature = "memory")]
-pub mod memory;
-mod mount;
-mod occ;
-mod pass;
-pub mod rbac;
-mod records;
-mod references;
-mod reload;
-#[cfg(feature = "runtime")]
-pub mod runtime;
-mod settings;
-mod snapshots;
-pub mod status;
-mod stored_files;
-mod target;
 mod workload;
 
-pub use api::kube_error;
-pub use environment::set_environment;
-pub use error::{ReconcileError, retry};
+#[cfg(feature = "storage")]
+pub mod configuration;
+#[cfg(feature = "memory")]
+pub mod memory;
+mod program;
+mod snapshots;
+mod target;
+
+pub mod rbac;
+pub mod status;
+
+mod operator;
+
+mod pass;
+
+#[cfg(feature = "runtime")]
+pub mod runtime;
+
+#[cfg(feature = "admission")]
+pub mod admission;
+
+pub use api::{kube_error, references::referrers};
+pub use error::{Error, retry};
 pub use futures;
 pub use k8s_openapi;
 pub use kube;
-pub use marks::owner_of;
-pub use mount::{Mount, annotate_with_digest};
-pub use occ::Occ;
+pub use object::marks::owner_of;
 pub use occ_core;
 pub use occ_driver;
-pub use occ_driver::{Error, ErrorKind};
+pub use occ_driver::ErrorKind;
+pub use operator::{Occ, Settings};
 pub use pass::{Active, GeneratedSecret, Pass, random_password};
-pub use references::referrers;
-pub use reload::Reload;
-pub use settings::Settings;
+pub use program::Reload;
 pub use snapshots::{KubeSnapshots, SnapshotObjects};
 pub use target::ConfigMapTarget;
-pub use workload::{Progress, RolloutState, Workload};
+pub use workload::{
+    Mount, Progress, RolloutState, Workload, annotate_with_digest, set_environment,
+};

@@ -1,7 +1,7 @@
 //! The RBAC rules that each part needs, as values. [`Settings::rules`](crate::Settings::rules) adds up those of a pass.
 //!
 //! ```
-//! use occ_driver_k8s::rbac;
+//! use occ::rbac;
 //!
 //! let rules = rbac::merge([rbac::publish_public_files(), rbac::read_target()]);
 //! assert_eq!(rules[0].verbs, ["create", "get"]);
@@ -157,12 +157,14 @@ pub fn read_tls_secret(name: &ObjectName) -> Vec<PolicyRule> {
 
 /// For the Configuration driver, in each tenant's namespace. Given the
 /// [names](occ_driver::configuration::Layout::object_name), all but `create` is limited to them.
+#[cfg(feature = "storage")]
 pub fn store_configurations(names: Option<&[ObjectName]>) -> Vec<PolicyRule> {
     let names = names.map(|names| names.iter().map(ObjectName::to_string).collect());
     create_and::<ConfigMap>(&["get", "update", "delete"], names)
 }
 
 /// For a placement that discovers tenants' namespaces. It belongs in a ClusterRole.
+#[cfg(feature = "storage")]
 pub fn discover_tenants() -> Vec<PolicyRule> {
     allow::<Namespace>(&["get", "list"])
 }

@@ -18,18 +18,20 @@ use crate::{faults::Faults, lock::lock};
 /// the state.
 ///
 /// ```
-/// use occ_driver_memory::occ_driver::configuration::{Configurations, Layout};
-/// use occ_driver_memory::{MemoryConfigurations, MemoryMetadata};
+/// use occ::storage::{Configurations, Layout};
+/// use occ::memory::driver::{MemoryConfigurations, MemoryMetadata};
 ///
 /// let layout = Layout::new("example.com", "shop", "shop.json", ["storefront"])?;
 /// let service = Configurations::new(MemoryConfigurations::new(layout), MemoryMetadata::new());
-/// # Ok::<(), occ_driver_memory::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct MemoryConfigurations {
     layout: Layout,
     state: Arc<Mutex<State>>,
-    faults: Faults,
+    /// The faults planned for its calls. Give several drivers clones of one plan to count their calls together.
+    pub faults: Faults,
 }
 
 #[derive(Debug, Default)]
@@ -64,19 +66,8 @@ impl MemoryConfigurations {
         Self {
             layout,
             state: Arc::default(),
-            faults: Faults::new(),
+            faults: Faults::default(),
         }
-    }
-
-    /// Makes its calls follow this plan of faults, which other drivers may share.
-    #[must_use]
-    pub fn with_faults(self, faults: Faults) -> Self {
-        Self { faults, ..self }
-    }
-
-    /// The faults planned for this driver's calls.
-    pub fn faults(&self) -> &Faults {
-        &self.faults
     }
 
     /// The keys of all objects, orphans included.
@@ -122,7 +113,7 @@ impl ConfigurationDriver for MemoryConfigurations {
     async fn put(&self, put: &Put) -> Result<Stored, Error> {
         let put = put.clone();
         self.change(move |layout, state| {
-            let key = &put.configuration().metadata.key;
+            let key = &put.configuration.metadata.key;
             let entry = layout.encode(&put, state.get(key))?;
             state.store(key, entry);
             layout.decode(key, state.get(key))

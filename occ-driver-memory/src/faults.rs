@@ -14,7 +14,7 @@ use crate::lock::lock;
 /// One way for a call to go wrong. For a read, every fault but [`Stall`](Self::Stall) is simply unavailability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Fault {
+pub enum DriverFault {
     /// The call fails, and does nothing.
     Unavailable,
     /// The call does nothing, and the caller cannot know that.
@@ -30,14 +30,14 @@ pub enum Fault {
 /// Plans faults for the calls to memory drivers. Clones share the plan, so one can span several drivers.
 ///
 /// ```
-/// use occ_driver_memory::{Fault, Faults, MemoryMetadata, MemoryTarget};
+/// use occ::memory::driver::{DriverFault, MemoryMetadata, MemoryTarget};
 ///
-/// let faults = Faults::new();
-/// let target = MemoryTarget::new().with_faults(faults.clone());
-/// let store = MemoryMetadata::new().with_faults(faults.clone());
+/// let target = MemoryTarget::new();
+/// let mut store = MemoryMetadata::new();
+/// store.faults = target.faults.clone();
 ///
 /// // The third call, to either of the two, is carried out and loses its answer.
-/// faults.after(2, Fault::ReplyLost);
+/// target.faults.after(2, DriverFault::ReplyLost);
 /// ```
 #[derive(Clone, Default)]
 pub struct Faults(Arc<Mutex<Plan>>);
@@ -46,22 +46,22 @@ pub struct Faults(Arc<Mutex<Plan>>);
 struct Plan {
     calls: usize,
     /// The key is the number of calls that come before the faulty one.
-    by_call: BTreeMap<usize, Fault>,
-    on_next_write: Option<Fault>,
+    by_call: BTreeMap<usize, DriverFault>,
+    on_next_write: Option<DriverFault>,
     outage: bool,
     late_calls: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl Plan {
     /// Counts a call, and gives its fault.
-    fn take_fault(&mut self, access: Access) -> Option<Fault> {
+    fn take_fault(&mut self, access: Access) -> Option<DriverFault> {
         let mut fault = self.by_call.remove(&self.calls);
         self.calls += 1;
         if fault.is_none() && access == Access::Write {
             fault = self.on_next_write.take();
         }
         if self.outage {
-            return Some(Fault::Unavailable);
+            return Some(DriverFault::Unavailable);
         }
         fault
     }
@@ -74,24 +74,19 @@ enum Access {
 }
 
 impl Faults {
-    /// No faults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Lets `calls` more calls through, and gives the one after them this fault.
-    pub fn after(&self, calls: usize, fault: Fault) {
+    pub fn after(&self, calls: usize, fault: DriverFault) {
         let mut plan = lock(&self.0);
         let position = plan.calls + calls;
         plan.by_call.insert(position, fault);
     }
 
     /// Gives this fault to the next call that would change something.
-    pub fn on_next_write(&self, fault: Fault) {
+    pub fn on_next_write(&self, fault: DriverFault) {
         lock(&self.0).on_next_write = Some(fault);
     }
 
-    /// Starts or ends an outage, in which every call is [`Unavailable`](Fault::Unavailable).
+    /// Starts or ends an outage, in which every call is [`Unavailable`](DriverFault::Unavailable).
     pub fn set_outage(&self, outage: bool) {
         lock(&self.0).outage = outage;
     }
@@ -104,7 +99,7 @@ impl Faults {
         plan.outage = false;
     }
 
-    /// Carries out the calls that got [`Fault::LandsLate`]. Their preconditions are checked now.
+    /// Carries out the calls that got [`DriverFault::LandsLate`]. Their preconditions are checked now.
     pub fn land_late_calls(&self) {
         let late_calls = std::mem::take(&mut lock(&self.0).late_calls);
         for call in late_calls {
@@ -117,7 +112,7 @@ impl Faults {
         lock(&self.0).calls
     }
 
-    async fn next_fault(&self, access: Access) -> Option<Fault> {
+    async fn next_fault(&self, access: Access) -> Option<DriverFault> {
         // A real call lets other tasks run, which is what makes races show in tests.
         yield_once().await;
         lock(&self.0).take_fault(access)
@@ -131,7 +126,7 @@ impl Faults {
     ) -> Result<T, Error> {
         match self.next_fault(Access::Read).await {
             None => call(&lock(state)),
-            Some(Fault::Stall) => std::future::pending().await,
+            Some(DriverFault::Stall) => std::future::pending().await,
             Some(_) => Err(injected(ErrorKind::Unavailable)),
         }
     }
@@ -146,18 +141,18 @@ impl Faults {
             return call(&mut lock(state));
         };
         match fault {
-            Fault::Unavailable => return Err(injected(ErrorKind::Unavailable)),
-            Fault::RequestLost => {}
-            Fault::ReplyLost => {
+            DriverFault::Unavailable => return Err(injected(ErrorKind::Unavailable)),
+            DriverFault::RequestLost => {}
+            DriverFault::ReplyLost => {
                 let _ = call(&mut lock(state));
             }
-            Fault::LandsLate => {
+            DriverFault::LandsLate => {
                 let state = Arc::clone(state);
                 lock(&self.0).late_calls.push(Box::new(move || {
                     let _ = call(&mut lock(&state));
                 }));
             }
-            Fault::Stall => {
+            DriverFault::Stall => {
                 let _ = call(&mut lock(state));
                 std::future::pending::<()>().await;
             }

@@ -2,7 +2,8 @@
 //! program that needs no lasting storage.
 //!
 //! ```
-//! use occ_driver_memory::{MemoryTarget, occ_core::{management::*, model::WriterId, serde_json::json}, occ_driver::Reconciler};
+//! use occ::{memory::driver::MemoryTarget, management::*, model::WriterId, driver::Reconciler};
+//! use serde_json::json;
 //!
 //! # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
 //! let target = MemoryTarget::new();
@@ -13,19 +14,23 @@
 //!
 //! assert_eq!(outcome.applied().reason, Reason::DriftCorrected);
 //! assert_eq!(target.document(), Some(json!({"workers": 4})));
-//! # Ok::<(), occ_driver_memory::occ_driver::Error>(()) })?;
+//! # Ok::<(), occ::driver::Error>(()) })?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "storage")]
 mod configurations;
 mod faults;
 mod lock;
+#[cfg(feature = "storage")]
 mod metadata;
 mod snapshots;
 mod target;
 
+#[cfg(feature = "storage")]
 pub use configurations::MemoryConfigurations;
-pub use faults::{Fault, Faults};
+pub use faults::{DriverFault, Faults};
+#[cfg(feature = "storage")]
 pub use metadata::MemoryMetadata;
 pub use occ_core;
 pub use occ_driver;

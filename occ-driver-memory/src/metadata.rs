@@ -18,26 +18,17 @@ type Rows = BTreeMap<Key, Row>;
 
 /// A [`MetadataStore`]. Clones share the state. [`MemoryConfigurations`](crate::MemoryConfigurations) has an example.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct MemoryMetadata {
     rows: Arc<Mutex<Rows>>,
-    faults: Faults,
+    /// The faults planned for its calls. Give several drivers clones of one plan to count their calls together.
+    pub faults: Faults,
 }
 
 impl MemoryMetadata {
     /// A store that holds no rows yet.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Makes its calls follow this plan of faults, which other drivers may share.
-    #[must_use]
-    pub fn with_faults(self, faults: Faults) -> Self {
-        Self { faults, ..self }
-    }
-
-    /// The faults planned for this driver's calls.
-    pub fn faults(&self) -> &Faults {
-        &self.faults
     }
 
     /// The first `limit` wanted rows, in the order of their keys.
@@ -56,7 +47,7 @@ impl MemoryMetadata {
 }
 
 fn check_token(rows: &Rows, key: &Key, expected: Option<&Row>) -> Result<(), Error> {
-    if rows.get(key).map(Row::token) == expected.map(Row::token) {
+    if rows.get(key).map(|row| &row.token) == expected.map(|row| &row.token) {
         return Ok(());
     }
     let message = format!("the metadata of the Configuration {key} has changed; read it again");
@@ -64,11 +55,11 @@ fn check_token(rows: &Rows, key: &Key, expected: Option<&Row>) -> Result<(), Err
 }
 
 fn put_row(rows: &mut Rows, row: Row, replaces: Option<&Row>) -> Result<(), Error> {
-    let key = row.metadata().key.clone();
+    let key = row.metadata.key.clone();
     check_token(rows, &key, replaces)?;
     if let Some(old) = rows.get(&key)
         && old.is_listed()
-        && !old.metadata().is_same_configuration(row.metadata())
+        && !old.metadata.is_same_configuration(&row.metadata)
     {
         let message =
             format!("the Configuration {key} cannot change its kind or creation time; keep both");
@@ -79,7 +70,7 @@ fn put_row(rows: &mut Rows, row: Row, replaces: Option<&Row>) -> Result<(), Erro
 }
 
 fn remove_row(rows: &mut Rows, row: &Row) -> Result<(), Error> {
-    let key = &row.metadata().key;
+    let key = &row.metadata.key;
     check_token(rows, key, Some(row))?;
     rows.remove(key);
     Ok(())
@@ -117,7 +108,7 @@ impl MetadataStore for MemoryMetadata {
         limit: usize,
     ) -> Result<Vec<Row>, Error> {
         self.select(limit, |row| {
-            let key = &row.metadata().key;
+            let key = &row.metadata.key;
             row.is_listed() && key.tenant == *tenant && after.is_none_or(|after| key.id > *after)
         })
         .await
@@ -125,7 +116,7 @@ impl MetadataStore for MemoryMetadata {
 
     async fn unsettled(&self, after: Option<&Key>, limit: usize) -> Result<Vec<Row>, Error> {
         self.select(limit, |row| {
-            !row.is_settled() && after.is_none_or(|after| row.metadata().key > *after)
+            !row.is_settled() && after.is_none_or(|after| row.metadata.key > *after)
         })
         .await
     }

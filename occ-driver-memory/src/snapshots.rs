@@ -18,8 +18,8 @@ use crate::{faults::Faults, lock::lock};
 /// A [`SnapshotDriver`], with methods by which a test acts as the pod. Clones share the state.
 ///
 /// ```
-/// use occ_driver_memory::occ_driver::snapshot::{Series, SnapshotDriver};
-/// use occ_driver_memory::{MemorySnapshots, occ_core::model::FileSet};
+/// use occ::driver::snapshot::{Series, SnapshotDriver};
+/// use occ::{memory::driver::MemorySnapshots, model::FileSet};
 ///
 /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
 /// let mut files = FileSet::new();
@@ -29,13 +29,15 @@ use crate::{faults::Faults, lock::lock};
 /// let driver = MemorySnapshots::new();
 /// driver.publish(&snapshot).await?;
 /// assert_eq!(driver.read(snapshot.reference(), "app.conf").as_deref(), Some("workers = 4"));
-/// # Ok::<(), occ_driver_memory::occ_driver::Error>(()) })?;
+/// # Ok::<(), occ::driver::Error>(()) })?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct MemorySnapshots {
     state: Arc<Mutex<State>>,
-    faults: Faults,
+    /// The faults planned for its calls. Give several drivers clones of one plan to count their calls together.
+    pub faults: Faults,
 }
 
 #[derive(Default)]
@@ -62,14 +64,14 @@ impl State {
     fn publish(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
         if let Some(part) = &snapshot.reference().public {
             let mut data = Data::new();
-            for (name, text) in snapshot.files().public() {
+            for (name, text) in snapshot.files.public() {
                 data.insert(name.to_key(), text.as_bytes().to_vec());
             }
             self.publish_part(snapshot, part, data)?;
         }
         if let Some(part) = &snapshot.reference().secret {
             let mut data = Data::new();
-            for (name, content) in snapshot.files().secret() {
+            for (name, content) in snapshot.files.secret() {
                 data.insert(name.to_key(), content.expose().to_vec());
             }
             self.publish_part(snapshot, part, data)?;
@@ -84,10 +86,10 @@ impl State {
         data: Data,
     ) -> Result<(), Error> {
         let address = Address {
-            namespace: snapshot.namespace().clone(),
+            namespace: snapshot.namespace.clone(),
             name: part.name.clone(),
         };
-        let marks = snapshot.marks().clone();
+        let marks = snapshot.marks.clone();
         let stored = self
             .objects
             .entry(address)
@@ -97,7 +99,7 @@ impl State {
 
     fn prune(&mut self, series: &Series, keep: &[ObjectName]) -> Vec<ObjectName> {
         let deleted = self.objects.extract_if(.., |address, object| {
-            address.namespace == *series.namespace()
+            address.namespace == series.namespace
                 && series.includes(&object.marks)
                 && !keep.contains(&address.name)
                 && !self.mounted.contains(&address.name)
@@ -110,17 +112,6 @@ impl MemorySnapshots {
     /// A driver that holds no snapshots yet.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Makes its calls follow this plan of faults, which other drivers may share.
-    #[must_use]
-    pub fn with_faults(self, faults: Faults) -> Self {
-        Self { faults, ..self }
-    }
-
-    /// The faults planned for this driver's calls.
-    pub fn faults(&self) -> &Faults {
-        &self.faults
     }
 
     /// The names of all stored objects.

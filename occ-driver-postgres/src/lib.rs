@@ -1,7 +1,7 @@
 //! occ's [`MetadataStore`](occ_driver::configuration::MetadataStore) on PostgreSQL. It holds no configuration values.
 //!
 //! ```no_run
-//! use occ_driver_postgres::{PostgresMetadata, occ_driver::configuration::{ConfigurationDriver, Configurations}, sqlx::PgPool};
+//! use occ::storage::{PostgresMetadata, ConfigurationDriver, Configurations, sqlx::PgPool};
 //!
 //! # async fn run(driver: impl ConfigurationDriver + 'static) -> Result<(), Box<dyn std::error::Error>> {
 //! let store = PostgresMetadata::new(PgPool::connect("postgres://occ@localhost/occ").await?);

@@ -41,27 +41,27 @@ pub(crate) fn insert(row: &Row) -> Statement<'_> {
 
 /// Affects no row unless the stored one has the token of `replaces`.
 pub(crate) fn update<'a>(row: &'a Row, replaces: &'a Row) -> Statement<'a> {
-    bind_columns(sqlx::query(UPDATE), row).bind(replaces.token())
+    bind_columns(sqlx::query(UPDATE), row).bind(&replaces.token)
 }
 
 /// Affects no row unless the stored one has this one's token.
 pub(crate) fn delete(row: &Row) -> Statement<'_> {
-    let key = &row.metadata().key;
+    let key = &row.metadata.key;
     sqlx::query(DELETE)
         .bind(key.tenant.as_str())
         .bind(key.id.as_str())
-        .bind(row.token())
+        .bind(&row.token)
 }
 
 fn bind_columns<'a>(statement: Statement<'a>, row: &'a Row) -> Statement<'a> {
-    let metadata = row.metadata();
+    let metadata = &row.metadata;
     statement
         .bind(metadata.key.tenant.as_str())
         .bind(metadata.key.id.as_str())
         .bind(metadata.kind.as_str())
         .bind(metadata.generation.get().cast_signed())
         .bind(metadata.created_at.to_string())
-        .bind(row.token())
+        .bind(&row.token)
         .bind(row.progress())
         .bind(row.is_listed())
         .bind(row.is_settled())

@@ -108,12 +108,12 @@ impl MetadataStore for PostgresMetadata {
             Some(replaces) => rows::update(row, replaces),
             None => rows::insert(row),
         };
-        self.change_one(&row.metadata().key, statement).await
+        self.change_one(&row.metadata.key, statement).await
     }
 
     async fn remove(&self, row: &Row) -> Result<(), Error> {
         let statement = rows::delete(row);
-        self.change_one(&row.metadata().key, statement).await
+        self.change_one(&row.metadata.key, statement).await
     }
 
     async fn list(

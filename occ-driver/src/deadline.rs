@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind};
 ///
 /// ```
 /// use std::time::Duration;
-/// use occ_driver::{Deadline, Error, Target};
+/// use occ::driver::{Deadline, Error, Target};
 ///
 /// async fn is_empty(target: &dyn Target) -> Result<bool, Error> {
 ///     let deadline = Deadline::from(Duration::from_secs(3));
@@ -33,7 +33,6 @@ impl From<Duration> for Deadline {
 impl Deadline {
     /// What is left of this deadline for an operation that has taken `spent` so far.
     #[must_use]
-    #[doc(hidden)]
     pub fn less(self, spent: Duration) -> Self {
         Self(self.0.saturating_sub(spent))
     }

@@ -30,7 +30,7 @@ pub enum ErrorKind {
 /// The error of every driver. Its text never holds a configuration value.
 ///
 /// ```
-/// use occ_driver::{Error, ErrorKind};
+/// use occ::{driver::Error, ErrorKind};
 ///
 /// let error = Error::new(ErrorKind::Conflict, "the document has changed; read it again");
 /// assert!(error.is_conflict());

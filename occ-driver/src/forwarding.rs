@@ -3,19 +3,25 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use occ_core::model::ObjectName;
+#[cfg(feature = "storage")]
 use occ_core::{
     management::Version,
-    model::{ConfigurationId, ObjectName, TenantId},
+    model::{ConfigurationId, TenantId},
 };
 
+#[cfg(feature = "storage")]
+use crate::configuration::{
+    ConfigurationDriver, Key, Layout, MetadataStore, Put, Removal, Row, Stored,
+};
 use crate::{
     Error,
-    configuration::{ConfigurationDriver, Key, Layout, MetadataStore, Put, Removal, Row, Stored},
     snapshot::{Series, Snapshot, SnapshotDriver},
 };
 
 macro_rules! forward {
     ($($pointer:ident),*) => {$(
+        #[cfg(feature = "storage")]
         #[async_trait]
         impl<T: ConfigurationDriver + ?Sized> ConfigurationDriver for $pointer<T> {
             fn layout(&self) -> &Layout {
@@ -39,6 +45,7 @@ macro_rules! forward {
             }
         }
 
+        #[cfg(feature = "storage")]
         #[async_trait]
         impl<T: MetadataStore + ?Sized> MetadataStore for $pointer<T> {
             async fn get(&self, key: &Key) -> Result<Option<Row>, Error> {

@@ -4,14 +4,15 @@
 //! |---|---|
 //! | Keep a document that people may also edit under a management policy | [`Reconciler`], on a [`Target`] |
 //! | Publish immutable files for pods | [`snapshot`] |
-//! | Store tenants' documents | [`configuration`] |
+//! | Store tenants' documents | `configuration`, with the feature `storage` |
 //!
 //! The backends are in `occ-driver-memory`, `occ-driver-k8s` and `occ-driver-postgres`, which re-export this crate.
 //!
 //! ```
-//! use occ_driver::{Reconciler, Target, occ_core::{management::*, model::WriterId, serde_json::json}};
+//! use occ::{driver::{Reconciler, Target}, management::*, model::WriterId};
+//! use serde_json::json;
 //!
-//! async fn keep(target: &dyn Target, record: &Record) -> Result<Record, occ_driver::Error> {
+//! async fn keep(target: &dyn Target, record: &Record) -> Result<Record, occ::driver::Error> {
 //!     let reconciler = Reconciler::new(WriterId::new("my-operator")?);
 //!     let desired = Desired::new(json!({"workers": 4}));
 //!     let outcome = reconciler.reconcile(target, ManagementPolicy::Enforce, &desired, record).await;
@@ -23,6 +24,7 @@
 //! Calls have deadlines, so they need a Tokio runtime with its timer enabled. The `conformance` feature adds
 //! the test suites that a driver must pass.
 
+#[cfg(feature = "storage")]
 pub mod configuration;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -40,4 +42,4 @@ pub use error::{Error, ErrorKind};
 pub use marks::{Marks, Owner, Ownership};
 pub use occ_core;
 pub use reconciler::Reconciler;
-pub use target::{History, SecretStore, Switches, Target, WriterLock};
+pub use target::{History, LockState, SecretStore, Switches, Target, WriterLock};

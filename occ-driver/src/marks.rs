@@ -36,7 +36,7 @@ impl Owner {
 /// The labels, annotations and owner that show that a stored object is ours.
 ///
 /// ```
-/// use occ_driver::{Marks, Ownership};
+/// use occ::driver::{Marks, Ownership};
 ///
 /// let ours = Marks::new().label("app", "shop");
 /// let found = Marks::new().label("app", "shop").label("team", "a");
@@ -174,7 +174,7 @@ impl Marks {
     }
 
     /// Whether both have the same owner, or neither has one.
-    pub fn has_same_owner(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_owner(&self, other: &Self) -> bool {
         self.owner_uid() == other.owner_uid()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use occ_core::{
-    management::{LockState, Revision, Version, Write},
+    management::{Revision, Version, Write},
     model::SecretValue,
 };
 use serde_json::Value;
@@ -17,8 +17,8 @@ use crate::Error;
 /// A [`Reconciler`](crate::Reconciler) is what calls them.
 ///
 /// ```
-/// use occ_driver::occ_core::management::{Revision, Version, Write};
-/// use occ_driver::{Error, ErrorKind, Target, async_trait};
+/// use occ::management::{Revision, Version, Write};
+/// use occ::{driver::{Error, Target, async_trait}, ErrorKind};
 ///
 /// struct InProcess(futures::lock::Mutex<Option<Revision>>);
 ///
@@ -127,6 +127,18 @@ pub trait History: Send + Sync {
     ///
     /// Fails if the backend refuses the write, or does not answer.
     async fn keep_overwritten(&self, revision: &Revision) -> Result<(), Error>;
+}
+
+/// Whether a target refuses other writers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LockState {
+    /// Others may write.
+    Open,
+    /// Others are refused.
+    Active,
+    /// The lock is set, but nothing enforces it, as when its admission policy is not installed.
+    Inactive,
 }
 
 /// Makes a target refuse other writers while Enforce owns it.

@@ -5,7 +5,7 @@
 
 use occ_core::{
     Finding, Findings,
-    format::{Detail, Layout, Parsed},
+    format::{Detail, Parsed, TextLayout},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -17,18 +17,18 @@ const MOST_WARNINGS: usize = 20;
 #[derive(Default)]
 pub(crate) struct Table {
     pub(crate) values: Map<String, Value>,
-    pub(crate) layout: Layout,
+    pub(crate) layout: TextLayout,
 }
 
 impl Table {
     /// Sets a key, in place of any earlier value.
-    pub(crate) fn set(&mut self, key: &str, value: Value, layout: Layout) {
+    pub(crate) fn set(&mut self, key: &str, value: Value, layout: TextLayout) {
         self.values.insert(key.to_owned(), value);
         self.layout.set_key(key, layout);
     }
 
     /// Adds one more value to a key. The second value makes it a list.
-    pub(crate) fn append(&mut self, key: &str, value: Value, mut layout: Layout) {
+    pub(crate) fn append(&mut self, key: &str, value: Value, mut layout: TextLayout) {
         let Some(present) = self.values.get_mut(key) else {
             self.set(key, value, layout);
             return;
@@ -79,8 +79,8 @@ impl Collector {
     }
 
     /// The layout of what stands on this line.
-    pub(crate) fn layout_at(&self, line: usize) -> Layout {
-        Layout::on_line(line, self.detail)
+    pub(crate) fn layout_at(&self, line: usize) -> TextLayout {
+        TextLayout::on_line(line, self.detail)
     }
 
     /// The name of the section that is being read.

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 use occ_core::{
     Finding, Findings, Limits,
     format::{
-        Detail, Format, KeyOrder, Keys, Layout, Line, Lookalikes, Parsed, Placeholders,
+        Detail, Format, KeyOrder, Keys, Line, Lookalikes, Parsed, Placeholders, TextLayout,
         sorted_entries,
     },
     model::Pointer,
@@ -28,11 +28,12 @@ const INCLUDES: [&str; 3] = ["%include", "!include", "!includedir"];
 /// as its key. Where you know the reader, prefer its [`Dialect`](crate::Dialect).
 ///
 /// ```
-/// use occ_render::{Ini, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{Ini, FormatExt};
+/// use serde_json::json;
 ///
 /// let document = Ini.parse("[server]\nport = 80\nhost = a\nhost = b")?;
 /// assert_eq!(document, json!({"server": {"port": "80", "host": ["a", "b"]}}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ini;
@@ -144,7 +145,7 @@ impl Format for Ini {
         KeyOrder::AsWritten
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         let normalized = self.normalize(document)?.unwrap_or_default();
         let mut text = String::new();
         for line in layout.lines(as_map(&normalized, "sections")?) {

@@ -1,7 +1,8 @@
-//! File formats for occ, and its OpenStack profile. Like `occ-core`, it has no I/O and no async.
+//! File formats for occ. Like `occ-core`, it has no I/O and no async.
 //!
 //! ```
-//! use occ_render::{Toml, Yaml, occ_core::{files::{File, Files}, serde_json::json}};
+//! use occ::{format::{Toml, Yaml}, files::{File, Files}};
+//! use serde_json::json;
 //!
 //! let values = json!({"server": {"port": 8080, "tls": "off"}});
 //! let rendered = Files::new()
@@ -11,15 +12,13 @@
 //!
 //! assert_eq!(rendered.files().public()["app.yaml"], "server:\n  port: 8080\n  tls: \"off\"\n");
 //! assert_eq!(rendered.files().public()["app.toml"], "[server]\nport = 8080\ntls = \"off\"\n");
-//! # Ok::<(), occ_render::occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `oslo` | The oslo.config dialect and its protection, and oslo.policy |
-//! | `openstack` | Typed specs of OpenStack services |
+//! | `oslo` | The files of oslo.config and oslo.policy |
 //! | `olm` | Reading OLM bundles and catalogs |
-//! | `schemars` | JSON schemas for the types that belong in a CRD |
 
 mod collector;
 pub mod dialect;
@@ -27,8 +26,6 @@ mod hadoop;
 mod ini;
 #[cfg(feature = "olm")]
 pub mod olm;
-#[cfg(feature = "openstack")]
-pub mod openstack;
 #[cfg(feature = "oslo")]
 pub mod oslo;
 mod properties;

@@ -1,14 +1,14 @@
 //! Reading OLM bundles' install modes from a ClusterServiceVersion, or from what `opm render` prints.
 //!
 //! ```
-//! use occ_render::{occ_core::scope::{Need, Scope}, olm::Bundle};
+//! use occ::{scope::{Need, Scope}, olm::Bundle};
 //!
 //! let csv = "{kind: ClusterServiceVersion, metadata: {name: shop.v1}, spec: {installModes: [{type: OwnNamespace, supported: true}]}}";
-//! let bundle = Bundle::read_all(csv.as_bytes())?.remove(0);
+//! let bundle = Bundle::read_all(csv.as_bytes(), &Default::default())?.remove(0);
 //!
 //! assert_eq!(bundle.installable_modes()?.requirement()?.need, Need::Required);
 //! assert!(bundle.installable_modes()?.scope(&"shop".parse()?, None).is_err());
-//! # Ok::<(), occ_render::occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 mod csv;
@@ -45,16 +45,7 @@ impl Bundle {
     ///
     /// Fails at the first document that cannot be read or parsed, is not a map, passes a [limit](Limits), or is a
     /// bundle without a name or with malformed fields.
-    pub fn read_all(stream: impl BufRead) -> Result<Vec<Self>, Findings> {
-        Self::read_within(stream, &Limits::default())
-    }
-
-    /// Like [`read_all`](Self::read_all), within other limits.
-    ///
-    /// # Errors
-    ///
-    /// Fails as [`read_all`](Self::read_all) does.
-    pub fn read_within(stream: impl BufRead, limits: &Limits) -> Result<Vec<Self>, Findings> {
+    pub fn read_all(stream: impl BufRead, limits: &Limits) -> Result<Vec<Self>, Findings> {
         let mut bundles = Vec::new();
         stream::for_each_document(stream, limits, |document| {
             for object in objects_in(&document) {

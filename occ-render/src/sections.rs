@@ -72,17 +72,3 @@ pub(crate) fn as_map<'a>(value: &'a Value, of: &str) -> Result<&'a Map<String, V
         )
     })
 }
-
-/// Each section, key and value of a document, in order.
-#[cfg(feature = "oslo")]
-pub(crate) fn options(document: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
-    fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-        value
-            .as_object()
-            .into_iter()
-            .flat_map(occ_core::format::sorted_entries)
-    }
-    entries(document).flat_map(|(section, keys)| {
-        entries(keys).map(|(key, value)| (section.as_str(), key.as_str(), value))
-    })
-}

@@ -28,7 +28,7 @@
 //! | Test a reconcile function without a cluster | `memory` |
 //! | Compare documents | [`drift`] |
 //! | Keep documents elsewhere than in Kubernetes | [`driver`] |
-//! | Store the settings that tenants save through your API | [`storage`] |
+//! | Store the settings that tenants save through your API | `storage` |
 //!
 //! # Features
 //!
@@ -42,15 +42,15 @@
 //! | `admission` | A validating webhook that refuses and previews at `kubectl apply` |
 //! | `memory` | Stand-ins for unit tests: every driver, and with `kube` a whole cluster |
 //! | `oslo`, `openstack`, `olm` | OpenStack's formats; its six services; OLM bundles |
-//! | `postgres` | Tenant storage's metadata in PostgreSQL |
+//! | `storage`, `openclaw`, `postgres` | Tenant storage; OpenClaw's layout for it; its metadata in PostgreSQL |
 //! | `conformance` | Test suites for a driver of your own |
 
 #[doc = include_str!("../guide.md")]
 pub mod guide {}
 
 pub use occ_core::{
-    Finding, Findings, Limits, authorization, diagnostic, drift, files, jiff, json_patch,
-    management, merge, model, parameters, scope,
+    Finding, Findings, Limits, diagnostic, drift, files, jiff, json_patch, management, merge,
+    model, parameters, scope,
 };
 pub use occ_driver::ErrorKind;
 #[cfg(feature = "admission")]
@@ -59,16 +59,16 @@ pub use occ_driver_k8s::admission;
 pub use occ_driver_k8s::runtime;
 #[cfg(feature = "kube")]
 pub use occ_driver_k8s::{
-    Active, GeneratedSecret, Mount, Occ, Pass, Progress, ReconcileError as Error, Reload,
-    RolloutState, Settings, Workload, annotate_with_digest, random_password, rbac, referrers,
-    retry, set_environment, status,
+    Active, Error, GeneratedSecret, Mount, Occ, Pass, Progress, Reload, RolloutState, Settings,
+    Workload, annotate_with_digest, random_password, rbac, referrers, retry, set_environment,
+    status,
 };
+#[cfg(feature = "openstack")]
+pub use occ_openstack as openstack;
+#[cfg(feature = "oslo")]
+pub use occ_openstack::oslo;
 #[cfg(feature = "olm")]
 pub use occ_render::olm;
-#[cfg(feature = "openstack")]
-pub use occ_render::openstack;
-#[cfg(feature = "oslo")]
-pub use occ_render::oslo;
 
 /// What most operators name.
 pub mod prelude {
@@ -105,8 +105,8 @@ pub mod driver {
     #[cfg(feature = "conformance")]
     pub use occ_driver::conformance;
     pub use occ_driver::{
-        Deadline, Error, History, Marks, Owner, Ownership, Reconciler, SecretStore, Switches,
-        Target, WriterLock, async_trait, snapshot,
+        Deadline, Error, History, LockState, Marks, Owner, Ownership, Reconciler, SecretStore,
+        Switches, Target, WriterLock, async_trait, snapshot,
     };
     #[cfg(feature = "kube")]
     pub use occ_driver_k8s::{
@@ -115,6 +115,7 @@ pub mod driver {
 }
 
 /// Tenants' Configurations, with their generations and admitted revisions.
+#[cfg(feature = "storage")]
 pub mod storage {
     pub use occ_driver::configuration::*;
     #[cfg(feature = "kube")]
@@ -127,12 +128,12 @@ pub mod storage {
 #[cfg(feature = "memory")]
 pub mod memory {
     #[cfg(feature = "kube")]
-    pub use occ_driver_k8s::memory::{Behaviour, Call, Fault, MemoryCluster, Stored};
+    pub use occ_driver_k8s::memory::{Behaviour, Call, Fault, MemoryCluster, StoredKind};
 
     /// Each driver trait in memory, for code that uses no pass.
     pub mod driver {
-        pub use occ_driver_memory::{
-            Fault, Faults, MemoryConfigurations, MemoryMetadata, MemorySnapshots, MemoryTarget,
-        };
+        pub use occ_driver_memory::{DriverFault, Faults, MemorySnapshots, MemoryTarget};
+        #[cfg(feature = "storage")]
+        pub use occ_driver_memory::{MemoryConfigurations, MemoryMetadata};
     }
 }

@@ -89,7 +89,7 @@ fn only_new_content_changes_the_template() {
         |snapshot, job| {
             annotate_with_digest(
                 job,
-                snapshot.files(),
+                &snapshot.files,
                 Some(&DigestKey::new([1; 32]).unwrap()),
             )
             .unwrap()

@@ -8,7 +8,7 @@ use serde_json::Value;
 /// [`Formats::with_comparison`](crate::format::Formats::with_comparison), and use it with [`Rule::custom`](super::Rule::custom).
 ///
 /// ```
-/// use occ_core::{drift::{Comparison, Differ, Rule}, format::Formats};
+/// use occ::{drift::{Comparison, Differ, Rule}, format::Formats};
 /// use serde_json::{Value, json};
 ///
 /// #[derive(Debug)]
@@ -30,7 +30,7 @@ use serde_json::Value;
 /// let formats = Formats::new().with_comparison(HostName);
 /// let differ = Differ::new([Rule::custom("/host", "hostName")], &formats)?;
 /// assert!(differ.diff(&json!({"host": "DB"}), &json!({"host": "db"})).report().is_in_sync());
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 pub trait Comparison: fmt::Debug + Send + Sync + 'static {
     /// The name that rules use.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     in_force::InForce,
-    report::{Change, Difference, ShownValues},
+    report::{Difference, DifferenceKind, ShownValues},
 };
 use crate::{format::scalar_text, model::Pointer};
 
@@ -101,7 +101,7 @@ impl Secrets {
         let mut shown_path = Pointer::root();
         for (depth, key) in keys.iter().enumerate() {
             let is_only_in_live =
-                difference.change == Change::Unexpected && depth + 1 == keys.len();
+                difference.change == DifferenceKind::Unexpected && depth + 1 == keys.len();
             let may_be_secret = is_only_in_live || key.len() >= SHORTEST_DISTINCTIVE;
             if may_be_secret && self.is_revealed_by_key(key) {
                 shown_path.push(HIDDEN);

@@ -25,7 +25,7 @@ use crate::{
 /// With no rule, comparison is strict, lists go by position, and numbers compare by exact value.
 ///
 /// ```
-/// use occ_core::{drift::{ChangedBy, Differ, Rule}, format::Formats};
+/// use occ::{drift::{ChangedBy, Differ, Rule}, format::Formats};
 /// use serde_json::json;
 ///
 /// let differ = Differ::new([Rule::unordered("/hosts")], &Formats::new())?;
@@ -34,9 +34,9 @@ use crate::{
 ///
 /// // The desired document is also the one that was last applied, so someone else made the change.
 /// let report = differ.diff_since(&desired, &live, Some(&desired)).into_report();
-/// let drift: Vec<_> = report.drift().map(|one| (one.path().as_str(), one.changed_by())).collect();
+/// let drift: Vec<_> = report.drift().map(|one| (one.path.as_str(), one.changed_by)).collect();
 /// assert_eq!(drift, [("/workers", ChangedBy::Theirs)]);
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Differ {
@@ -148,20 +148,17 @@ impl Differ {
     }
 }
 
-/// The result of comparing two documents: a [`Report`] to show, and two forms of the correction, which may hold secrets.
+/// The result of comparing two documents: a [`Report`] to show, and the correction, which may hold secrets.
+#[non_exhaustive]
 pub struct Diff<'a> {
     differ: &'a Differ,
     desired: &'a Value,
-    report: Report,
+    /// What differs, with secrets hidden.
+    pub report: Report,
     correction: Correction,
 }
 
 impl Diff<'_> {
-    /// What differs, with secrets hidden.
-    pub fn report(&self) -> &Report {
-        &self.report
-    }
-
     /// The report alone.
     pub fn into_report(self) -> Report {
         self.report
@@ -184,7 +181,7 @@ impl Diff<'_> {
     /// # Errors
     ///
     /// Fails as [`patch`](Self::patch) does, and also if the desired document holds a mask at a place without drift.
-    pub fn corrected(&self) -> Result<Value, Findings> {
+    pub(crate) fn corrected(&self) -> Result<Value, Findings> {
         self.correction.obstacles.clone().into_warnings()?;
         let root = Place::root(InForce::root(&self.differ.rules), Base::Unknown);
         if let Some(obstacle) = mask_in_desired(self.desired, &root) {

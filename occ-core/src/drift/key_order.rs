@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::in_force::InForce;
 use crate::{
-    format::{Layout, Parsed},
+    format::{Parsed, TextLayout},
     model::Pointer,
 };
 
@@ -20,7 +20,7 @@ fn is_section(value: &Value) -> bool {
     value.is_object() || value[0].is_object()
 }
 
-fn forget_plain_keys(value: &Value, layout: &mut Layout) {
+fn forget_plain_keys(value: &Value, layout: &mut TextLayout) {
     layout.keys.retain(|key, _| is_section(&value[key]));
     for (key, below) in &mut layout.keys {
         forget_plain_keys(&value[key], below);

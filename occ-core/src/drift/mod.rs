@@ -1,7 +1,7 @@
 //! Finding drift: where a live document differs from the desired one, without false alarms.
 //!
 //! ```
-//! use occ_core::{drift::{Differ, Rule}, format::Formats};
+//! use occ::{drift::{Differ, Rule}, format::Formats};
 //! use serde_json::json;
 //!
 //! let differ = Differ::new([Rule::quantity("/cpu"), Rule::ignore("/replicas")], &Formats::new())?;
@@ -11,7 +11,7 @@
 //! let diff = differ.diff(&desired, &live);
 //! assert_eq!(diff.report().to_string(), r#"/image: desired "app:2", live "app:1""#);
 //! assert_eq!(diff.corrected()?, json!({"cpu": 0.5, "replicas": 7, "image": "app:2"}));
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 // To read the code, start at `differ`. It runs `walk`, the only recursive part, which uses all the other files.
@@ -33,8 +33,14 @@ mod rule;
 mod units;
 mod walk;
 
+#[cfg(test)]
+mod tests;
+
+#[cfg(test)]
+mod property_tests;
+
 pub use comparison::Comparison;
 pub use differ::{Diff, Differ};
 pub(crate) use report::describe;
-pub use report::{Change, ChangedBy, Difference, Owners, Report};
+pub use report::{ChangedBy, Difference, DifferenceKind, Owners, Report};
 pub use rule::Rule;

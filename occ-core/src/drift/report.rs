@@ -11,7 +11,7 @@ use crate::{diagnostic::OneLine, format::Json, model::Pointer};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub enum Change {
+pub enum DifferenceKind {
     /// Both sides have a value, and they differ.
     Changed,
     /// Live lacks a key or list item.
@@ -46,16 +46,23 @@ pub enum ChangedBy {
 /// One place that differs, or may. It holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Difference {
-    pub(super) path: Pointer,
-    pub(super) change: Change,
-    changed_by: ChangedBy,
+    /// The place. List indexes are those of the desired document.
+    pub path: Pointer,
+    /// How it differs.
+    pub change: DifferenceKind,
+    /// Which side changed.
+    pub changed_by: ChangedBy,
+    /// The object that rendered this part, if [`Owners`] were given.
     #[serde(skip_serializing_if = "Option::is_none")]
-    owner: Option<String>,
+    pub owner: Option<String>,
+    /// The desired value, with secrets hidden.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) desired: Option<Value>,
+    pub desired: Option<Value>,
+    /// The live value, with secrets hidden.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) live: Option<Value>,
+    pub live: Option<Value>,
 }
 
 /// The two values of a [`Difference`], with secrets hidden. `None` is a side that has no value there.
@@ -68,7 +75,7 @@ pub(super) struct ShownValues {
 impl Difference {
     pub(super) fn new(
         path: Pointer,
-        change: Change,
+        change: DifferenceKind,
         changed_by: ChangedBy,
         shown: ShownValues,
     ) -> Self {
@@ -84,53 +91,28 @@ impl Difference {
 
     /// Whether everything below the place differs, and not only the list at it.
     pub(crate) fn covers_subtree(&self) -> bool {
-        matches!(self.change, Change::Changed | Change::Missing)
-    }
-
-    /// The place. List indexes are those of the desired document.
-    pub fn path(&self) -> &Pointer {
-        &self.path
-    }
-
-    /// How it differs.
-    pub fn change(&self) -> Change {
-        self.change
-    }
-
-    /// Which side changed.
-    pub fn changed_by(&self) -> ChangedBy {
-        self.changed_by
-    }
-
-    /// The object that rendered this part, once the report is [attributed](Report::attributed).
-    pub fn owner(&self) -> Option<&str> {
-        self.owner.as_deref()
-    }
-
-    /// The desired value, with secrets hidden.
-    pub fn desired(&self) -> Option<&Value> {
-        self.desired.as_ref()
-    }
-
-    /// The live value, with secrets hidden.
-    pub fn live(&self) -> Option<&Value> {
-        self.live.as_ref()
+        matches!(
+            self.change,
+            DifferenceKind::Changed | DifferenceKind::Missing
+        )
     }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let desired = value_text(self.desired());
-        let live = value_text(self.live());
+        let desired = value_text(self.desired.as_ref());
+        let live = value_text(self.live.as_ref());
         write!(f, "{}: ", OneLine(describe(&self.path)))?;
         match self.change {
-            Change::Unverifiable => f.write_str("unverifiable, since the target masks it"),
-            Change::Respelled => write!(
+            DifferenceKind::Unverifiable => f.write_str("unverifiable, since the target masks it"),
+            DifferenceKind::Respelled => write!(
                 f,
                 "{live} is written so that the program may read it otherwise"
             ),
-            Change::UnexpectedItem => write!(f, "only live has the item {live}"),
-            Change::Reordered => write!(f, "in another order: desired {desired}, live {live}"),
+            DifferenceKind::UnexpectedItem => write!(f, "only live has the item {live}"),
+            DifferenceKind::Reordered => {
+                write!(f, "in another order: desired {desired}, live {live}")
+            }
             _ => write!(f, "desired {desired}, live {live}"),
         }?;
         f.write_str(match self.changed_by {
@@ -139,7 +121,7 @@ impl fmt::Display for Difference {
             ChangedBy::Both => " (changed on both sides)",
             ChangedBy::Unknown => "",
         })?;
-        if let Some(owner) = self.owner() {
+        if let Some(owner) = &self.owner {
             write!(f, " [{}]", OneLine(owner))?;
         }
         Ok(())
@@ -176,19 +158,19 @@ impl Report {
     pub fn drift(&self) -> impl Iterator<Item = &Difference> {
         self.differences
             .iter()
-            .filter(|difference| difference.change != Change::Unverifiable)
+            .filter(|difference| difference.change != DifferenceKind::Unverifiable)
     }
 
     /// The places that the target masks.
     pub fn unverifiable(&self) -> impl Iterator<Item = &Difference> {
         self.differences
             .iter()
-            .filter(|difference| difference.change == Change::Unverifiable)
+            .filter(|difference| difference.change == DifferenceKind::Unverifiable)
     }
 
     /// Names the owner of each difference.
     #[must_use]
-    pub fn attributed(mut self, owners: &Owners) -> Self {
+    pub(crate) fn attributed(mut self, owners: &Owners) -> Self {
         for difference in &mut self.differences {
             difference.owner = owners.of(&difference.path).map(str::to_owned);
         }
@@ -222,7 +204,7 @@ impl Owners {
     }
 
     /// The owner of the longest claimed prefix of `place`.
-    pub fn of(&self, place: &Pointer) -> Option<&str> {
+    pub(crate) fn of(&self, place: &Pointer) -> Option<&str> {
         place
             .ancestors()
             .find_map(|part| self.0.get(part))
@@ -239,7 +221,7 @@ impl Owners {
     }
 
     /// Each part and its owner.
-    pub fn iter(&self) -> impl Iterator<Item = (&Pointer, &str)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Pointer, &str)> {
         self.0.iter().map(|(part, object)| (part, object.as_str()))
     }
 }

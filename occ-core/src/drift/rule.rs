@@ -214,12 +214,12 @@ impl Rule {
     }
 
     /// Where the rule applies.
-    pub fn path(&self) -> &str {
+    pub(crate) fn path(&self) -> &str {
         &self.path
     }
 
     /// The kind of rule, such as `keyed`.
-    pub fn kind(&self) -> &str {
+    pub(crate) fn kind(&self) -> &str {
         &self.rule
     }
 

@@ -26,7 +26,7 @@ use crate::{
 /// reports everything at once.
 ///
 /// ```
-/// use occ_core::{files::{ConfigOverrides, File, FileOverride, Files}, format::Json, model::SecretValue};
+/// use occ::{files::{ConfigOverrides, File, FileOverride, Files}, format::Json, model::SecretValue};
 /// use serde_json::json;
 ///
 /// let overrides = ConfigOverrides::new().with("app.json", FileOverride::new().set("workers", 8));
@@ -39,7 +39,7 @@ use crate::{
 ///
 /// assert_eq!(rendered.get::<u32>("app.json", "/workers")?, 8);
 /// assert!(rendered.files().secret().contains_key("token"));
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -86,14 +86,8 @@ impl Files {
 
     /// Adds a file of text that occ does not parse. An override or a hand edit can replace it with any text, unchecked.
     /// For a file that users must not change, use [`protected_text`](Self::protected_text).
-    pub fn replaceable_text(self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.add_opaque(name.into(), Opaque::Text(text.into()))
-    }
-
-    /// The same as [`replaceable_text`](Self::replaceable_text). Prefer that name, which says that users can replace
-    /// the file.
     pub fn text(self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.replaceable_text(name, text)
+        self.add_opaque(name.into(), Opaque::Text(text.into()))
     }
 
     /// Adds a file of text that neither overrides nor hand edits may change, such as a script.
@@ -107,17 +101,17 @@ impl Files {
     /// A snippet is pasted in unchecked, so it can do whatever the program's syntax allows at that place.
     ///
     /// ```
-    /// use occ_core::files::{ConfigOverrides, FileOverride, Files};
+    /// use occ::files::{ConfigOverrides, FileOverride, Files};
     ///
     /// let overrides = ConfigOverrides::new().with("nginx.conf", FileOverride::new().slot("http", "gzip on;"));
     /// let rendered = Files::new()
-    ///     .text_with_unchecked_slots("nginx.conf", "http {\n{{http}}\n}\n", ["http"])
+    ///     .text_with_slots("nginx.conf", "http {\n{{http}}\n}\n", ["http"])
     ///     .overrides("configOverrides", &overrides)
     ///     .render()?;
     /// assert_eq!(rendered.files().public()["nginx.conf"], "http {\ngzip on;\n}\n");
-    /// # Ok::<(), occ_core::Findings>(())
+    /// # Ok::<(), occ::Findings>(())
     /// ```
-    pub fn text_with_unchecked_slots(
+    pub fn text_with_slots(
         self,
         name: impl Into<String>,
         text: &str,
@@ -125,17 +119,6 @@ impl Files {
     ) -> Self {
         let slots: Vec<String> = slots.into_iter().map(Into::into).collect();
         self.add_opaque(name.into(), Opaque::Slotted(Slotted::new(text, &slots)))
-    }
-
-    /// The same as [`text_with_unchecked_slots`](Self::text_with_unchecked_slots). Prefer that name, which says that
-    /// nothing checks what users put into a slot.
-    pub fn text_with_slots(
-        self,
-        name: impl Into<String>,
-        text: &str,
-        slots: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        self.text_with_unchecked_slots(name, text, slots)
     }
 
     /// Adds a secret file, usually from [`Inputs::secret`]. Overrides cannot change it.
@@ -161,29 +144,23 @@ impl Files {
     /// name with `pass.resolve(&overrides)`, or only the ones that you choose.
     ///
     /// ```
-    /// use occ_core::{files::{ConfigOverrides, File, FileOverride, Files, Inputs}, format::Json};
+    /// use occ::{files::{ConfigOverrides, File, FileOverride, Files, Inputs}, format::Json};
     /// use serde_json::json;
     ///
     /// let inputs = Inputs::new().with_secret("db", [("password", "s3cr3t")]);
-    /// let changes = FileOverride::new().set_secret("/password", "{{db/password}}");
+    /// let changes: FileOverride = serde_json::from_value(json!({"setSecret": {"/password": "{{db/password}}"}})).unwrap();
     /// let files = Files::new()
     ///     .file(File::new("app.json", Json).layer("defaults", &json!({"user": "app"})))
     ///     .overrides("configOverrides", &ConfigOverrides::new().with("app.json", changes));
     ///
     /// assert_eq!(files.clone().render().unwrap_err()[0].code(), "secrets-not-allowed");
-    /// let rendered = files.let_overrides_read_secrets(&inputs).render()?;
+    /// let rendered = files.allow_secrets(&inputs).render()?;
     /// assert!(rendered.files().secret().contains_key("app.json"));
-    /// # Ok::<(), occ_core::Findings>(())
+    /// # Ok::<(), occ::Findings>(())
     /// ```
-    pub fn let_overrides_read_secrets(mut self, inputs: &Inputs) -> Self {
+    pub fn allow_secrets(mut self, inputs: &Inputs) -> Self {
         self.readable_secrets = Some(inputs.clone());
         self
-    }
-
-    /// The same as [`let_overrides_read_secrets`](Self::let_overrides_read_secrets). Prefer that name, which says who
-    /// gets at the Secrets. Your own secret files need neither call.
-    pub fn allow_secrets(self, inputs: &Inputs) -> Self {
-        self.let_overrides_read_secrets(inputs)
     }
 
     /// Warns where an override holds the value of one of these secrets. Those of [`secret`](Self::secret),

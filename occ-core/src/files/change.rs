@@ -18,7 +18,7 @@ use crate::{
 /// The settings that differ between two versions of a program's files. Equal values in other units do not.
 ///
 /// ```
-/// use occ_core::{files::{File, Files}, format::Json, parameters::{Effect, Parameter, Parameters}};
+/// use occ::{files::{File, Files}, format::Json, parameters::{Effect, Parameter, Parameters}};
 /// use serde_json::json;
 ///
 /// let parameters = Parameters::new().with("level", Parameter::text().reloads());
@@ -29,22 +29,30 @@ use crate::{
 ///
 /// let change = render("debug")?.change_from(render("info")?.files());
 /// assert_eq!(change.effect(), Some(Effect::Reload));
-/// assert_eq!(change.keys()[0].to_string(), "app.json: level");
-/// # Ok::<(), occ_core::Findings>(())
+/// assert_eq!(change.keys[0].to_string(), "app.json: level");
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Change {
-    keys: Vec<KeyChange>,
+    /// What differs, by file and then by key.
+    pub keys: Vec<KeyChange>,
 }
 
 /// One setting that differs, or one whole file. It displays as its name, without the values.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct KeyChange {
-    file: String,
-    key: Option<Pointer>,
-    values: Option<OldAndNew>,
-    effect: Effect,
-    is_one_way: bool,
+    /// The file's name.
+    pub file: String,
+    /// The setting. It is `None` if the file is new, gone or opaque, or differs only in its order.
+    pub key: Option<Pointer>,
+    /// The values, unless they are secret or the change is to a whole file.
+    pub values: Option<OldAndNew>,
+    /// What it takes for the program to follow.
+    pub effect: Effect,
+    /// Whether going back to the old value is forbidden.
+    pub is_one_way: bool,
     was_set: bool,
 }
 
@@ -192,14 +200,9 @@ impl FileSettings {
 }
 
 impl Change {
-    /// What differs, by file and then by key.
-    pub fn keys(&self) -> &[KeyChange] {
-        &self.keys
-    }
-
     /// The most that any key needs, or `None` if nothing differs.
     pub fn effect(&self) -> Option<Effect> {
-        self.keys.iter().map(KeyChange::effect).max()
+        self.keys.iter().map(|key| key.effect).max()
     }
 
     /// Refuses the change if it changes or removes a setting that is fixed once set.
@@ -234,31 +237,6 @@ impl KeyChange {
             is_one_way: false,
             was_set: false,
         }
-    }
-
-    /// The file's name.
-    pub fn file(&self) -> &str {
-        &self.file
-    }
-
-    /// The setting. It is `None` if the file is new, gone or opaque, or differs only in its order.
-    pub fn key(&self) -> Option<&Pointer> {
-        self.key.as_ref()
-    }
-
-    /// The values, unless they are secret or the change is to a whole file.
-    pub fn values(&self) -> Option<&OldAndNew> {
-        self.values.as_ref()
-    }
-
-    /// What it takes for the program to follow.
-    pub fn effect(&self) -> Effect {
-        self.effect
-    }
-
-    /// Whether going back to the old value is forbidden.
-    pub fn is_one_way(&self) -> bool {
-        self.is_one_way
     }
 }
 

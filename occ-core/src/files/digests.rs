@@ -17,7 +17,6 @@ impl Rendered {
     /// # Errors
     ///
     /// Fails if there are secret files and no key.
-    #[doc(hidden)]
     pub fn settings_digest(
         &self,
         least: Effect,
@@ -62,7 +61,6 @@ impl Rendered {
     }
 
     /// Whether a secret file has a place for the digest.
-    #[doc(hidden)]
     pub fn has_digest_in_secret_file(&self) -> bool {
         let mut secret_files = self.files.secret().keys();
         secret_files.any(|name| self.digest_place_in(name.as_str()).is_some())
@@ -73,7 +71,6 @@ impl Rendered {
     /// # Errors
     ///
     /// Fails if a file cannot hold a text at that place.
-    #[doc(hidden)]
     pub fn files_with_digest(&self, digest: &str) -> Result<FileSet, Findings> {
         let mut files = FileSet::new();
         for (name, text) in self.files.public() {

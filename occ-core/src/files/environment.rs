@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Finding, Findings, Limits,
-    format::{Detail, Format, Json, Layout, Parsed, scalar_text, sorted_entries},
+    format::{Detail, Format, Json, Parsed, TextLayout, scalar_text, sorted_entries},
     merge::{Layer, Layers, Merged},
     model::Pointer,
 };
@@ -16,7 +16,7 @@ use crate::{
 ///
 /// ```
 /// use std::collections::BTreeMap;
-/// use occ_core::files::Environment;
+/// use occ::files::Environment;
 /// use serde_json::json;
 ///
 /// let users = BTreeMap::from([("LOG_LEVEL", "debug")]);
@@ -27,7 +27,7 @@ use crate::{
 ///     .merge()?;
 /// assert_eq!(variables.values()["LOG_LEVEL"], "debug");
 /// assert_eq!(variables.values()["WORKERS"], "2");
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -71,8 +71,8 @@ impl Environment {
     /// # Errors
     ///
     /// Fails for each protected or malformed name, and for each value that a variable cannot hold.
-    pub fn merge(self) -> Result<Variables, Findings> {
-        self.0.merge().map(Variables)
+    pub fn merge(self) -> Result<MergedEnvironment, Findings> {
+        self.0.merge().map(MergedEnvironment)
     }
 }
 
@@ -83,9 +83,9 @@ fn paths_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
 
 /// The result of [merging](Environment::merge) the layers of environment variables.
 #[derive(Clone, Debug)]
-pub struct Variables(Merged);
+pub struct MergedEnvironment(Merged);
 
-impl Variables {
+impl MergedEnvironment {
     /// Each variable's text, by its name.
     pub fn values(&self) -> BTreeMap<&str, &str> {
         let mut values = BTreeMap::new();
@@ -114,7 +114,7 @@ impl Format for NamesAndTexts {
         Json.read(text, limits, detail)
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         Json.write(document, layout)
     }
 

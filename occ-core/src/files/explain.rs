@@ -15,14 +15,14 @@ impl Rendered {
             text += &format!("{name}\n");
             let file_effect = self.effect_of_file(name.as_str());
             for origin in file.merged.explain() {
-                let place = origin.place();
+                let place = &origin.place;
                 if place.as_str().is_empty() || file.secret_places.contains(place) {
                     continue;
                 }
                 let note = effect_note(file, place, file_effect);
                 let is_secret = parameter_at(file, place).is_some_and(|parameter| parameter.secret);
                 if is_secret || self.hides(name.as_str(), place) {
-                    let layer = origin.layer();
+                    let layer = origin.layer;
                     text += &format!("  {place} = (hidden)  (from {layer}){note}\n");
                 } else {
                     text += &format!("  {origin}{note}\n");

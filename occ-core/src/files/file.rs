@@ -23,7 +23,7 @@ use crate::{
 /// [`Files`](super::Files), which puts the user's overrides on top and renders it.
 ///
 /// ```
-/// use occ_core::{files::{File, Files}, format::Json, merge::Layer};
+/// use occ::{files::{File, Files}, format::Json, merge::Layer};
 /// use serde_json::json;
 ///
 /// let file = File::new("app.json", Json)
@@ -31,7 +31,7 @@ use crate::{
 ///     .protect(["/data"])
 ///     .layer("spec", &json!({"port": 8080}));
 /// assert_eq!(Files::new().file(file).render()?.get::<u16>("app.json", "/port")?, 8080);
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -90,7 +90,7 @@ impl File {
     }
 
     /// The file's path below the mount point.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
@@ -103,8 +103,8 @@ impl File {
     /// Adds any kind of layer, such as text in the file's format.
     ///
     /// The layer is trusted as your own: it may load other files, and only the paths that were
-    /// [protected](Self::protect) before it are closed to it. For text or free-form values that a user wrote, call
-    /// [`push_override`](Self::push_override).
+    /// [protected](Self::protect) before it are closed to it. Text or free-form values that a user wrote belong in
+    /// [`Files::overrides`](super::Files::overrides).
     pub fn push(self, layer: Layer) -> Self {
         Self {
             layers: self.layers.push(layer),
@@ -114,19 +114,7 @@ impl File {
 
     /// Adds a layer that a user wrote. It merges above all of your own layers, and every protection and check holds
     /// against it.
-    ///
-    /// ```
-    /// use occ_core::{files::{File, Files}, format::Json, merge::Layer};
-    /// use serde_json::json;
-    ///
-    /// let file = File::new("app.json", Json)
-    ///     .layer("defaults", &json!({"port": 80, "data": "/data"}))
-    ///     .allow_only(["/port"])
-    ///     .push_override(Layer::text("spec.customConfig", r#"{"data": "/etc"}"#));
-    /// let refused = Files::new().file(file).render().unwrap_err();
-    /// assert_eq!(refused[0].place(), Some("/data"));
-    /// ```
-    pub fn push_override(self, layer: Layer) -> Self {
+    pub(crate) fn push_override(self, layer: Layer) -> Self {
         self.push(layer.overriding())
     }
 
@@ -139,7 +127,8 @@ impl File {
         }
     }
 
-    /// Lets overrides and edits of the target touch only these paths. See [`Layers::allow_only`].
+    /// Lets overrides and edits of the target touch only these paths and what is below them. Calls add up, and
+    /// [`protect`](Self::protect) still holds within them.
     pub fn allow_only(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self {
             layers: self.layers.allow_only(paths),
@@ -147,7 +136,7 @@ impl File {
         }
     }
 
-    /// Runs a check of your own on each override, and on an edited target. See [`Layers::check`].
+    /// Runs a check of your own on each override, and on an edited target. [`Proposal`] has an example.
     pub fn check(self, check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static) -> Self {
         Self {
             layers: self.layers.check(check),
@@ -194,7 +183,8 @@ impl File {
         }
     }
 
-    /// Has a higher layer's map at these paths replace the lower one whole. See [`Layers::replace_whole`].
+    /// Has a higher layer's map at these paths replace the lower one whole. An enum needs that, since its variants
+    /// would otherwise be merged into one map.
     pub fn replace_whole(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self {
             layers: self.layers.replace_whole(paths),

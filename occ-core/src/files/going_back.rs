@@ -15,20 +15,17 @@ use crate::{
 const LAST_HEALTHY: &str = "the last healthy files";
 
 /// The places that hold a secret, for each secret file that has a format.
-#[doc(hidden)]
 pub type SecretPlaces = BTreeMap<FileName, Vec<Pointer>>;
 
 impl Rendered {
     /// What a refused rendering has made. Only its secrets, formats and catalogues may be used.
     ///
     /// It gives `None` if the findings do not come from [`Files::render`](super::Files::render).
-    #[doc(hidden)]
     pub fn unfinished(findings: &Findings) -> Option<&Self> {
         findings.unfinished.as_deref()
     }
 
     /// What [`with_earlier_values`](Self::with_earlier_values) will need to know about these files.
-    #[doc(hidden)]
     pub fn secret_places(&self) -> SecretPlaces {
         let mut places = SecretPlaces::new();
         for (name, parts) in &self.structured {
@@ -44,7 +41,6 @@ impl Rendered {
     /// # Errors
     ///
     /// Fails if these files have no secret where the earlier ones need one.
-    #[doc(hidden)]
     pub fn with_earlier_values(
         &self,
         earlier: &FileSet,
@@ -75,7 +71,6 @@ impl Rendered {
     }
 
     /// A digest of all that the spec has put into the secret files that have a format. The secrets are no part of it.
-    #[doc(hidden)]
     pub fn digest_of_values_beside_secrets(&self, key: &DigestKey) -> Digest {
         let mut documents = serde_json::Map::new();
         for (name, parts) in &self.structured {
@@ -87,7 +82,6 @@ impl Rendered {
     }
 
     /// The same values, in files that [differ in nothing](super::Change) but their spelling.
-    #[doc(hidden)]
     #[must_use]
     pub fn spelt_as(mut self, files: FileSet) -> Self {
         self.files = files;

@@ -15,7 +15,7 @@ use crate::{
 /// An operator gets these from `Pass::resolve`. A test makes them by hand:
 ///
 /// ```
-/// use occ_core::files::{Files, Inputs, SecretKeyRef};
+/// use occ::files::{Files, Inputs, SecretKeyRef};
 ///
 /// let inputs = Inputs::new().with_secret("shop", [("token", "s3cr3t")]);
 /// let render = |key| Files::new().secret("token", inputs.secret(&SecretKeyRef::new("shop", key))).render();
@@ -139,7 +139,6 @@ impl Inputs {
     }
 
     /// Every value of every Secret, each named `SECRET/KEY`.
-    #[doc(hidden)]
     pub fn secret_values(&self) -> BTreeMap<String, SecretValue> {
         let mut values = BTreeMap::new();
         for (secret, data) in &self.secrets {
@@ -148,16 +147,6 @@ impl Inputs {
             }
         }
         values
-    }
-
-    /// Each key of a ConfigMap.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the ConfigMap is missing.
-    pub fn config_map_keys(&self, name: &str) -> Result<Vec<ConfigMapKeyRef>, Finding> {
-        let keys = data_of("ConfigMap", &self.config_maps, name)?.keys();
-        Ok(keys.map(|key| ConfigMapKeyRef::new(name, key)).collect())
     }
 
     /// Each key of each ConfigMap that has this label, in the order of their names.

@@ -70,7 +70,6 @@ impl Rendered {
     /// # Errors
     ///
     /// Fails if the name of a secret file clashes with that of a public one.
-    #[doc(hidden)]
     pub fn with_secret_files(
         &self,
         secret_files: BTreeMap<FileName, SecretValue>,

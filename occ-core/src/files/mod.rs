@@ -5,7 +5,7 @@
 //! renders them to [`Rendered`]. Values from Secrets and ConfigMaps come in through [`Inputs`].
 //!
 //! ```
-//! use occ_core::{files::{ConfigOverrides, File, Files}, format::Json, model::SecretValue};
+//! use occ::{files::{ConfigOverrides, File, Files}, format::Json, model::SecretValue};
 //! use serde_json::json;
 //!
 //! let overrides: ConfigOverrides = serde_json::from_value(json!({"app.json": {"set": {"port": 9090}}}))?;
@@ -44,9 +44,12 @@ mod secret_text;
 mod settings;
 mod structured;
 
+#[cfg(test)]
+mod tests;
+
 pub use builder::Files;
 pub use change::{Change, KeyChange, OldAndNew};
-pub use environment::{Environment, Variables};
+pub use environment::{Environment, MergedEnvironment};
 pub use file::File;
 pub use going_back::SecretPlaces;
 pub use inputs::Inputs;

@@ -16,7 +16,7 @@ use crate::{Finding, Findings, Limits, format::sorted_entries, merge::Layer, mod
 /// Make this a field of your spec, and give it to [`Files::overrides`](super::Files::overrides).
 ///
 /// ```
-/// use occ_core::{files::{ConfigOverrides, File, Files}, format::Json};
+/// use occ::{files::{ConfigOverrides, File, Files}, format::Json};
 /// use serde_json::json;
 ///
 /// let in_the_spec = json!({"app.json": {"set": {"workers": 8}, "remove": ["/debug"]}});
@@ -50,7 +50,11 @@ impl ConfigOverrides {
         self
     }
 
-    /// Takes overrides from a CRD that has a flat map of texts for each file. See [`Layer::flat`] for how keys are read.
+    /// Takes overrides from a CRD that has a flat map of texts for each file.
+    ///
+    /// In a flat format, a key stands for itself. In any other, dots separate the keys of a path, unless a lower layer has
+    /// a key with that dot in it. A key that starts with `/` is a JSON Pointer. A value that replaces a number or a
+    /// boolean must be one too, and every other value is text.
     pub fn from_flat(files: &BTreeMap<String, BTreeMap<String, String>>) -> Self {
         let mut overrides = Self::new();
         for (file, entries) in files {
@@ -69,7 +73,7 @@ impl ConfigOverrides {
     }
 
     /// Each key of a Secret that `setSecret` names.
-    pub fn secret_references(&self) -> Vec<SecretKeyRef> {
+    pub(crate) fn secret_references(&self) -> Vec<SecretKeyRef> {
         let mut references = Vec::new();
         for changes in self.0.values() {
             for text in changes.set_secret.values() {
@@ -87,7 +91,7 @@ impl ConfigOverrides {
     }
 
     /// Each file's name and changes.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &FileOverride)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &FileOverride)> {
         self.0
             .iter()
             .map(|(file, changes)| (file.as_str(), changes))
@@ -156,7 +160,7 @@ impl FileOverride {
     /// No changes. An operator gets its overrides from the spec, so these methods are mostly for tests.
     ///
     /// ```
-    /// use occ_core::files::FileOverride;
+    /// use occ::files::FileOverride;
     /// use serde_json::json;
     ///
     /// let changes = FileOverride::new().set("workers", 8).remove("/debug");
@@ -189,51 +193,7 @@ impl FileOverride {
         }
     }
 
-    /// Sets the value at a path exactly. A map replaces the generated one whole, and null is a value.
-    #[must_use]
-    pub fn put(mut self, path: impl Into<String>, value: impl Into<Value>) -> Self {
-        let value = value.into();
-        if value.is_null() {
-            // `kubectl apply` would drop a null from the map.
-            self.set_null.push(path.into());
-        } else {
-            self.put.insert(path.into(), value);
-        }
-        self
-    }
-
-    /// Sets a text in which `{{SECRET/KEY}}` stands for a value of a Secret, and `{{SECRET/KEY|url}}` for that value
-    /// percent-encoded. The author must [allow that](super::Files::let_overrides_read_secrets).
-    #[must_use]
-    pub fn set_secret(mut self, path: impl Into<String>, text: impl Into<String>) -> Self {
-        self.set_secret.insert(path.into(), text.into());
-        self
-    }
-
-    /// Puts items at the start of the list at a path.
-    #[must_use]
-    pub fn prepend(
-        mut self,
-        path: impl Into<String>,
-        items: impl IntoIterator<Item = impl Into<Value>>,
-    ) -> Self {
-        self.prepend
-            .insert(path.into(), items.into_iter().collect());
-        self
-    }
-
-    /// Puts items at the end of the list at a path.
-    #[must_use]
-    pub fn append(
-        mut self,
-        path: impl Into<String>,
-        items: impl IntoIterator<Item = impl Into<Value>>,
-    ) -> Self {
-        self.append.insert(path.into(), items.into_iter().collect());
-        self
-    }
-
-    /// Fills a slot of a file from [`Files::text_with_unchecked_slots`](super::Files::text_with_unchecked_slots).
+    /// Fills a slot of a file from [`Files::text_with_slots`](super::Files::text_with_slots).
     #[must_use]
     pub fn slot(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
         self.slots.insert(name.into(), text.into());

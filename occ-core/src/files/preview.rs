@@ -28,7 +28,7 @@ pub enum PodAction {
 /// What an operator would do with new files. It displays as lines for people, and shows no secret.
 ///
 /// ```
-/// use occ_core::{files::{File, Files, PodAction, Preview}, format::Json, management::ManagementPolicy};
+/// use occ::{files::{File, Files, PodAction, Preview}, format::Json, management::ManagementPolicy};
 /// use serde_json::json;
 ///
 /// let render = |port: u16| Files::new().file(File::new("app.json", Json).layer("spec", &json!({"port": port}))).render();
@@ -36,7 +36,7 @@ pub enum PodAction {
 /// let preview = Preview::new(render(80)?.files(), &render(8080)?, ManagementPolicy::Enforce)?;
 /// assert_eq!(preview.pods(), PodAction::Restart);
 /// assert_eq!(preview.lines()[1], "app.json: port changes from 80 to 8080 (needs a restart)");
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Preview {
@@ -71,11 +71,6 @@ impl Preview {
         self
     }
 
-    /// What differs, whether or not the policy lets it through.
-    pub fn change(&self) -> &Change {
-        &self.change
-    }
-
     /// What the files do to the pods. A change of the pod template, such as a new image, restarts them anyway.
     pub fn pods(&self) -> PodAction {
         match self.change.effect() {
@@ -94,16 +89,16 @@ impl Preview {
 
     /// What happens to the pods, and then a line for each key. The keys that need a restart come first.
     pub fn lines(&self) -> Vec<String> {
-        let mut keys: Vec<&KeyChange> = self.change.keys().iter().collect();
-        keys.sort_by_key(|key| key.effect() == Effect::Reload);
+        let mut keys: Vec<&KeyChange> = self.change.keys.iter().collect();
+        keys.sort_by_key(|key| key.effect == Effect::Reload);
         let mut lines = vec![self.summary()];
         for key in keys {
-            let consequence = match self.action_for(key.effect()) {
+            let consequence = match self.action_for(key.effect) {
                 _ if self.policy != ManagementPolicy::Enforce => "not applied",
                 PodAction::Reload => "needs a reload",
                 _ => "needs a restart",
             };
-            let warning = if key.is_one_way() {
+            let warning = if key.is_one_way {
                 ", and cannot be rolled back"
             } else {
                 ""
@@ -143,7 +138,7 @@ impl fmt::Display for Preview {
 }
 
 fn what_happens_to(key: &KeyChange) -> String {
-    let Some(OldAndNew { old, new }) = key.values() else {
+    let Some(OldAndNew { ref old, ref new }) = key.values else {
         return "changes".to_owned();
     };
     match (old, new) {

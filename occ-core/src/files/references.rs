@@ -51,19 +51,23 @@ impl ConfigMapKeyRef {
 /// The Secrets and ConfigMaps that a spec needs, so that an operator can fetch and watch them.
 ///
 /// ```
-/// use occ_core::files::{References, SecretKeyRef};
+/// use occ::files::{References, SecretKeyRef};
 ///
 /// let token = SecretKeyRef::new("shop", "token");
 /// let references = References::from(&token).config_map("shop-templates");
-/// assert!(references.secrets().contains("shop"));
-/// assert!(references.config_maps().contains("shop-templates"));
+/// assert!(references.secrets.contains("shop"));
+/// assert!(references.config_maps.contains("shop-templates"));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub struct References {
-    secrets: BTreeSet<String>,
-    config_maps: BTreeSet<String>,
-    labels: BTreeSet<(String, String)>,
+    /// The names of the Secrets.
+    pub secrets: BTreeSet<String>,
+    /// The names of the ConfigMaps.
+    pub config_maps: BTreeSet<String>,
+    /// The labels, each with its value, that select more ConfigMaps.
+    pub labels: BTreeSet<(String, String)>,
 }
 
 impl References {
@@ -101,21 +105,6 @@ impl References {
         self.config_maps.extend(more.config_maps);
         self.labels.extend(more.labels);
         self
-    }
-
-    /// The names of the Secrets.
-    pub fn secrets(&self) -> &BTreeSet<String> {
-        &self.secrets
-    }
-
-    /// The names of the ConfigMaps.
-    pub fn config_maps(&self) -> &BTreeSet<String> {
-        &self.config_maps
-    }
-
-    /// The labels, each with its value, that select more ConfigMaps.
-    pub fn labels(&self) -> &BTreeSet<(String, String)> {
-        &self.labels
     }
 }
 

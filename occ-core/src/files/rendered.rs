@@ -21,7 +21,7 @@ use crate::{
 /// [`Files::render`](super::Files::render) makes them, and `Pass::sync` takes them to the pods.
 ///
 /// ```
-/// use occ_core::{files::{File, Files}, format::Json};
+/// use occ::{files::{File, Files}, format::Json};
 /// use serde_json::json;
 ///
 /// let file = File::new("app.json", Json)
@@ -31,17 +31,20 @@ use crate::{
 ///
 /// assert_eq!(rendered.files().public()["app.json"], "{\n  \"port\": 8080\n}\n");
 /// assert_eq!(rendered.get::<u16>("app.json", "/port")?, 8080);
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Rendered {
     pub(super) files: FileSet,
     pub(super) structured: BTreeMap<FileName, Arc<Structured>>,
     /// Only the opaque public files that a hand edit may not change freely have a rule.
     pub(super) edit_rules: BTreeMap<FileName, EditRule>,
     pub(super) differ: Differ,
-    pub(super) limits: Limits,
-    pub(super) warnings: Findings,
+    /// The limits that they were rendered under.
+    pub limits: Limits,
+    /// The findings that did not stop the rendering.
+    pub warnings: Findings,
     pub(super) reloadable_files: BTreeSet<String>,
     pub(super) digest_file: Option<FileName>,
 }
@@ -50,16 +53,6 @@ impl Rendered {
     /// The files.
     pub fn files(&self) -> &FileSet {
         &self.files
-    }
-
-    /// The limits that they were rendered under.
-    pub fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    /// The findings that did not stop the rendering.
-    pub fn warnings(&self) -> &Findings {
-        &self.warnings
     }
 
     /// A differ for two [sets of files](FileSet::to_document), which compares the keys inside each file that has a format.
@@ -72,7 +65,8 @@ impl Rendered {
         self.structured.get(file).map(|file| &file.merged)
     }
 
-    /// Reads a merged value back, such as a port for the Service. See [`Merged::get`].
+    /// Reads a merged value back, such as a port for the Service. Formats without types hold numbers and booleans as
+    /// text, so `"8080"` also reads as a `u16`. If `T` is an `Option`, a missing value is `None`.
     ///
     /// # Errors
     ///
@@ -91,7 +85,6 @@ impl Rendered {
     }
 
     /// Whether any file has a catalogue.
-    #[doc(hidden)]
     pub fn has_catalogue(&self) -> bool {
         self.structured
             .values()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Rendered;
 use crate::{
-    format::{FormatExt, KeyOrder, Layout},
+    format::{FormatExt, KeyOrder, TextLayout},
     model::{FileSet, Pointer},
     parameters::{Effect, Leaf, Parameters},
 };
@@ -123,7 +123,7 @@ impl Setting {
 }
 
 /// A value together with all of its spelling and order that the program can see.
-fn as_written(value: &Value, layout: &Layout) -> Value {
+fn as_written(value: &Value, layout: &TextLayout) -> Value {
     let content = match value {
         Value::Array(items) => {
             let mut written = Vec::new();

@@ -1,18 +1,18 @@
 //! Tests for a [`Format`] of your own. They find the mistakes that a first attempt usually has.
 //!
 //! ```
-//! use occ_core::format::{Json, conformance};
+//! use occ::format::{Json, conformance};
 //! use serde_json::json;
 //!
 //! conformance::check(&Json, &json!({"server": {"name": "a", "zone": "b"}}))?;
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 
-use super::{Format, FormatExt, KeyOrder, Layout, order, sorted_entries};
+use super::{Format, FormatExt, KeyOrder, TextLayout, order, sorted_entries};
 use crate::{
     Finding, Findings, Limits,
     model::{Pointer, value::same},
@@ -87,7 +87,7 @@ const CASES: [Case; 10] = [
     },
     Case {
         rule: "a format that keeps order writes in that order",
-        remedy: "give each key a position in `read`, and follow `Layout::entries` in `write`",
+        remedy: "give each key a position in `read`, and follow `TextLayout::entries` in `write`",
         run: order_is_followed,
     },
 ];
@@ -148,7 +148,7 @@ impl Trial<'_> {
     fn text_of(&self, document: &Value) -> Result<String, String> {
         let normalized = self.normalized(document).map_err(refused_sample)?;
         self.format
-            .write(&normalized, &Layout::new())
+            .write(&normalized, &TextLayout::new())
             .map_err(refused_sample)
     }
 
@@ -157,11 +157,11 @@ impl Trial<'_> {
             Ok(normalized) => normalized,
             Err(refusals) => return expect_no_canary(&refusals),
         };
-        let text = match self.format.write(&normalized, &Layout::new()) {
+        let text = match self.format.write(&normalized, &TextLayout::new()) {
             Ok(text) => text,
             Err(refusals) => return expect_no_canary(&refusals),
         };
-        match self.format.write_checked(&normalized, &Layout::new()) {
+        match self.format.write_checked(&normalized, &TextLayout::new()) {
             Ok(_) => Ok(()),
             Err(_) => Err(format!(
                 "{document} is written as {text:?}, which reads as something else"
@@ -331,7 +331,7 @@ fn normalizing_settles(trial: &Trial<'_>) -> Result<(), String> {
 fn typed_values_match_their_text(trial: &Trial<'_>) -> Result<(), String> {
     for value in [json!(true), json!(7)] {
         if let Ok(typed) = trial.normalized(&trial.with_value(value))
-            && let Ok(text) = trial.format.write(&typed, &Layout::new())
+            && let Ok(text) = trial.format.write(&typed, &TextLayout::new())
             && let Ok(read) = trial.format.parse(&text)
             && !same(&typed, &read)
         {
@@ -369,8 +369,8 @@ fn order_is_followed(trial: &Trial<'_>) -> Result<(), String> {
 }
 
 /// Keys in falling order, but scalars before maps, as sections demand.
-fn layout_backwards(value: &Value, last_position: &mut usize) -> Layout {
-    let mut layout = Layout::new();
+fn layout_backwards(value: &Value, last_position: &mut usize) -> TextLayout {
+    let mut layout = TextLayout::new();
     let mut entries = value.as_object().map(sorted_entries).unwrap_or_default();
     entries.reverse();
     entries.sort_by_key(|(_, value)| value.is_object());

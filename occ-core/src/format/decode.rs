@@ -15,7 +15,7 @@ const SHORTEST_HIDDEN_TEXT: usize = 4;
 /// Decodes a document into any `Deserialize` type.
 ///
 /// ```
-/// use occ_core::format::decode;
+/// use occ::format::decode;
 /// use serde_json::json;
 ///
 /// #[derive(Debug, serde::Deserialize)]
@@ -26,7 +26,7 @@ const SHORTEST_HIDDEN_TEXT: usize = 4;
 /// assert_eq!(decode::<Server>(&json!({"ports": [80]}))?.ports, [80]);
 /// let refused = decode::<Server>(&json!({"ports": [80, "http"]})).unwrap_err();
 /// assert_eq!(refused.place(), Some("ports[1]"));
-/// # Ok::<(), occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 ///
 /// # Errors

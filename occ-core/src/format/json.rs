@@ -6,17 +6,17 @@ use serde::{
 };
 use serde_json::{Deserializer, Value};
 
-use super::{Detail, Format, Guard, Layout, Lookalikes, Parsed};
+use super::{Detail, Format, Guard, Lookalikes, Parsed, TextLayout};
 use crate::{Finding, Findings, Limits};
 
 /// JSON. Duplicate keys and integers beyond 64 bits are refused. The output is indented, with sorted keys.
 ///
 /// ```
-/// use occ_core::format::{FormatExt, Json};
+/// use occ::format::{FormatExt, Json};
 ///
 /// let document = Json.parse(r#"{"zone": "a", "port": 80}"#)?;
 /// assert_eq!(Json::compact(&document), r#"{"port":80,"zone":"a"}"#);
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Json;
@@ -25,7 +25,7 @@ impl Json {
     /// Writes a document on one line, with sorted keys.
     pub fn compact(document: &Value) -> String {
         // Serialising a `Value` into a string cannot fail.
-        serde_json::to_string(&Canonical::new(document, &Layout::new())).unwrap_or_default()
+        serde_json::to_string(&Canonical::new(document, &TextLayout::new())).unwrap_or_default()
     }
 }
 
@@ -50,7 +50,7 @@ impl Format for Json {
         Lookalikes::DottedPaths
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         match serde_json::to_string_pretty(&Canonical::new(document, layout)) {
             Ok(text) => Ok(text + "\n"),
             Err(error) => {
@@ -89,11 +89,11 @@ fn with_likely_remedy(finding: Finding, text: &str) -> Finding {
 /// `arbitrary_precision`.
 struct Canonical<'a> {
     value: &'a Value,
-    layout: &'a Layout,
+    layout: &'a TextLayout,
 }
 
 impl<'a> Canonical<'a> {
-    fn new(value: &'a Value, layout: &'a Layout) -> Self {
+    fn new(value: &'a Value, layout: &'a TextLayout) -> Self {
         Self { value, layout }
     }
 }

@@ -13,7 +13,7 @@ use crate::{Finding, model::Pointer};
 /// ```
 /// use std::borrow::Cow;
 ///
-/// use occ_core::format::Keys;
+/// use occ::format::Keys;
 ///
 /// /// In this program's file, `no-color` switches off what `color` switches on.
 /// struct Switches;

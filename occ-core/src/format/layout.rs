@@ -20,7 +20,7 @@ pub enum KeyOrder {
     AsWritten,
 }
 
-/// How much of a text's [`Layout`] the caller of [`Format::read`](super::Format::read) needs.
+/// How much of a text's [`TextLayout`] the caller of [`Format::read`](super::Format::read) needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Detail {
@@ -39,14 +39,14 @@ pub struct Parsed {
     /// What the text means.
     pub document: Value,
     /// How the text says it.
-    pub layout: Layout,
+    pub layout: TextLayout,
     /// What was read, but perhaps not as its author meant.
     pub warnings: Findings,
 }
 
 impl Parsed {
     /// A document with its layout, and no warnings.
-    pub fn new(document: Value, layout: Layout) -> Self {
+    pub fn new(document: Value, layout: TextLayout) -> Self {
         Self {
             document,
             layout,
@@ -109,7 +109,7 @@ impl Spelling {
     }
 
     /// Whether the text has the program load a file or run code.
-    pub fn is_directive(&self) -> bool {
+    pub(crate) fn is_directive(&self) -> bool {
         self.is_directive
     }
 
@@ -132,10 +132,10 @@ impl fmt::Debug for Spelling {
 /// layout stands for sorted keys and the format's own spelling.
 ///
 /// ```
-/// use occ_core::format::Layout;
+/// use occ::format::TextLayout;
 /// use serde_json::json;
 ///
-/// let mut layout = Layout::new();
+/// let mut layout = TextLayout::new();
 /// layout.key_mut("zone").position = Some(1);
 /// layout.key_mut("area").position = Some(2);
 ///
@@ -144,7 +144,7 @@ impl fmt::Debug for Spelling {
 /// assert_eq!(entries[0].0, "zone");
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct TextLayout {
     /// A number that rises through the text, such as the line. Keys without one are written first, in sorted order.
     pub position: Option<usize>,
     /// The line on which the key or item stands in its own text, counted from 1.
@@ -160,14 +160,14 @@ pub struct Layout {
     /// The number of the secret text that takes this value's place when the file is written.
     pub(crate) secret_text: Option<usize>,
     /// The layouts of the values in a map.
-    pub(crate) keys: BTreeMap<String, Layout>,
+    pub(crate) keys: BTreeMap<String, TextLayout>,
     /// The layouts of the items in a list. This is shorter than the list if the last items have no layout.
-    pub(crate) items: Vec<Layout>,
+    pub(crate) items: Vec<TextLayout>,
 }
 
-static EMPTY: Layout = Layout::new();
+static EMPTY: TextLayout = TextLayout::new();
 
-impl Layout {
+impl TextLayout {
     /// Sorted keys, and the format's own spelling.
     pub const fn new() -> Self {
         Self {
@@ -220,7 +220,7 @@ impl Layout {
     }
 
     /// The layout of an item of this list, to be changed.
-    pub fn item_mut(&mut self, index: usize) -> &mut Self {
+    pub(crate) fn item_mut(&mut self, index: usize) -> &mut Self {
         if self.items.len() <= index {
             self.items.resize_with(index + 1, Self::new);
         }

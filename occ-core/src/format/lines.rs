@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Layout, sorted_entries};
+use super::{TextLayout, sorted_entries};
 use crate::model::Pointer;
 
 /// One line of a file of sections and keys.
@@ -26,9 +26,9 @@ pub struct Entry<'a> {
     /// The value, or one item of it.
     pub value: &'a Value,
     /// The layout of the key.
-    pub key_layout: &'a Layout,
+    pub key_layout: &'a TextLayout,
     /// The layout of the value or item.
-    pub value_layout: &'a Layout,
+    pub value_layout: &'a TextLayout,
 }
 
 impl Entry<'_> {
@@ -56,17 +56,17 @@ struct RankedLine<'a> {
     line: Line<'a>,
 }
 
-impl Layout {
+impl TextLayout {
     /// The lines of a document in the order in which they are written. A map in the document is a section, and a list is
     /// a repeated key. A section that the text has opened twice is opened twice here.
     ///
     /// ```
-    /// use occ_core::format::{Layout, Line};
+    /// use occ::format::{TextLayout, Line};
     /// use serde_json::json;
     ///
     /// let document = json!({"server": {"listen": ["a", "b"]}});
     /// let mut text = String::new();
-    /// for line in Layout::new().lines(document.as_object().unwrap()) {
+    /// for line in TextLayout::new().lines(document.as_object().unwrap()) {
     ///     match line {
     ///         Line::Header(name) => text += &format!("[{name}]\n"),
     ///         Line::Entry(entry) => text += &format!("{} = {}\n", entry.key, entry.value),
@@ -96,7 +96,7 @@ fn lines_of_section<'a>(
     section_number: usize,
     name: &'a str,
     section: &'a Map<String, Value>,
-    layout: &'a Layout,
+    layout: &'a TextLayout,
 ) -> Vec<RankedLine<'a>> {
     let mut headers = vec![layout.position];
     headers.extend(layout.reopened_at.iter().copied().map(Some));
@@ -130,7 +130,7 @@ fn lines_of_key<'a>(
     section: Option<&'a str>,
     key: &'a str,
     value: &'a Value,
-    layout: &'a Layout,
+    layout: &'a TextLayout,
 ) -> Vec<RankedLine<'a>> {
     let line_at = |position, value, value_layout| RankedLine {
         rank: Rank {

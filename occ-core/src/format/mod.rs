@@ -1,16 +1,16 @@
 //! File formats: the [`Format`] trait, JSON, and what helps to write another one.
 //!
 //! A format turns text into a *document*, which is a JSON value, and back. What the text says beyond its values, such
-//! as the order of its keys, is its [`Layout`].
+//! as the order of its keys, is its [`TextLayout`].
 //!
 //! ```
-//! use occ_core::format::{FormatExt, Json};
+//! use occ::format::{FormatExt, Json};
 //! use serde_json::json;
 //!
 //! let document = Json.parse(r#"{"port": 80}"#)?;
 //! assert_eq!(document, json!({"port": 80}));
 //! assert_eq!(Json.print(&document)?, "{\n  \"port\": 80\n}\n");
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 //!
 //! | To | Use |
@@ -43,7 +43,7 @@ pub use decode::decode;
 pub use guard::Guard;
 pub use json::Json;
 pub use keys::{Keys, Lookalikes, Placeholders};
-pub use layout::{Detail, KeyOrder, Layout, Parsed, Spelling};
+pub use layout::{Detail, KeyOrder, Parsed, Spelling, TextLayout};
 pub use lines::{Entry, Line};
 pub use registry::Formats;
 use serde_json::Value;
@@ -60,8 +60,8 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 /// password.
 ///
 /// ```
-/// use occ_core::{Finding, Findings, Limits};
-/// use occ_core::format::{Detail, Format, FormatExt, Layout, Parsed, sorted_entries};
+/// use occ::{Finding, Findings, Limits};
+/// use occ::format::{Detail, Format, FormatExt, TextLayout, Parsed, sorted_entries};
 /// use serde_json::{Map, Value, json};
 ///
 /// /// One `NAME value` on each line.
@@ -83,10 +83,10 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///                 return Err(finding.on_line(index + 1).into());
 ///             }
 ///         }
-///         Ok(Parsed::new(document.into(), Layout::new()))
+///         Ok(Parsed::new(document.into(), TextLayout::new()))
 ///     }
 ///
-///     fn write(&self, document: &Value, _: &Layout) -> Result<String, Findings> {
+///     fn write(&self, document: &Value, _: &TextLayout) -> Result<String, Findings> {
 ///         let mut text = String::new();
 ///         for (name, value) in document.as_object().map(sorted_entries).unwrap_or_default() {
 ///             if name.chars().all(|c| c.is_ascii_alphanumeric())
@@ -105,7 +105,7 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///
 /// assert_eq!(Words.parse("port 80")?, json!({"port": "80"}));
 /// assert_eq!(Words.print(&json!({"port": "80"}))?, "port 80\n");
-/// occ_core::format::conformance::check(&Words, &json!({"name": "a", "zone": "b"}))?;
+/// occ::format::conformance::check(&Words, &json!({"name": "a", "zone": "b"}))?;
 /// # Ok::<(), Findings>(())
 /// ```
 pub trait Format: fmt::Debug + Send + Sync + 'static {
@@ -125,7 +125,7 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     /// # Errors
     ///
     /// Fails for each key or value that would not read back unchanged.
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings>;
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings>;
 
     /// Brings a typed layer to the form that [`read`](Self::read) gives, so that merging and protection see
     /// one spelling of each key. `None` means that it has that form already. The layer's null values, which set
@@ -141,6 +141,11 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     /// Escapes text so that the program that loads the file expands nothing in it.
     fn literal(&self, text: &str) -> String {
         text.to_owned()
+    }
+
+    /// The text of a number without what the program skips in it, such as the underscores of `1_000`.
+    fn digits_of(&self, number: &str) -> String {
+        number.to_owned()
     }
 
     /// Whether a list stands for a repeated key, as in INI. Such a list is compared and reported as one value.
@@ -214,7 +219,7 @@ pub trait Format: fmt::Debug + Send + Sync + 'static {
     fn doubts_about_position(
         &self,
         _document: &Value,
-        _layout: &Layout,
+        _layout: &TextLayout,
         _overridden: &BTreeSet<Pointer>,
     ) -> Findings {
         Findings::new()
@@ -269,7 +274,7 @@ pub trait FormatExt: Format {
     /// Fails for each key or value that the format cannot hold.
     fn print(&self, values: &Value) -> Result<String, Findings> {
         let normalized = self.normalize(values)?;
-        self.write(normalized.as_ref().unwrap_or(values), &Layout::new())
+        self.write(normalized.as_ref().unwrap_or(values), &TextLayout::new())
     }
 
     /// Writes a document, reads the text back, and compares. Every rendered file is written this way.
@@ -277,7 +282,7 @@ pub trait FormatExt: Format {
     /// # Errors
     ///
     /// Fails if the format refuses the document, or if the text does not say what the document does.
-    fn write_checked(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write_checked(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         let text = self.write(document, layout)?;
         read_back::check(self, &text, document, layout)?;
         Ok(text)

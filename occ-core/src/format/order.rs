@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Layout, Parsed, sorted_entries};
+use super::{Parsed, TextLayout, sorted_entries};
 use crate::model::Pointer;
 
 /// Hands out positions behind all that the layers so far have used.
@@ -14,7 +14,7 @@ pub(crate) struct Positions {
 
 impl Positions {
     /// Goes on after the last position of a layout.
-    pub(crate) fn behind(layout: &Layout) -> Self {
+    pub(crate) fn behind(layout: &TextLayout) -> Self {
         Self {
             last: layout.last_position(),
         }
@@ -32,7 +32,7 @@ impl Positions {
     }
 
     /// Moves the positions of a text behind those that were handed out.
-    pub(crate) fn place_last(&mut self, layout: &mut Layout) {
+    pub(crate) fn place_last(&mut self, layout: &mut TextLayout) {
         if let Some(last) = self.last {
             layout.shift(last + 1);
         }
@@ -40,8 +40,8 @@ impl Positions {
     }
 
     /// The layout of typed values, whose keys go last in sorted order.
-    pub(crate) fn for_typed(&mut self, value: &Value) -> Layout {
-        let mut layout = Layout::new();
+    pub(crate) fn for_typed(&mut self, value: &Value) -> TextLayout {
+        let mut layout = TextLayout::new();
         if self.last.is_none() {
             return layout;
         }
@@ -69,11 +69,11 @@ impl Positions {
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
     pub(crate) value: &'a Value,
-    pub(crate) layout: &'a Layout,
+    pub(crate) layout: &'a TextLayout,
 }
 
 impl<'a> Side<'a> {
-    pub(crate) fn new(value: &'a Value, layout: &'a Layout) -> Self {
+    pub(crate) fn new(value: &'a Value, layout: &'a TextLayout) -> Self {
         Self { value, layout }
     }
 

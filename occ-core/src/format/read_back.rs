@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Detail, Format, Layout, order::Side, scalar_text, without_bom};
+use super::{Detail, Format, TextLayout, order::Side, scalar_text, without_bom};
 use crate::{
     Finding, Findings, Limits,
     model::{Pointer, value::same},
@@ -13,7 +13,7 @@ pub(super) fn check<F: Format + ?Sized>(
     format: &F,
     text: &str,
     document: &Value,
-    layout: &Layout,
+    layout: &TextLayout,
 ) -> Result<(), Findings> {
     let refusal = |cause: &str| {
         let message = format!("written as {}, {cause}", format.name());
@@ -103,7 +103,7 @@ impl Comparer {
     fn compare_keys(
         &self,
         meant: &Map<String, Value>,
-        meant_layout: &Layout,
+        meant_layout: &TextLayout,
         read: Side<'_>,
     ) -> Result<(), Mismatch> {
         for (key, value) in meant {

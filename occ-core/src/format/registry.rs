@@ -8,7 +8,7 @@ use crate::drift::Comparison;
 /// The formats and comparisons that drift rules may name. JSON is always among them.
 ///
 /// ```
-/// use occ_core::format::{Formats, Json, Ordered};
+/// use occ::format::{Formats, Json, Ordered};
 ///
 /// let formats = Formats::new().with(Ordered(Json));
 /// assert!(formats.get("json").is_some());

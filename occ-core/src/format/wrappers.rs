@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Detail, Format, KeyOrder, Keys, Layout, Lookalikes, Parsed, Placeholders};
+use super::{Detail, Format, KeyOrder, Keys, Lookalikes, Parsed, Placeholders, TextLayout};
 use crate::{Findings, Limits, model::Pointer};
 
 /// A format that keeps the order of a text layer's keys, where it would otherwise sort them.
@@ -12,12 +12,12 @@ use crate::{Findings, Limits, model::Pointer};
 /// The format within must report positions and follow them. If it does not, its keys stay sorted.
 ///
 /// ```
-/// use occ_core::{files::{File, Files}, format::{Json, Ordered}, merge::Layer};
+/// use occ::{files::{File, Files}, format::{Json, Ordered}, merge::Layer};
 ///
 /// let file = File::new("app.json", Ordered(Json)).push(Layer::text("defaults", r#"{"z": 1, "a": 2}"#));
 /// let rendered = Files::new().file(file).render()?;
 /// assert_eq!(rendered.files().public()["app.json"], "{\n  \"z\": 1,\n  \"a\": 2\n}\n");
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ordered<F>(pub F);
@@ -33,7 +33,7 @@ macro_rules! forward_to_inner {
             self.inner().read(text, limits, detail)
         }
 
-        fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+        fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
             self.inner().write(document, layout)
         }
 
@@ -43,6 +43,10 @@ macro_rules! forward_to_inner {
 
         fn literal(&self, text: &str) -> String {
             self.inner().literal(text)
+        }
+
+        fn digits_of(&self, number: &str) -> String {
+            self.inner().digits_of(number)
         }
 
         fn repeats_keys(&self) -> bool {
@@ -92,7 +96,7 @@ macro_rules! forward_to_inner {
         fn doubts_about_position(
             &self,
             document: &Value,
-            layout: &Layout,
+            layout: &TextLayout,
             overridden: &BTreeSet<Pointer>,
         ) -> Findings {
             self.inner()

@@ -1,7 +1,5 @@
 //! What all three policies start from: whose document the target holds, and the outcomes they share.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::{
@@ -46,7 +44,7 @@ impl<'a> Assessment<'a> {
         let plain = Self::with_digests(planner, situation, Digests::Plain);
         // An invalid document brings no rules, so only the stored digests show whether they are keyed.
         let may_be_keyed = situation.desired.document.is_err()
-            && planner.key.is_some()
+            && planner.digest_key.is_some()
             && !plain.confirms_a_stored_digest();
         if may_be_keyed {
             return Self::with_digests(planner, situation, Digests::Keyed);
@@ -77,7 +75,7 @@ impl<'a> Assessment<'a> {
 
     fn our_stamp(&self) -> Option<&'a Stamp> {
         let stamp = self.situation.live?.stamp()?;
-        (stamp.writer() == self.planner.writer()).then_some(stamp)
+        (stamp.writer() == &self.planner.writer).then_some(stamp)
     }
 
     fn newest_known_write(&self) -> Option<&'a Applied> {
@@ -109,7 +107,7 @@ impl<'a> Assessment<'a> {
     }
 
     fn confirmed_base(&self) -> Option<&'a Value> {
-        let base = self.situation.unconfirmed_base()?;
+        let base = self.situation.base?;
         let last_write = self.last_write.as_ref()?;
         (self.digest(base)? == last_write.desired).then_some(base)
     }
@@ -131,7 +129,11 @@ impl<'a> Assessment<'a> {
     pub(super) fn digest(&self, document: &Value) -> Option<Digest> {
         match self.digests {
             Digests::Plain => Some(Digest::of(document)),
-            Digests::Keyed => self.planner.key.as_ref().map(|key| key.digest(document)),
+            Digests::Keyed => self
+                .planner
+                .digest_key
+                .as_ref()
+                .map(|key| key.digest(document)),
         }
     }
 
@@ -179,7 +181,7 @@ impl<'a> Assessment<'a> {
         operation: &str,
     ) -> Result<Write, Findings> {
         let digest = self.digest(&document).ok_or_else(missing_key)?;
-        let mut stamp = Stamp::new(self.planner.writer().clone(), operation, digest);
+        let mut stamp = Stamp::new(self.planner.writer.clone(), operation, digest);
         stamp.applied = applied;
         let replaces = self.situation.live.map(|live| live.version().clone());
         Ok(Write::new(document, replaces, stamp))
@@ -208,23 +210,9 @@ impl<'a> Assessment<'a> {
     }
 
     fn outcome(&self, applied: Condition) -> Outcome {
-        let mut outcome = Outcome {
-            policy: self.situation.policy,
-            applied,
-            secrets: self.why_secrets_are_not_synced(),
-            lock: None,
-            parts: BTreeMap::new(),
-            switches: BTreeMap::new(),
-            events: Vec::new(),
-            record: self.record_without_a_write(),
-            next_look: self.planner.interval,
-            retry_after: None,
-            report: None,
-            settled: None,
-            last_applied: None,
-            wrote: false,
-            already_announced: self.situation.record.announced.clone(),
-        };
+        let mut outcome = Outcome::new(applied, self.situation.record, self.planner.interval);
+        outcome.secrets = self.why_secrets_are_not_synced();
+        outcome.record = self.record_without_a_write();
         let surprises = self.situation.desired.warnings.surprises();
         if !surprises.is_empty() {
             outcome.announce(Event::warning(Reason::Questionable, surprises.to_string()));
@@ -265,7 +253,7 @@ impl<'a> Assessment<'a> {
 
         let holds_a_document = situation
             .live
-            .is_some_and(|live| live.why_not_ours().is_none());
+            .is_some_and(|live| live.why_not_ours.is_none());
         if holds_a_document && situation.policy != ManagementPolicy::Observe {
             record.seeded = true;
         }
@@ -287,7 +275,9 @@ impl<'a> Assessment<'a> {
             ));
         }
         if self.situation.desired.document.is_err() {
-            return Some(Condition::secrets_blocked());
+            let message = "the secrets are not updated until the problem in the condition ConfigApplied is solved";
+            let kind = ConditionKind::SecretsSynced;
+            return Some(Condition::new(kind, None, Reason::Blocked, message));
         }
         None
     }

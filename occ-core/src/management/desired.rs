@@ -13,7 +13,8 @@ use crate::{
 /// and switches. The result of [`Files::render`](crate::files::Files::render) converts into one.
 ///
 /// ```
-/// use occ_core::{management::Desired, model::SecretValue, serde_json::json};
+/// use occ::{management::Desired, model::SecretValue};
+/// use serde_json::json;
 ///
 /// let desired = Desired::new(json!({"workers": 2, "token": "${TOKEN}"}))
 ///     .secret("TOKEN", SecretValue::new("example"))
@@ -22,13 +23,17 @@ use crate::{
 /// ```
 #[derive(Clone)]
 #[must_use]
+#[non_exhaustive]
 pub struct Desired {
-    pub(super) document: Result<Value, Findings>,
+    /// The document, or the findings that say why none could be made.
+    pub document: Result<Value, Findings>,
     pub(super) differ: Differ,
     pub(super) owners: Owners,
     pub(super) warnings: Findings,
-    pub(super) secrets: BTreeMap<String, SecretValue>,
-    pub(super) switches: BTreeMap<String, Option<bool>>,
+    /// The values for the target's secret store, by name.
+    pub secrets: BTreeMap<String, SecretValue>,
+    /// The state that each switch should have. One with `None` is only reported.
+    pub switches: BTreeMap<String, Option<bool>>,
 }
 
 impl Desired {
@@ -79,15 +84,6 @@ impl Desired {
     pub fn needs_digest_key(&self) -> bool {
         self.differ.has_secrets() || !self.secrets.is_empty()
     }
-
-    /// The document.
-    ///
-    /// # Errors
-    ///
-    /// Gives the findings that say why no document could be made.
-    pub fn document(&self) -> Result<&Value, &Findings> {
-        self.document.as_ref()
-    }
 }
 
 impl From<&Rendered> for Desired {
@@ -96,7 +92,7 @@ impl From<&Rendered> for Desired {
         let desired =
             Self::new(rendered.files().to_document()).compared_by(rendered.differ().clone());
         Self {
-            warnings: rendered.warnings().clone(),
+            warnings: rendered.warnings.clone(),
             ..desired
         }
     }

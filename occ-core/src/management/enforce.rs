@@ -31,7 +31,7 @@ impl<'a> Assessment<'a> {
         let diff = desired
             .differ
             .diff_since(document, self.situation.live_document(), self.base);
-        let report = diff.report().clone().attributed(&desired.owners);
+        let report = diff.report.clone().attributed(&desired.owners);
 
         let mut repeats = 0;
         if let Some(earlier) = self.earlier_write_of(document) {
@@ -95,7 +95,7 @@ impl<'a> Assessment<'a> {
     fn edit_by_others(&self, report: &Report) -> Option<Event> {
         let theirs: Vec<_> = report
             .drift()
-            .filter(|difference| difference.changed_by() != ChangedBy::Ours)
+            .filter(|difference| difference.changed_by != ChangedBy::Ours)
             .collect();
         let message = match self.situation.live {
             None if self.last_write.is_some() => format!(

@@ -15,7 +15,7 @@ impl<'a> Assessment<'a> {
         let diff = desired
             .differ
             .diff_since(document, self.situation.live_document(), self.base);
-        let report = diff.report().clone().attributed(&desired.owners);
+        let report = diff.report.clone().attributed(&desired.owners);
         let write = diff
             .corrected()
             .and_then(|corrected| self.stamped_write(corrected, None, operation));
@@ -63,7 +63,7 @@ impl<'a> Assessment<'a> {
         if let Some(live) = self.situation.live {
             return Plan::Done(self.seeded(live.clone()));
         }
-        if self.situation.record.seeded && !self.planner.reseeds {
+        if self.situation.record.seeded && !self.planner.reseeds_when_wiped {
             return Plan::Done(self.wiped());
         }
         let diff = self.situation.desired.differ.diff(document, &Value::Null);

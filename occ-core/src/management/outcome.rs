@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use super::{ManagementPolicy, Record, Revision};
+use super::{Record, Revision};
 use crate::{drift::Report, model::Digest};
 
 /// What a [`Condition`] is about. It displays as the condition's `type`.
@@ -200,37 +200,37 @@ impl Event {
     }
 }
 
-/// Whether a target refuses other writers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LockState {
-    /// Others may write.
-    Open,
-    /// Others are refused.
-    Active,
-    /// The lock is set, but nothing enforces it, as when its admission policy is not installed.
-    Inactive,
-}
-
 /// The result of one pass over one target.
 #[derive(Clone, Debug)]
 #[must_use = "it holds any failure, and the record for the next pass"]
+#[non_exhaustive]
 pub struct Outcome {
-    pub(super) policy: ManagementPolicy,
     pub(super) applied: Condition,
-    pub(super) secrets: Option<Condition>,
-    pub(super) lock: Option<Condition>,
-    pub(super) parts: BTreeMap<String, Condition>,
-    pub(super) switches: BTreeMap<String, Condition>,
-    pub(super) events: Vec<Event>,
+    /// The condition `SecretsSynced`, if there is something to say of secrets.
+    pub secrets: Option<Condition>,
+    /// The condition `WriterLocked`, if the target has a lock.
+    pub lock: Option<Condition>,
+    /// The `Applied` condition of each object that rendered a part. It is empty while the target cannot
+    /// be read: leave those objects as they are.
+    pub parts: BTreeMap<String, Condition>,
+    /// The `SwitchedOn` condition of each switch.
+    pub switches: BTreeMap<String, Condition>,
+    /// The events to send. A warning that the previous pass sent is not among them.
+    pub events: Vec<Event>,
     pub(super) record: Record,
-    pub(super) next_look: Duration,
-    /// A pause that the target's server has asked for.
-    pub(super) retry_after: Option<Duration>,
-    pub(super) report: Option<Report>,
-    pub(super) settled: Option<Revision>,
-    pub(super) last_applied: Option<Revision>,
-    pub(super) wrote: bool,
+    /// When to look again, if nothing changes before. A longer `retry_after` comes first.
+    pub next_look: Duration,
+    /// The pause that the target's server has asked for, if it has.
+    pub retry_after: Option<Duration>,
+    /// How the target differed when it was compared, before any write.
+    pub report: Option<Report>,
+    /// The revision of the target that pods should get: ours under Enforce, whatever the target holds under Seed, and
+    /// none under Observe. It is also `None` after a problem.
+    pub settled: Option<Revision>,
+    /// Under Seed, the revision that we last wrote, if it is known. The rest of the target is other people's doing.
+    pub last_applied: Option<Revision>,
+    /// Whether this pass wrote the document.
+    pub wrote: bool,
     /// The [keys](announcement_key) of the warnings that the previous pass sent.
     pub(super) already_announced: Vec<String>,
 }
@@ -239,6 +239,29 @@ pub struct Outcome {
 pub(super) const RETRY: Duration = Duration::from_secs(10);
 
 impl Outcome {
+    /// An outcome with this `ConfigApplied`, for files that have no target. `previous` is the record of the last pass.
+    pub fn new(applied: Condition, previous: &Record, next_look: Duration) -> Self {
+        Self {
+            applied,
+            secrets: None,
+            lock: None,
+            parts: BTreeMap::new(),
+            switches: BTreeMap::new(),
+            events: Vec::new(),
+            record: Record {
+                announced: Vec::new(),
+                ..previous.clone()
+            },
+            next_look,
+            retry_after: None,
+            report: None,
+            settled: None,
+            last_applied: None,
+            wrote: false,
+            already_announced: previous.announced.clone(),
+        }
+    }
+
     /// The `ConfigApplied` condition.
     pub fn applied(&self) -> &Condition {
         &self.applied
@@ -251,93 +274,22 @@ impl Outcome {
             .chain(&self.lock)
     }
 
-    /// The `Applied` condition of each object that rendered a part. It is empty while the target cannot
-    /// be read: leave those objects as they are.
-    pub fn parts(&self) -> &BTreeMap<String, Condition> {
-        &self.parts
-    }
-
-    /// The `SwitchedOn` condition of each switch.
-    pub fn switches(&self) -> &BTreeMap<String, Condition> {
-        &self.switches
-    }
-
-    /// The events to send. A warning that the previous pass sent is not among them.
-    pub fn events(&self) -> &[Event] {
-        &self.events
-    }
-
     /// What to store, and to give to the next pass.
     pub fn record(&self) -> &Record {
         &self.record
     }
 
-    /// When to look again, if nothing changes before.
-    pub fn next_look(&self) -> Duration {
-        self.next_look.max(self.retry_after.unwrap_or_default())
+    /// The record, for a driver that has more to remember in it.
+    pub fn record_mut(&mut self) -> &mut Record {
+        &mut self.record
     }
 
-    /// The pause that the target's server has asked for, if it has.
-    pub fn retry_after(&self) -> Option<Duration> {
-        self.retry_after
-    }
-
-    /// How the target differed when it was compared, before any write.
-    pub fn report(&self) -> Option<&Report> {
-        self.report.as_ref()
-    }
-
-    /// The revision of the target that pods should get: ours under Enforce, whatever the target holds under Seed, and
-    /// none under Observe. It is also `None` after a problem.
-    pub fn settled(&self) -> Option<&Revision> {
-        self.settled.as_ref()
-    }
-
-    /// Under Seed, the document that we last wrote, if it is known. The rest of the target is other people's doing.
-    pub fn last_applied(&self) -> Option<&serde_json::Value> {
-        self.last_applied.as_ref().map(Revision::document)
-    }
-
-    /// Whether this pass wrote the document.
-    pub fn wrote(&self) -> bool {
-        self.wrote
-    }
-
-    /// Whether the target is known to refuse other writers.
-    pub fn is_locked(&self) -> bool {
-        self.lock
-            .as_ref()
-            .is_some_and(|lock| lock.status == Some(true))
-    }
-
-    /// Adds the state of the target's writer lock, or why it is not known.
-    #[doc(hidden)]
-    pub fn report_lock(&mut self, state: Result<LockState, String>) {
-        let kind = ConditionKind::WriterLocked;
-        let condition = match state {
-            Ok(LockState::Active) => {
-                let message = "only the operator can edit the stored configuration; to change it, edit the spec";
-                Condition::new(kind, true, Reason::Locked, message)
-            }
-            Ok(LockState::Open) => {
-                let message = "the stored configuration is not locked, so others can edit it";
-                Condition::new(kind, false, Reason::NotManaged, message)
-            }
-            Ok(LockState::Inactive) => {
-                let message = "the stored configuration is marked as locked, but others can still edit it; \
-                               ask an administrator to install the operator's admission policy for the writer lock";
-                Condition::new(kind, false, Reason::LockInactive, message)
-            }
-            Err(problem) => {
-                self.look_within(RETRY);
-                Condition::new(kind, None, Reason::Unavailable, problem)
-            }
-        };
-        self.lock = Some(condition);
+    /// Adds text to the message of `ConfigApplied`. Start it with its punctuation.
+    pub fn remark(&mut self, text: &str) {
+        self.applied.message += text;
     }
 
     /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.
-    #[doc(hidden)]
     pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
         let message = message.into();
         // No watch tells when one of these problems ends.
@@ -354,7 +306,6 @@ impl Outcome {
     }
 
     /// Adds a problem to `ConfigApplied`. A problem that it has already stays first.
-    #[doc(hidden)]
     pub fn report_problem(&mut self, reason: Reason, message: String) {
         if self.applied.status == Some(false) {
             self.applied.message += &format!("\nAlso, {message}");
@@ -366,14 +317,13 @@ impl Outcome {
 
     /// Reports that the pods do not get the target's files, for a cause that has its own event: they wait for those of
     /// another target, or were rolled back.
-    #[doc(hidden)]
     pub fn report_withheld(&mut self, reason: Reason, message: String) {
         self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, message);
         self.settled = None;
     }
 
     /// Sends a warning about a lasting state, unless the previous pass sent the same.
-    pub(super) fn announce(&mut self, event: Event) {
+    pub fn announce(&mut self, event: Event) {
         let key = announcement_key(&event);
         if !self.already_announced.contains(&key) {
             self.events.push(event);

@@ -56,10 +56,10 @@ impl Assessment<'_> {
         let mut by_object = BTreeMap::<&str, Vec<&Difference>>::new();
         for difference in report.drift() {
             let mut objects = BTreeSet::new();
-            objects.extend(difference.owner());
+            objects.extend(difference.owner.as_deref());
             // Where a whole subtree differs, so does every part within it.
             if difference.covers_subtree() {
-                objects.extend(self.situation.desired.owners.within(difference.path()));
+                objects.extend(self.situation.desired.owners.within(&difference.path));
             }
             for object in objects {
                 by_object.entry(object).or_default().push(difference);

@@ -11,7 +11,7 @@ const MOST_NAMED: usize = 5;
 pub(super) fn list_places<'d>(differences: impl IntoIterator<Item = &'d Difference>) -> String {
     let mut places: Vec<&str> = differences
         .into_iter()
-        .map(|difference| describe(difference.path()))
+        .map(|difference| describe(&difference.path))
         .collect();
     places.dedup();
     let unnamed = places.len().saturating_sub(MOST_NAMED);

@@ -44,20 +44,17 @@ pub enum Failure {
 
 /// A write that was decided on, and waits for its result.
 #[must_use]
+#[non_exhaustive]
 pub struct Pending<'a> {
     pub(super) assessment: Assessment<'a>,
-    pub(super) write: Write,
+    /// The write.
+    pub write: Write,
     pub(super) report: Report,
     /// The warning to send, if the write undoes someone else's edit.
     pub(super) drift: Option<Event>,
 }
 
 impl Pending<'_> {
-    /// The write.
-    pub fn write(&self) -> &Write {
-        &self.write
-    }
-
     /// The revision that the write would destroy, if it is not ours. Keep it in the history first.
     pub fn overwrites(&self) -> Option<&Revision> {
         if self.assessment.live_is_ours {
@@ -66,19 +63,11 @@ impl Pending<'_> {
         self.assessment.situation.live
     }
 
-    /// The outcome after a dry run, given the findings if the target rejected it.
-    pub fn tried(self, rejection: Option<Findings>) -> Outcome {
-        match rejection {
-            Some(findings) => self.failed(&Failure::Rejected(findings)),
-            None => self.assessment.observed(self.report),
-        }
-    }
-
-    /// The outcome after a dry run that failed. Only a refusal says something about the document.
-    pub fn tried_in_vain(self, failure: &Failure) -> Outcome {
+    /// The outcome after a dry run, given its failure if it had one. Only a refusal says something about the document.
+    pub fn tried(self, failure: Option<&Failure>) -> Outcome {
         match failure {
-            Failure::Rejected(_) | Failure::Refused(_) => self.failed(failure),
-            _ => self.tried(None),
+            Some(failure @ (Failure::Rejected(_) | Failure::Refused(_))) => self.failed(failure),
+            _ => self.assessment.observed(self.report),
         }
     }
 

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use super::{
-    Failure, ManagementPolicy, Outcome, Plan, Revision, Situation, assessment::Assessment,
-};
+use super::{Failure, ManagementPolicy, Outcome, Plan, Situation, assessment::Assessment};
 use crate::{
     Finding,
     model::{DigestKey, WriterId},
@@ -13,8 +11,9 @@ use crate::{
 /// Decides what a management policy does with a target.
 ///
 /// ```
-/// use occ_core::{jiff::Timestamp, serde_json::json};
-/// use occ_core::management::{Desired, ManagementPolicy, Plan, Planner, Record, Revision, Situation, Version};
+/// use occ::jiff::Timestamp;
+/// use serde_json::json;
+/// use occ::management::{Desired, ManagementPolicy, Plan, Planner, Record, Revision, Situation, Version};
 ///
 /// let planner = Planner::new("shop-operator".parse()?);
 /// let desired = Desired::new(json!({"workers": 2}));
@@ -23,22 +22,27 @@ use crate::{
 ///
 /// // The target is empty, so Enforce asks for a write.
 /// let Plan::Write(pending) = planner.plan(situation, "operation-1") else { unreachable!() };
-/// let write = pending.write();
+/// let write = &pending.write;
 ///
 /// // Carry the write out, and tell the planner what the target holds now.
 /// let stored = Revision::new(write.document().clone(), Version::new("1"))
 ///     .written_with(Some(write.stamp().clone()));
 /// let outcome = pending.written(stored);
 /// assert_eq!(outcome.applied().status, Some(true));
-/// # Ok::<(), occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
+#[non_exhaustive]
 pub struct Planner {
-    writer: WriterId,
-    pub(super) key: Option<DigestKey>,
-    pub(super) interval: Duration,
-    pub(super) reseeds: bool,
+    /// Who it writes as.
+    pub writer: WriterId,
+    /// The key for fingerprints of secrets, and for digests of documents that have `secret` rules.
+    pub digest_key: Option<DigestKey>,
+    /// How long to wait between looks when nothing changes.
+    pub interval: Duration,
+    /// Whether Seed fills a target again after it was emptied. By default "once" means once.
+    pub reseeds_when_wiped: bool,
 }
 
 impl Planner {
@@ -46,36 +50,10 @@ impl Planner {
     pub fn new(writer: WriterId) -> Self {
         Self {
             writer,
-            key: None,
+            digest_key: None,
             interval: Duration::from_secs(300),
-            reseeds: false,
+            reseeds_when_wiped: false,
         }
-    }
-
-    /// The key for fingerprints of secrets, and for digests of documents that have `secret` rules.
-    pub fn digest_key(self, key: DigestKey) -> Self {
-        Self {
-            key: Some(key),
-            ..self
-        }
-    }
-
-    /// How long to wait between looks when nothing changes.
-    pub fn interval(self, interval: Duration) -> Self {
-        Self { interval, ..self }
-    }
-
-    /// Lets Seed fill a target again after it was emptied. By default "once" means once.
-    pub fn reseed_when_wiped(self) -> Self {
-        Self {
-            reseeds: true,
-            ..self
-        }
-    }
-
-    /// Who this planner writes as.
-    pub fn writer(&self) -> &WriterId {
-        &self.writer
     }
 
     /// Decides what to do. `operation` is a unique id for the write, should there be one.
@@ -85,12 +63,12 @@ impl Planner {
             Ok(document) => document,
             Err(findings) => return Plan::Done(assessment.invalid(findings)),
         };
-        if situation.desired.differ.has_secrets() && self.key.is_none() {
+        if situation.desired.differ.has_secrets() && self.digest_key.is_none() {
             return Plan::Done(assessment.invalid(&missing_key().into()));
         }
         // Observe writes nothing, so it may look at a target that is somebody else's.
         if situation.policy != ManagementPolicy::Observe
-            && let Some(why) = situation.live.and_then(Revision::why_not_ours)
+            && let Some(why) = situation.live.and_then(|live| live.why_not_ours.as_deref())
         {
             return Plan::Done(assessment.failed(&Failure::NotOwned(why.to_owned())));
         }
@@ -113,6 +91,6 @@ pub(super) fn missing_key() -> Finding {
     Finding::error(
         "digest-key",
         "the configuration holds secrets, and the operator has no key to fingerprint them with",
-        "the operator's author must set one with `Planner::digest_key`",
+        "the operator's author must set `Planner::digest_key`",
     )
 }

@@ -13,6 +13,7 @@ use crate::model::Digest;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Record {
     /// The operator's last write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,21 +34,19 @@ pub struct Record {
     pub(super) announced: Vec<String>,
     /// The secrets that the operator has put in the program's own secret store, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) secrets: BTreeMap<String, PushedSecret>,
+    pub secrets: BTreeMap<String, PushedSecret>,
     /// The switches that the operator manages, as it left them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) switches: BTreeMap<String, bool>,
+    pub switches: BTreeMap<String, bool>,
 }
 
 impl Record {
     /// Whether we have ever written the target.
-    #[doc(hidden)]
     pub fn has_written(&self) -> bool {
         self.applied.is_some()
     }
 
     /// Whether Enforce has taken the target over, and has not been left since.
-    #[doc(hidden)]
     pub fn is_enforcing(&self) -> bool {
         self.released_at.is_none()
             && self
@@ -88,10 +87,10 @@ pub(super) enum Cause {
 /// A secret that the operator has stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-pub(super) struct PushedSecret {
+pub struct PushedSecret {
     /// The keyed digest of its name and value.
     #[cfg_attr(feature = "schemars", schemars(with = "String"))]
-    pub(super) fingerprint: Digest,
+    pub fingerprint: Digest,
     /// The version that the store gave it.
-    pub(super) version: Version,
+    pub version: Version,
 }

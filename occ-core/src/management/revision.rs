@@ -87,7 +87,8 @@ impl Stamp {
 /// What a target holds at one moment. A target's `read` gives one.
 ///
 /// ```
-/// use occ_core::{management::{Revision, Stamp, Version}, serde_json::json};
+/// use occ::management::{Revision, Stamp, Version};
+/// use serde_json::json;
 ///
 /// // This target keeps the stamp in an annotation, which survives other people's edits.
 /// let annotation = "not a stamp";
@@ -96,13 +97,15 @@ impl Stamp {
 /// assert!(live.stamp().is_none());
 /// ```
 #[derive(Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Revision {
     document: Value,
     version: Version,
     stamp: Option<Stamp>,
     /// Whether the target drops the stamp on an edit, so that a stamp proves who wrote the document.
     pub(super) stamp_is_proof: bool,
-    why_not_ours: Option<String>,
+    /// Why the target is not ours to write or use, if it is not. It can still be observed.
+    pub why_not_ours: Option<String>,
 }
 
 impl Revision {
@@ -139,15 +142,6 @@ impl Revision {
         }
     }
 
-    /// Says that the target is not ours to write or use, and why. It can still be observed.
-    #[must_use]
-    pub fn not_ours(self, reason: impl Into<String>) -> Self {
-        Self {
-            why_not_ours: Some(reason.into()),
-            ..self
-        }
-    }
-
     /// The document.
     pub fn document(&self) -> &Value {
         &self.document
@@ -167,11 +161,6 @@ impl Revision {
     pub fn is_result_of(&self, write: &Write) -> bool {
         self.stamp() == Some(write.stamp())
             && (self.stamp_is_proof || same(&self.document, write.document()))
-    }
-
-    /// Why the target is not ours, if it is not.
-    pub fn why_not_ours(&self) -> Option<&str> {
-        self.why_not_ours.as_deref()
     }
 }
 

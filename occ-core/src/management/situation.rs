@@ -8,25 +8,29 @@ use serde_json::Value;
 use super::{Desired, ManagementPolicy, Record, Revision};
 
 /// Everything that one decision depends on. [`Planner`](super::Planner) has an example.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[must_use]
+#[non_exhaustive]
 pub struct Situation<'a> {
     pub(super) policy: ManagementPolicy,
     pub(super) desired: &'a Desired,
     pub(super) record: &'a Record,
     pub(super) now: Timestamp,
-    pub(super) live: Option<&'a Revision>,
-    base: Option<Hidden<'a>>,
-    pub(super) target_name: Option<&'a str>,
+    /// What the target holds.
+    pub live: Option<&'a Revision>,
+    /// The desired document that was last applied. It is used only if the stamp or the record confirms it.
+    pub base: Option<&'a Value>,
+    /// What messages call the target, such as `the ConfigMap shop/app-config`.
+    pub target_name: Option<&'a str>,
 }
 
-/// Keeps a document out of `Debug` output.
-#[derive(Clone, Copy)]
-struct Hidden<'a>(&'a Value);
-
-impl fmt::Debug for Hidden<'_> {
+/// Shows no document, which may hold secrets.
+impl fmt::Debug for Situation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
+        f.debug_struct("Situation")
+            .field("policy", &self.policy)
+            .field("live", &self.live)
+            .finish_non_exhaustive()
     }
 }
 
@@ -47,32 +51,6 @@ impl<'a> Situation<'a> {
             base: None,
             target_name: None,
         }
-    }
-
-    /// What messages call the target, such as `the ConfigMap shop/app-config`.
-    pub fn target_named(self, target: Option<&'a str>) -> Self {
-        Self {
-            target_name: target,
-            ..self
-        }
-    }
-
-    /// What the target holds.
-    pub fn live(self, live: Option<&'a Revision>) -> Self {
-        Self { live, ..self }
-    }
-
-    /// The desired document that was last applied. It is used only if the stamp or the record confirms it.
-    pub fn base(self, base: Option<&'a Value>) -> Self {
-        Self {
-            base: base.map(Hidden),
-            ..self
-        }
-    }
-
-    /// The base as the caller gave it, before its digest is checked.
-    pub(super) fn unconfirmed_base(&self) -> Option<&'a Value> {
-        self.base.map(|base| base.0)
     }
 
     /// The target's document, or null if the target is empty.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Finding, Findings,
-    format::{Keys, Layout},
+    format::{Keys, TextLayout},
     model::{Pointer, pattern::Cursor},
 };
 
@@ -168,7 +168,7 @@ fn has_several(value: &Value) -> bool {
 /// A map of the document, and the one that a layer merges into it.
 struct Maps<'a> {
     present: &'a mut Map<String, Value>,
-    present_layout: &'a mut Layout,
+    present_layout: &'a mut TextLayout,
     given: Map<String, Value>,
-    given_layout: Layout,
+    given_layout: TextLayout,
 }

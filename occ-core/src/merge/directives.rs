@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Finding, Findings,
-    format::{Format, Json, Keys, Layout, sorted_entries},
+    format::{Format, Json, Keys, TextLayout, sorted_entries},
     model::Pointer,
 };
 
@@ -29,7 +29,7 @@ struct Identity {
 }
 
 impl Directives {
-    pub(super) fn in_document(document: &Value, layout: &Layout, format: &dyn Format) -> Self {
+    pub(super) fn in_document(document: &Value, layout: &TextLayout, format: &dyn Format) -> Self {
         let mut search = Search {
             keys: format.keys(),
             found: Vec::new(),
@@ -70,7 +70,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// `map_keys` is the place without its list indexes.
-    fn visit(&mut self, value: &Value, layout: &Layout, place: &Pointer, map_keys: &Pointer) {
+    fn visit(&mut self, value: &Value, layout: &TextLayout, place: &Pointer, map_keys: &Pointer) {
         if self.keys.is_none() && layout.is_empty() {
             return;
         }

@@ -18,11 +18,11 @@ use super::{
     protection::{Precedence, Protection, violation},
     references::{self, broken::Lookups, secrets::Exposures},
     secret_items::{self, IndexedItem},
-    twins::Settings,
+    spellings::Settings,
 };
 use crate::{
     Finding, Findings,
-    format::{Format, Layout, Parsed, order::Side},
+    format::{Format, Parsed, TextLayout, order::Side},
     model::Pointer,
 };
 
@@ -45,7 +45,7 @@ pub(crate) struct Guards {
 /// An override, or a file that was edited by hand.
 pub(super) struct UsersChange<'a> {
     pub(super) values: &'a Value,
-    pub(super) layout: &'a Layout,
+    pub(super) layout: &'a TextLayout,
     pub(super) removals: &'a [Pointer],
     /// Whether the values take the place of the whole document.
     pub(super) is_whole: bool,
@@ -175,7 +175,7 @@ impl Guards {
     }
 
     /// Notes what a change could alter without naming it: by moving values, or by leading a placeholder elsewhere.
-    pub(super) fn state_of(&self, document: &Value, layout: &Layout) -> StateBefore<'_> {
+    pub(super) fn state_of(&self, document: &Value, layout: &TextLayout) -> StateBefore<'_> {
         let mut secret_items = Vec::new();
         for path in self.indexed_paths.values() {
             secret_items.extend(secret_items::indexed_items(path, document));
@@ -191,7 +191,7 @@ impl Guards {
         }
     }
 
-    fn exposures_in(&self, document: &Value, layout: &Layout) -> Exposures {
+    fn exposures_in(&self, document: &Value, layout: &TextLayout) -> Exposures {
         Exposures::of(
             Side::new(document, layout),
             &self.indexed_paths.values().cloned().collect(),
@@ -199,12 +199,12 @@ impl Guards {
         )
     }
 
-    fn line_order(&self, document: &Value, layout: &Layout) -> LineOrder {
+    fn line_order(&self, document: &Value, layout: &TextLayout) -> LineOrder {
         LineOrder::of(document, layout, &*self.format, &self.protection)
     }
 
     /// For each protected setting, the place that the program goes by.
-    fn protected_winners(&self, document: &Value, layout: &Layout) -> BTreeSet<Pointer> {
+    fn protected_winners(&self, document: &Value, layout: &TextLayout) -> BTreeSet<Pointer> {
         let mut winners = BTreeSet::new();
         for place in Settings::of(document, layout, &*self.format).winners() {
             if self.protection.covers(place) {
@@ -266,7 +266,7 @@ impl StateBefore<'_> {
     pub(super) fn add_objections(
         &self,
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
         violations: &BTreeSet<Pointer>,
         findings: &mut Findings,
     ) {

@@ -11,25 +11,25 @@ use super::{
 };
 use crate::{
     Finding, Findings, Limits,
-    format::{Format, FormatExt, Layout, order::Positions},
+    format::{Format, FormatExt, TextLayout, order::Positions},
     model::Pointer,
 };
 
 /// One named source of values. Mistakes in it are reported when the layers are merged.
 ///
-/// Its removals apply first, then its values, and then [`put`](Self::put) and the other changes at single paths. In such a
-/// path, `[name=api]` is the list item whose `name` is `api`, and `[=api]` is the list item `api`.
+/// Its removals apply first, and then its values. In the path of a removal, `[name=api]` is the list item whose `name`
+/// is `api`, and `[=api]` is the list item `api`.
 ///
 /// ```
-/// use occ_core::merge::{Layer, Layers};
+/// use occ::merge::{Layer, Layers};
 /// use serde_json::json;
 ///
 /// let merged = Layers::new()
-///     .layer("defaults", &json!({"jobs": [{"name": "a"}, {"name": "b"}], "auth": {"basic": {}}}))
-///     .push(Layer::empty("spec").remove("/jobs/[name=a]").put("/auth", json!({"none": null})))
+///     .layer("defaults", &json!({"jobs": [{"name": "a"}, {"name": "b"}]}))
+///     .push(Layer::empty("spec").remove("/jobs/[name=a]"))
 ///     .merge()?;
-/// assert_eq!(merged.document(), &json!({"jobs": [{"name": "b"}], "auth": {"none": null}}));
-/// # Ok::<(), occ_core::Findings>(())
+/// assert_eq!(merged.document(), &json!({"jobs": [{"name": "b"}]}));
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]
 pub struct Layer {
@@ -82,12 +82,8 @@ impl Layer {
         }
     }
 
-    /// A layer from a flat map of texts, as many CRDs have one.
-    ///
-    /// In a flat format, a key stands for itself. In any other, dots separate the keys of a path, unless a lower layer has
-    /// a key with that dot in it. A key that starts with `/` is a JSON Pointer. A value that replaces a number or a
-    /// boolean must be one too, and every other value is text.
-    pub fn flat(
+    /// A layer from a flat map of texts, as `ConfigOverrides::from_flat` takes it.
+    pub(crate) fn flat(
         name: impl Into<String>,
         entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
@@ -98,7 +94,7 @@ impl Layer {
         layer
     }
 
-    /// A layer that sets nothing, for [`remove`](Self::remove) and [`put`](Self::put).
+    /// A layer that sets nothing, for [`remove`](Self::remove).
     pub fn empty(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -133,13 +129,13 @@ impl Layer {
 
     /// Sets the value at a path exactly. A map replaces the one below whole, and null is a value.
     #[must_use]
-    pub fn put(self, path: impl Into<String>, value: impl Into<Value>) -> Self {
+    pub(crate) fn put(self, path: impl Into<String>, value: impl Into<Value>) -> Self {
         self.with_edit(path.into(), Action::Put, value.into())
     }
 
     /// Puts items at the start of the list at a path.
     #[must_use]
-    pub fn prepend(
+    pub(crate) fn prepend(
         self,
         path: impl Into<String>,
         items: impl IntoIterator<Item = impl Into<Value>>,
@@ -149,7 +145,7 @@ impl Layer {
 
     /// Puts items at the end of the list at a path.
     #[must_use]
-    pub fn append(
+    pub(crate) fn append(
         self,
         path: impl Into<String>,
         items: impl IntoIterator<Item = impl Into<Value>>,
@@ -192,7 +188,7 @@ impl Layer {
 
     /// Discards what the layers below set. Protected values must be repeated unchanged.
     #[must_use]
-    pub fn replacing(self) -> Self {
+    pub(crate) fn replacing(self) -> Self {
         Self {
             replaces_all: true,
             ..self
@@ -301,7 +297,7 @@ fn normalize_what_is_valid(
         if let Some(place) = finding.place()
             && let Ok(place) = place.parse::<Pointer>()
         {
-            take_key(&mut values, &mut Layout::new(), &place);
+            take_key(&mut values, &mut TextLayout::new(), &place);
         }
         findings.push(finding);
     }

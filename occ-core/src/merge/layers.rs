@@ -22,7 +22,7 @@ use crate::{
 /// The builder methods never fail. A mistake, such as a malformed path, is reported by [`merge`](Self::merge).
 ///
 /// ```
-/// use occ_core::merge::{Layer, Layers};
+/// use occ::merge::{Layer, Layers};
 /// use serde_json::json;
 ///
 /// let layers = Layers::new()
@@ -117,7 +117,7 @@ impl Layers {
 
     /// Lets overrides touch only these paths and what is below them. Calls add up, and
     /// [`protect`](Self::protect) still holds within them.
-    pub fn allow_only(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub(crate) fn allow_only(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.guards.protection.allow_nothing_else();
         for path in paths {
             self.findings
@@ -127,7 +127,7 @@ impl Layers {
     }
 
     /// Runs a check of your own on each override. [`Proposal`] has an example.
-    pub fn check(
+    pub(crate) fn check(
         mut self,
         check: impl Fn(&Proposal<'_>) -> Findings + Send + Sync + 'static,
     ) -> Self {
@@ -136,7 +136,7 @@ impl Layers {
     }
 
     /// Chooses how the lists at a path are merged.
-    pub fn list(mut self, path: &str, merge: ListMerge) -> Self {
+    pub(crate) fn list(mut self, path: &str, merge: ListMerge) -> Self {
         if let ListMerge::Between { first, last } = merge {
             self.guards.fix_ends(path, first, last);
         }
@@ -147,7 +147,10 @@ impl Layers {
 
     /// Has a higher layer's map at these paths replace the lower one whole. An enum needs that, since its variants
     /// would otherwise be merged into one map.
-    pub fn replace_whole(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub(crate) fn replace_whole(
+        mut self,
+        paths: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
         for path in paths {
             self.findings
                 .keep(self.rules.insert(path.as_ref(), MergeRule::ReplaceWhole));
@@ -156,7 +159,7 @@ impl Layers {
     }
 
     /// Changes the limits on each layer.
-    pub fn limits(self, limits: Limits) -> Self {
+    pub(crate) fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 

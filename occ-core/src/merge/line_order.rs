@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::protection::Protection;
 use crate::{
     Finding, Findings,
-    format::{Format, Json, Keys, Layout, Line, order::Side},
+    format::{Format, Json, Keys, Line, TextLayout, order::Side},
     model::Pointer,
 };
 
@@ -38,7 +38,7 @@ impl LineOrder {
     /// This is empty unless the format knows its keys.
     pub(super) fn of(
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
         format: &dyn Format,
         protection: &Protection,
     ) -> Self {
@@ -89,7 +89,7 @@ impl LineOrder {
     fn add_elements(
         &mut self,
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
         keys: &dyn Keys,
         protection: &Protection,
     ) {

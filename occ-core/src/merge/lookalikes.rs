@@ -47,7 +47,7 @@ pub(crate) fn warnings(merged: &Merged, lookalikes: Lookalikes) -> Findings {
 }
 
 fn layer_of<'a>(place: &Pointer, merged: &'a Merged) -> Option<&'a str> {
-    merged.origin(place.as_str()).map(|origin| origin.layer())
+    merged.origin(place.as_str()).map(|origin| origin.layer)
 }
 
 /// Adds the place of each value that is no map.

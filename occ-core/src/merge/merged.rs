@@ -9,26 +9,26 @@ use serde_json::Value;
 use super::{Origin, log::Write};
 use crate::{
     Finding, Findings,
-    format::{FormatExt, Json, Layout, Parsed, decode, sorted_entries},
+    format::{FormatExt, Json, Parsed, TextLayout, decode, sorted_entries},
     model::Pointer,
 };
 
 /// The result of a merge: a document in which every value knows its layer and what it replaced.
 ///
 /// ```
-/// use occ_core::merge::Layers;
+/// use occ::merge::Layers;
 /// use serde_json::json;
 ///
 /// let merged = Layers::new().layer("defaults", &json!({"server": {"port": 80}})).merge()?;
 /// assert_eq!(merged.get::<u16>("/server/port")?, 80);
 /// assert_eq!(merged.get::<Option<String>>("/server/name")?, None);
 /// assert_eq!(merged.explain()[0].layer(), "defaults");
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]
 pub struct Merged {
     pub(super) document: Value,
-    pub(super) layout: Layout,
+    pub(super) layout: TextLayout,
     /// The names of the layers, lowest first.
     pub(super) layers: Vec<String>,
     /// How many of the layers come before the overrides.
@@ -48,7 +48,7 @@ impl Merged {
     pub(super) fn new(ordinary_layers: usize, has_repeated_maps: bool) -> Self {
         Self {
             document: Value::Object(serde_json::Map::new()),
-            layout: Layout::new(),
+            layout: TextLayout::new(),
             layers: Vec::new(),
             ordinary_layers,
             has_repeated_maps,
@@ -59,7 +59,7 @@ impl Merged {
     }
 
     /// The order and spelling that the text layers gave the document.
-    pub fn layout(&self) -> &Layout {
+    pub(crate) fn layout(&self) -> &TextLayout {
         &self.layout
     }
 
@@ -78,31 +78,13 @@ impl Merged {
         &self.warnings
     }
 
-    /// Decodes the whole document.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the document does not fit `T`. The finding names the field and the layer that set it.
-    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Finding> {
-        decode(&self.document).map_err(|finding| self.with_layer_of_field(finding))
-    }
-
-    fn with_layer_of_field(&self, finding: Finding) -> Finding {
-        for origin in self.explain() {
-            if finding.place() == Some(&field_path(&origin.place, &self.document)) {
-                return finding.in_layer(origin.layer);
-            }
-        }
-        finding
-    }
-
     /// Decodes the value at a JSON Pointer. Formats without types hold numbers and booleans as text, so
     /// `"8080"` also reads as a `u16`. If `T` is an `Option`, a missing value is `None`.
     ///
     /// # Errors
     ///
     /// Fails if the pointer is malformed, if no layer sets the value, or if the value does not fit `T`.
-    pub fn get<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Finding> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Finding> {
         let place: Pointer = pointer.parse()?;
         let Some(origin) = self.origin(pointer) else {
             return decode(&Value::Null).map_err(|_| {
@@ -187,7 +169,7 @@ impl Merged {
     /// Names the layer that set the value which a finding is about.
     pub(crate) fn with_layer_of_value(&self, finding: Finding) -> Finding {
         match finding.place().and_then(|place| self.origin(place)) {
-            Some(origin) => finding.in_layer(origin.layer()),
+            Some(origin) => finding.in_layer(origin.layer),
             None => finding,
         }
     }
@@ -251,24 +233,4 @@ impl fmt::Debug for Merged {
 fn decode_from_text<T: DeserializeOwned>(value: &Value) -> Option<T> {
     let typed = Json.parse(value.as_str()?).ok()?;
     decode(&typed).ok()
-}
-
-/// A place as decoding errors spell it: `backends[1].port`.
-fn field_path(place: &Pointer, document: &Value) -> String {
-    let mut path = String::new();
-    let mut value = document;
-    for key in place.keys() {
-        if value.is_array() {
-            path += &format!("[{key}]");
-        } else if path.is_empty() {
-            path += &key;
-        } else {
-            path += &format!(".{key}");
-        }
-        value = Pointer::root()
-            .join(&key)
-            .get(value)
-            .unwrap_or(&Value::Null);
-    }
-    path
 }

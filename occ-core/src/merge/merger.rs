@@ -15,12 +15,12 @@ use super::{
     protection::{AffectedParts, Precedence, violation},
     remove::locate_removals,
     rules::MergeRule,
-    twins::{self, Settings},
+    spellings::{self, Settings},
 };
 use crate::{
     Finding, Findings, Limits,
     format::{
-        Format, Layout, has_repeated_maps,
+        Format, TextLayout, has_repeated_maps,
         order::{Positions, Side},
     },
     model::{Pointer, pattern::Patterns},
@@ -45,7 +45,7 @@ struct Changes {
     is_whole: bool,
 }
 
-static NO_LAYOUT: Layout = Layout::new();
+static NO_LAYOUT: TextLayout = TextLayout::new();
 
 impl Changes {
     /// What the layer sets, if anything.
@@ -291,10 +291,10 @@ impl<'a> Merger<'a> {
         }
         let layer = self.merged.layers.len();
         let root = NodeMut::new(&mut self.merged.document, &mut self.merged.layout);
-        for twin in twins::let_win(winners, root, self.format, &mut self.positions) {
+        for other in spellings::let_win(winners, root, self.format, &mut self.positions) {
             self.merged
                 .log
-                .push(Write::new(twin.place, layer, Some(twin.value)));
+                .push(Write::new(other.place, layer, Some(other.value)));
         }
     }
 

@@ -4,7 +4,7 @@
 //! wildcards or selectors. A *place* is the one spot in a document that a path leads to.
 //!
 //! ```
-//! use occ_core::merge::{Layer, Layers};
+//! use occ::merge::{Layer, Layers};
 //! use serde_json::json;
 //!
 //! let layers = Layers::new()
@@ -17,7 +17,7 @@
 //!
 //! let refused = layers.push(Layer::empty("user").remove("/storage")).merge().unwrap_err();
 //! assert_eq!(refused[0].place(), Some("/storage/path"));
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 // To follow a merge, start at `layers`, which collects the layers. `merger` takes them in one by one: `apply` changes the
@@ -49,7 +49,10 @@ mod remove;
 mod rules;
 mod secret_items;
 mod secrets;
-mod twins;
+mod spellings;
+
+#[cfg(test)]
+mod tests;
 
 pub(crate) use guards::Guards;
 pub use layer::Layer;
@@ -61,4 +64,4 @@ pub use origin::Origin;
 pub use proposal::Proposal;
 pub use rules::ListMerge;
 pub(crate) use secrets::WithSecrets;
-pub(crate) use twins::setting_at;
+pub(crate) use spellings::setting_at;

@@ -5,21 +5,21 @@ use serde_json::{Map, Value};
 use super::elements;
 use crate::{
     Finding,
-    format::{Layout, order::Positions},
+    format::{TextLayout, order::Positions},
     model::Pointer,
 };
 
 /// A value that a layer brings, with its layout.
 pub(super) struct Node {
     pub(super) value: Value,
-    pub(super) layout: Layout,
+    pub(super) layout: TextLayout,
 }
 
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
         Self {
             value,
-            layout: Layout::new(),
+            layout: TextLayout::new(),
         }
     }
 }
@@ -27,11 +27,11 @@ impl From<Value> for Node {
 /// A value of the merged document that is being changed, with its layout.
 pub(super) struct NodeMut<'a> {
     pub(super) value: &'a mut Value,
-    pub(super) layout: &'a mut Layout,
+    pub(super) layout: &'a mut TextLayout,
 }
 
 impl<'a> NodeMut<'a> {
-    pub(super) fn new(value: &'a mut Value, layout: &'a mut Layout) -> Self {
+    pub(super) fn new(value: &'a mut Value, layout: &'a mut TextLayout) -> Self {
         Self { value, layout }
     }
 
@@ -88,11 +88,11 @@ impl<'a> NodeMut<'a> {
         let values = match self.value.take() {
             Value::Array(values) => values,
             only => {
-                let layout = Layout {
+                let layout = TextLayout {
                     spelling: self.layout.spelling.take(),
                     secret_text: self.layout.secret_text.take(),
                     keys: std::mem::take(&mut self.layout.keys),
-                    ..Layout::new()
+                    ..TextLayout::new()
                 };
                 return vec![Node {
                     value: only,
@@ -122,7 +122,7 @@ impl<'a> NodeMut<'a> {
 /// Removes a map key with its layout, and gives its value.
 pub(super) fn take_key(
     document: &mut Value,
-    layout: &mut Layout,
+    layout: &mut TextLayout,
     place: &Pointer,
 ) -> Option<Value> {
     let (parent, key) = place.split_last()?;

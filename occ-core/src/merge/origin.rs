@@ -9,7 +9,7 @@ use crate::{diagnostic::OneLine, format::Json, model::Pointer};
 /// Where one value came from. It is displayed as one line, with the values in it.
 ///
 /// ```
-/// use occ_core::merge::Layers;
+/// use occ::merge::Layers;
 /// use serde_json::json;
 ///
 /// let merged = Layers::new()
@@ -18,37 +18,22 @@ use crate::{diagnostic::OneLine, format::Json, model::Pointer};
 ///     .merge()?;
 /// let origin = merged.origin("/port").unwrap();
 /// assert_eq!(origin.to_string(), "/port = 8080  (from spec; replaces 80 from defaults)");
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Origin<'a> {
-    pub(super) place: Pointer,
-    pub(super) value: &'a Value,
-    pub(super) layer: &'a str,
-    pub(super) replaced: Vec<(&'a str, &'a Value)>,
+    /// The value's place.
+    pub place: Pointer,
+    /// The value.
+    pub value: &'a Value,
+    /// The layer that set it. For a map or list that several layers filled, this is the layer that began it.
+    pub layer: &'a str,
+    /// The earlier values of this place, latest first. Each pair is a layer's name and the value that it had set.
+    pub replaced: Vec<(&'a str, &'a Value)>,
 }
 
 impl<'a> Origin<'a> {
-    /// The value's place.
-    pub fn place(&self) -> &Pointer {
-        &self.place
-    }
-
-    /// The value.
-    pub fn value(&self) -> &'a Value {
-        self.value
-    }
-
-    /// The layer that set it. For a map or list that several layers filled, this is the layer that began it.
-    pub fn layer(&self) -> &'a str {
-        self.layer
-    }
-
-    /// The earlier values of this place, latest first. Each pair is a layer's name and the value that it had set.
-    pub fn replaced(&self) -> &[(&'a str, &'a Value)] {
-        &self.replaced
-    }
-
     /// The same origin with `(hidden)` in place of each value, for a setting that may be a secret.
     #[must_use]
     pub fn without_values(mut self) -> Self {

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::protection::Protection;
 use crate::model::Pointer;
 
-/// A user's change, as a [check](super::Layers::check) sees it: an override, or a hand edit of the target.
+/// A user's change, as a [check](crate::files::File::check) sees it: an override, or a hand edit of the target.
 ///
 /// ```
-/// use occ_core::{Finding, Findings, merge::{Layer, Layers, Proposal}};
+/// use occ::{Finding, Findings, merge::{Layer, Layers, Proposal}};
 /// use serde_json::json;
 ///
 /// fn at_most_eight_workers(proposal: &Proposal<'_>) -> Findings {

@@ -11,11 +11,11 @@ use super::{
     apply::Applier,
     locate::{Locator, parse_path},
     node::{NodeMut, take_key},
-    twins::{Settings, is_in_shared_section},
+    spellings::{Settings, is_in_shared_section},
 };
 use crate::{
     Finding, Findings,
-    format::{Format, Layout},
+    format::{Format, TextLayout},
     model::Pointer,
 };
 
@@ -31,7 +31,7 @@ pub(super) fn locate_removals(
         return Vec::new();
     }
     let mut locator = Locator::new(document, format);
-    let mut settings = Settings::of(document, &Layout::new(), format);
+    let mut settings = Settings::of(document, &TextLayout::new(), format);
     let mut places = Vec::new();
     for path in paths {
         let Some(path) = findings.keep(parse_path(path)) else {
@@ -50,9 +50,9 @@ pub(super) fn locate_removals(
         };
 
         let spellings = settings.take_places_of(&place);
-        for twin in &spellings {
-            if twin.parent() != place.parent() && is_in_shared_section(twin, format) {
-                findings.push(removed_for_others_too(&place, twin));
+        for other in &spellings {
+            if other.parent() != place.parent() && is_in_shared_section(other, format) {
+                findings.push(removed_for_others_too(&place, other));
             }
         }
         if spellings.is_empty() {
@@ -70,8 +70,8 @@ fn nothing_to_remove(place: &Pointer) -> Finding {
     Finding::warning("nothing-to-remove", message, remedy).at(place)
 }
 
-fn removed_for_others_too(place: &Pointer, twin: &Pointer) -> Finding {
-    let message = format!("this also removes {twin}, which other programs read too");
+fn removed_for_others_too(place: &Pointer, other: &Pointer) -> Finding {
+    let message = format!("this also removes {other}, which other programs read too");
     let remedy = "if they need the setting, set it in their own section, such as `client`";
     Finding::warning("shared-section", message, remedy).at(place)
 }

@@ -3,7 +3,7 @@
 /// How a layer's list combines with the one below it.
 ///
 /// ```
-/// use occ_core::merge::{Layers, ListMerge};
+/// use occ::merge::{Layers, ListMerge};
 /// use serde_json::json;
 ///
 /// let merged = Layers::new()
@@ -12,7 +12,7 @@
 ///     .layer("spec", &json!({"hosts": ["b"]}))
 ///     .merge()?;
 /// assert_eq!(merged.document()["hosts"], json!(["a", "b"]));
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

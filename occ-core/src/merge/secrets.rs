@@ -9,11 +9,11 @@ use super::{
     locate::{Locator, no_such_item},
     lone_value,
     node::{Node, NodeMut},
-    twins,
+    spellings,
 };
 use crate::{
     Findings,
-    format::{Format, FormatExt, Layout, order::Positions},
+    format::{Format, FormatExt, TextLayout, order::Positions},
     model::{Pointer, SecretValue},
 };
 
@@ -21,7 +21,7 @@ use crate::{
 pub(crate) struct WithSecrets<'a> {
     format: &'a dyn Format,
     document: Value,
-    layout: Layout,
+    layout: TextLayout,
     positions: Positions,
     places: Vec<Pointer>,
     doubts: Findings,
@@ -51,7 +51,7 @@ impl<'a> WithSecrets<'a> {
         if let Some(normalized) = self.format.normalize(&alone)? {
             value = lone_value::value_in(&normalized, &place).clone();
         }
-        let directives = Directives::in_document(&alone, &Layout::new(), self.format);
+        let directives = Directives::in_document(&alone, &TextLayout::new(), self.format);
         directives.refusals().into_warnings()?;
         self.doubts.extend(self.format.doubts(&alone));
 
@@ -75,7 +75,7 @@ impl<'a> WithSecrets<'a> {
     /// Writes the file. Each secret wins over the other spellings of its setting.
     pub(crate) fn write(mut self) -> Result<SecretValue, Findings> {
         let root = NodeMut::new(&mut self.document, &mut self.layout);
-        twins::let_win(&self.places, root, self.format, &mut self.positions);
+        spellings::let_win(&self.places, root, self.format, &mut self.positions);
         let text = self.format.write_checked(&self.document, &self.layout)?;
         Ok(SecretValue::new(text))
     }
@@ -90,7 +90,7 @@ impl Merged {
     }
 }
 
-fn collect_stand_ins(layout: &Layout, place: Pointer, found: &mut Vec<(usize, Pointer)>) {
+fn collect_stand_ins(layout: &TextLayout, place: Pointer, found: &mut Vec<(usize, Pointer)>) {
     for (key, below) in &layout.keys {
         collect_stand_ins(below, place.join(key), found);
     }

@@ -19,7 +19,7 @@ use crate::Finding;
 /// For anything that holds a secret, use a [`DigestKey`].
 ///
 /// ```
-/// use occ_core::model::Digest;
+/// use occ::model::Digest;
 /// use serde_json::json;
 ///
 /// assert_eq!(Digest::of(&json!({"workers": 2})), Digest::of(&json!({"workers": 2.0})));
@@ -139,7 +139,7 @@ impl DigestKey {
     }
 
     /// The keyed digest of named secrets, in the order given.
-    pub(crate) fn digest_secrets<'a>(
+    pub fn digest_secrets<'a>(
         &self,
         secrets: impl IntoIterator<Item = (&'a str, &'a SecretValue)>,
     ) -> Digest {

@@ -11,13 +11,13 @@ use crate::{Finding, Limits};
 /// enter a ConfigMap, a log or an unkeyed digest.
 ///
 /// ```
-/// use occ_core::model::{FileSet, SecretValue};
+/// use occ::model::{FileSet, SecretValue};
 ///
 /// let mut files = FileSet::new();
 /// files.add_public("app.conf".parse()?, "workers = 2\n")?;
 /// files.add_secret("password".parse()?, SecretValue::new("s3cr3t"))?;
 /// assert_eq!(files.to_document(), serde_json::json!({"app.conf": "workers = 2\n"}));
-/// # Ok::<(), occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct FileSet {

@@ -10,6 +10,9 @@ pub(crate) mod pointer;
 mod secret;
 pub(crate) mod value;
 
+#[cfg(test)]
+mod tests;
+
 pub use digest::{Digest, DigestKey};
 pub use file_set::FileSet;
 pub use generation::Generation;
@@ -18,6 +21,6 @@ pub use name::{
     ConfigurationId, ConsumerId, FileName, Kind, NamespaceName, ObjectName, OperatorName,
     RevisionId, TenantId, WriterId,
 };
-pub use pattern::fits_glob;
+pub(crate) use pattern::fits_glob;
 pub use pointer::Pointer;
 pub use secret::SecretValue;

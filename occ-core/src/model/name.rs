@@ -212,7 +212,7 @@ impl FileName {
     }
 
     /// The file's place in a target's document.
-    pub fn pointer(&self) -> super::Pointer {
+    pub(crate) fn pointer(&self) -> super::Pointer {
         super::Pointer::root().join(&self.0)
     }
 

@@ -57,8 +57,7 @@ pub(crate) fn selected_text<'a>(item: &'a Value, field: &str) -> Option<Cow<'a, 
 }
 
 /// Whether a key fits a pattern in which each `*` stands for any text.
-#[doc(hidden)]
-pub fn fits_glob(glob: &str, key: &str) -> bool {
+pub(crate) fn fits_glob(glob: &str, key: &str) -> bool {
     let Some((start, after_start)) = glob.split_once('*') else {
         return glob == key;
     };

@@ -13,7 +13,7 @@ use crate::Finding;
 /// Only `/` separates keys, so dots are literal. Within a key, `~1` stands for `/` and `~0` for `~`.
 ///
 /// ```
-/// use occ_core::model::Pointer;
+/// use occ::model::Pointer;
 ///
 /// let place = Pointer::from_keys(["conf.d/app.yaml", "port"]);
 /// assert_eq!(place.as_str(), "/conf.d~1app.yaml/port");

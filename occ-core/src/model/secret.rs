@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretSlice};
 /// its memory is wiped when it is dropped.
 ///
 /// ```
-/// use occ_core::model::SecretValue;
+/// use occ::model::SecretValue;
 ///
 /// let password = SecretValue::new("s3cr3t");
 /// assert_eq!(format!("{password:?}"), "SecretValue(..)");

@@ -36,7 +36,6 @@ fn as_integer(number: &Number) -> Option<i128> {
 }
 
 /// The shortest spelling that reads back as the same number. A float keeps its `.0` or its exponent.
-#[doc(hidden)]
 pub fn number_text(number: &Number) -> String {
     match (as_integer(number), number.as_f64()) {
         (Some(whole), _) => whole.to_string(),

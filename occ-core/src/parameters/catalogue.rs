@@ -63,7 +63,7 @@ impl Parameters {
     /// Reads a catalogue that is written as data.
     ///
     /// ```
-    /// use occ_core::parameters::{Effect, Parameters};
+    /// use occ::parameters::{Effect, Parameters};
     /// use serde_json::json;
     ///
     /// let parameters = Parameters::from_data(&json!({
@@ -71,7 +71,7 @@ impl Parameters {
     ///     "parameters": {"maxmemory": {"type": "integer", "unit": "b", "min": 0, "effect": "reload"}},
     /// }))?;
     /// assert_eq!(parameters.get("maxmemory").unwrap().effect(), Effect::Reload);
-    /// # Ok::<(), occ_core::Findings>(())
+    /// # Ok::<(), occ::Findings>(())
     /// ```
     ///
     /// # Errors

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Leaf, Parameters};
 use crate::{
     Finding, Findings,
-    format::{Format, Layout},
+    format::{Format, TextLayout},
     merge::setting_at,
     model::Pointer,
 };
@@ -17,7 +17,12 @@ const MOST_SUGGESTIONS: usize = 50;
 
 impl Parameters {
     /// A finding for each setting that the program does not have, or whose value it would refuse.
-    pub(crate) fn check(&self, document: &Value, layout: &Layout, format: &dyn Format) -> Findings {
+    pub(crate) fn check(
+        &self,
+        document: &Value,
+        layout: &TextLayout,
+        format: &dyn Format,
+    ) -> Findings {
         let mut findings = Findings::new();
         let mut unknown_count = 0;
         let leaves = self.leaves(document, layout, format);

@@ -54,7 +54,7 @@ impl Parameters {
     /// `x-one-way`; and at the top, `x-units`. A setting that is `writeOnly` is [secret](Parameter::secret).
     ///
     /// ```
-    /// use occ_core::parameters::{Effect, Parameters};
+    /// use occ::parameters::{Effect, Parameters};
     /// use serde_json::json;
     ///
     /// let parameters = Parameters::from_json_schema(&json!({
@@ -62,7 +62,7 @@ impl Parameters {
     ///     "properties": {"level": {"enum": ["info", "debug"], "x-effect": "reload"}},
     /// }))?;
     /// assert_eq!(parameters.get("level").unwrap().effect(), Effect::Reload);
-    /// # Ok::<(), occ_core::Findings>(())
+    /// # Ok::<(), occ::Findings>(())
     /// ```
     ///
     /// # Errors

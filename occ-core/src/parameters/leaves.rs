@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Parameters, catalogue::Listed, meaning::Typing, parameter::ValueType};
 use crate::{
     Finding,
-    format::{Format, FormatExt, Layout, has_repeated_maps},
+    format::{Format, FormatExt, TextLayout, has_repeated_maps},
     model::Pointer,
 };
 
@@ -13,7 +13,7 @@ use crate::{
 pub(crate) struct Leaf<'a> {
     pub(crate) place: Pointer,
     pub(crate) value: &'a Value,
-    pub(crate) layout: &'a Layout,
+    pub(crate) layout: &'a TextLayout,
     /// This is `None` if the catalogue lacks the setting.
     pub(crate) listed: Option<Listed<'a>>,
     /// Whether the map that holds the setting may have keys that the catalogue lacks.
@@ -37,7 +37,7 @@ impl Parameters {
     pub(crate) fn leaves<'a>(
         &'a self,
         document: &'a Value,
-        layout: &'a Layout,
+        layout: &'a TextLayout,
         format: &'a dyn Format,
     ) -> Vec<Leaf<'a>> {
         let typing = typing_of(format);

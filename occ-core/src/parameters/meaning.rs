@@ -20,6 +20,16 @@ pub(super) enum Typing {
 }
 
 impl Parameter {
+    /// Checks one text as the value of this setting, in a format without types. The setting must have no unit.
+    ///
+    /// # Errors
+    ///
+    /// Gives the finding that a file with this setting in its catalogue would get, without its place.
+    pub fn check(&self, text: &str, format: &dyn Format) -> Result<(), Finding> {
+        self.meaning_of(&text.into(), Typing::AllText, &Units::new(), format)?;
+        Ok(())
+    }
+
     /// The value in a form that is equal for all of its spellings, or why the program would refuse it.
     pub(super) fn meaning_of(
         &self,
@@ -32,7 +42,8 @@ impl Parameter {
             let message = "the program reports this setting, and does not let it be set";
             return Err(Finding::error("read-only-parameter", message, "remove it"));
         }
-        if value.is_null() && self.nullable {
+        let is_unset = value.is_null() || (typing == Typing::AllText && *value == "");
+        if is_unset && self.nullable {
             return Ok(Value::Null);
         }
         // In a format without types, a list is a repeated key.
@@ -45,11 +56,16 @@ impl Parameter {
         if !self.choices.is_empty() {
             return self.choice_in(value, typing);
         }
+        if let Some(shape) = self.shape
+            && !scalar_text(value).is_some_and(|text| (shape.fits)(&text))
+        {
+            return Err(wrong_type(format!("give {}", shape.description)));
+        }
         let is_all_text = typing == Typing::AllText;
         match self.value_type {
             ValueType::Any => Ok(value.clone()),
             ValueType::Boolean => boolean_in(value, typing, format),
-            ValueType::Integer | ValueType::Number => self.number_in(value, typing, units),
+            ValueType::Integer | ValueType::Number => self.number_in(value, typing, units, format),
             ValueType::Text if value.is_string() => Ok(value.clone()),
             ValueType::Text => match scalar_text(value) {
                 Some(text) if is_all_text => Ok(text.into()),
@@ -84,7 +100,13 @@ impl Parameter {
         Err(Finding::error("invalid-value", message, remedy))
     }
 
-    fn number_in(&self, value: &Value, typing: Typing, units: &Units) -> Result<Value, Finding> {
+    fn number_in(
+        &self,
+        value: &Value,
+        typing: Typing,
+        units: &Units,
+        format: &dyn Format,
+    ) -> Result<Value, Finding> {
         let base = self.base_unit(units)?;
         let refuse =
             |message: &str| Finding::error("invalid-value", message, self.expected_number(base));
@@ -94,7 +116,7 @@ impl Parameter {
         };
 
         let must_be_whole = self.value_type == ValueType::Integer;
-        let amount = match units.read(&text, base, must_be_whole) {
+        let amount = match units.read(&format.digits_of(&text), base, must_be_whole) {
             Ok(amount) => amount,
             Err(BadAmount::NotANumber) => return Err(refuse("the value is not a number")),
             Err(BadAmount::Fraction) => return Err(refuse("the value is not a whole number")),

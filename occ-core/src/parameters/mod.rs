@@ -1,8 +1,8 @@
 //! Catalogues of a program's settings: which exist, which values they take, and what it takes to change one.
 //!
 //! ```
-//! use occ_core::{files::{File, Files}, format::Json};
-//! use occ_core::parameters::{Parameter, Parameters, Units};
+//! use occ::{files::{File, Files}, format::Json};
+//! use occ::parameters::{Parameter, Parameters, Units};
 //! use serde_json::json;
 //!
 //! let parameters = Parameters::new()

@@ -42,10 +42,17 @@ pub(super) enum ValueType {
     Map,
 }
 
+/// What a text must look like.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub(super) description: &'static str,
+    pub(super) fits: fn(&str) -> bool,
+}
+
 /// One setting of a program. A change of it needs a restart, unless you say otherwise.
 ///
 /// ```
-/// use occ_core::parameters::Parameter;
+/// use occ::parameters::Parameter;
 ///
 /// let work_mem = Parameter::integer().unit("kB").min(64).alias("sort_mem").reloads();
 /// let log_level = Parameter::choice(["debug", "info", "error"]).reloads();
@@ -65,6 +72,8 @@ pub struct Parameter {
     pub(super) choice_aliases: BTreeMap<String, String>,
     pub(super) aliases: Vec<String>,
     pub(super) nullable: bool,
+    #[serde(skip)]
+    pub(super) shape: Option<Shape>,
     /// Whether a map may have keys that the catalogue does not list.
     pub(super) allow_unknown: bool,
     pub(super) read_only: bool,
@@ -112,6 +121,20 @@ impl Parameter {
             choices: choices.into_iter().map(Into::into).collect(),
             ..Self::any()
         }
+    }
+
+    /// A setting that takes each text that `fits`. A refusal says "give" and then the description, such as `a URL`.
+    pub fn shaped(description: &'static str, fits: fn(&str) -> bool) -> Self {
+        Self {
+            shape: Some(Shape { description, fits }),
+            ..Self::text()
+        }
+    }
+
+    /// Also accepts null, or in a format without types an empty value.
+    pub fn optional(mut self) -> Self {
+        self.nullable = true;
+        self
     }
 
     /// Accepts another word for one of the choices.

@@ -8,7 +8,7 @@ const KIBI: f64 = 1024.0;
 /// PostgreSQL refuses it.
 ///
 /// ```
-/// use occ_core::parameters::Units;
+/// use occ::parameters::Units;
 ///
 /// let units = Units::new()
 ///     .family([("B", 1.0), ("KiB", 1024.0), ("MiB", 1024.0 * 1024.0)])
@@ -120,13 +120,13 @@ impl Units {
     }
 
     /// Accepts the units in any case.
-    pub fn ignore_case(mut self) -> Self {
+    pub(crate) fn ignore_case(mut self) -> Self {
         self.ignores_case = true;
         self
     }
 
     /// Accepts a fraction such as `1.5MB` for a whole number, and rounds it.
-    pub fn allow_fractions(mut self) -> Self {
+    pub(crate) fn allow_fractions(mut self) -> Self {
         self.allows_fractions = true;
         self
     }

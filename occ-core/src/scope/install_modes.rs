@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Scope, deployment_config};
 use crate::{Finding, Findings, format::sorted_entries, model::NamespaceName};
@@ -39,7 +39,7 @@ pub enum OlmChannel {
 /// The modes that a bundle supports.
 ///
 /// ```
-/// use occ_core::scope::{InstallMode, InstallModes, OlmChannel};
+/// use occ::scope::{InstallMode, InstallModes, OlmChannel};
 /// use serde_json::json;
 ///
 /// let modes = InstallModes::from_iter([InstallMode::SingleNamespace]);
@@ -48,7 +48,7 @@ pub enum OlmChannel {
 ///
 /// assert_eq!(modes.scope(&install_namespace, Some(&config))?.to_string(), "shop");
 /// assert!(modes.scope_on(OlmChannel::Standard, &install_namespace, Some(&config)).is_err());
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
@@ -57,7 +57,7 @@ pub struct InstallModes(BTreeSet<InstallMode>);
 /// Whether a ClusterExtension must give `watchNamespace`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Need {
+pub(crate) enum Need {
     /// It must be left out.
     NotApplicable,
     /// It must be given.
@@ -69,7 +69,7 @@ pub enum Need {
 /// What a bundle asks of `watchNamespace`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Requirement {
+pub(crate) struct Requirement {
     /// Whether it must be given.
     pub need: Need,
     /// Whether it may be the install namespace.
@@ -95,7 +95,7 @@ impl InstallModes {
     /// # Errors
     ///
     /// Gives `unsupported-install-modes` if the bundle supports no mode, or only `MultiNamespace`.
-    pub fn requirement(&self) -> Result<Requirement, Finding> {
+    pub(crate) fn requirement(&self) -> Result<Requirement, Finding> {
         let allows_all = self.0.contains(&InstallMode::AllNamespaces);
         let allows_own = self.0.contains(&InstallMode::OwnNamespace);
         let allows_other = self.0.contains(&InstallMode::SingleNamespace);
@@ -126,8 +126,9 @@ impl InstallModes {
     ///
     /// # Errors
     ///
-    /// Fails as [`requirement`](Self::requirement) does. Otherwise it gives a finding for each field of the config
-    /// that is unknown, missing or malformed, and for a `watchNamespace` that the modes do not allow.
+    /// Gives `unsupported-install-modes` if the bundle supports no mode, or only `MultiNamespace`. Otherwise it gives
+    /// a finding for each field of the config that is
+    /// unknown, missing or malformed, and for a `watchNamespace` that the modes do not allow.
     /// Of `deploymentConfig` it checks the fields, their types, and the required fields of their list items.
     pub fn scope(
         &self,
@@ -155,30 +156,6 @@ impl InstallModes {
             OlmChannel::Experimental => requirement.experimental_scope(install_namespace, config),
             OlmChannel::Standard => Ok(requirement.standard_scope(config)?),
         }
-    }
-
-    /// The `spec.config` that gives the wanted scope on OLM's experimental channel. `None` means: leave it out.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the scope is neither all namespaces nor exactly one, or if the modes do not allow it.
-    pub fn config_for(
-        &self,
-        install_namespace: &NamespaceName,
-        wanted: &Scope,
-    ) -> Result<Option<Value>, Findings> {
-        let config = match wanted {
-            Scope::All => None,
-            Scope::Only(names) if names.len() == 1 => {
-                Some(json!({"configType": "Inline", "inline": {WATCH_NAMESPACE: names.first()}}))
-            }
-            Scope::Only(_) => {
-                let message = "OLM v1 lets an operator watch either all namespaces or exactly one";
-                return Err(invalid(message, "ask for all namespaces, or for one").into());
-            }
-        };
-        self.scope(install_namespace, config.as_ref())?;
-        Ok(config)
     }
 }
 

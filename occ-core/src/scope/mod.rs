@@ -1,12 +1,12 @@
 //! Which namespaces and objects an operator is responsible for.
 //!
 //! ```
-//! use occ_core::scope::{Scope, ScopeSpec, Variables};
+//! use occ::scope::{Scope, ScopeSpec, Variables};
 //!
 //! let environment = |name: &str| (name == "WATCH_NAMESPACE").then(|| "team-a, team-b".to_owned());
 //! let spec = ScopeSpec::from_variables(&Variables::default(), &"operator".parse()?, environment)?;
 //! assert_eq!(spec.fixed().to_string(), "operator,team-a,team-b");
-//! # Ok::<(), occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 mod deployment_config;
@@ -15,9 +15,12 @@ mod selector;
 mod shard;
 mod spec;
 
+#[cfg(test)]
+mod tests;
+
 use std::{collections::BTreeSet, fmt};
 
-pub use install_modes::{InstallMode, InstallModes, Need, OlmChannel, Requirement};
+pub use install_modes::{InstallMode, InstallModes, OlmChannel};
 pub use selector::LabelSelector;
 pub use shard::Shard;
 pub use spec::{ScopeSpec, Variables};

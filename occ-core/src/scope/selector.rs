@@ -11,7 +11,7 @@ use crate::{
 /// would select everything.
 ///
 /// ```
-/// use occ_core::scope::LabelSelector;
+/// use occ::scope::LabelSelector;
 ///
 /// assert!("team in (a,b),!retired".parse::<LabelSelector>().is_ok());
 /// assert!("".parse::<LabelSelector>().is_err());

@@ -13,12 +13,12 @@ const DEFAULT_ID: &str = "default";
 /// ```
 /// use std::collections::BTreeMap;
 ///
-/// use occ_core::scope::Shard;
+/// use occ::scope::Shard;
 ///
 /// let annotations = BTreeMap::from([("occ.dev/operator-id".to_owned(), "blue".to_owned())]);
 /// assert!(Shard::new("blue")?.owns(&annotations));
 /// assert!(!Shard::default().owns(&annotations));
-/// # Ok::<(), occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shard {

@@ -44,22 +44,27 @@ impl Default for Variables {
 /// Read it with [`from_variables`](Self::from_variables), or build it from your own flags:
 ///
 /// ```
-/// use occ_core::scope::{Scope, ScopeSpec};
+/// use occ::scope::{Scope, ScopeSpec};
 ///
 /// let spec = ScopeSpec::from(Scope::All).with_selector("cloud=yes".parse()?).with_allowed("team-*")?;
 /// assert!(spec.admits(&"team-a".parse()?));
 /// assert!(!spec.admits(&"kube-system".parse()?));
-/// # Ok::<(), occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub struct ScopeSpec {
-    fixed: Scope,
-    selector: Option<LabelSelector>,
-    config_map: Option<ObjectName>,
+    /// The namespaces that need no discovery.
+    pub fixed: Scope,
+    /// The labels of more namespaces.
+    pub selector: Option<LabelSelector>,
+    /// The ConfigMap that lists more namespaces.
+    pub config_map: Option<ObjectName>,
     allow: Vec<String>,
     deny: Vec<String>,
-    shard: Shard,
+    /// The objects that this instance handles.
+    pub shard: Shard,
 }
 
 impl From<Scope> for ScopeSpec {
@@ -165,31 +170,6 @@ impl ScopeSpec {
             deny: parse_patterns(list)?,
             ..self
         })
-    }
-
-    /// Sets the shard.
-    pub fn with_shard(self, shard: Shard) -> Self {
-        Self { shard, ..self }
-    }
-
-    /// The namespaces that need no discovery.
-    pub fn fixed(&self) -> &Scope {
-        &self.fixed
-    }
-
-    /// The labels of more namespaces.
-    pub fn selector(&self) -> Option<&LabelSelector> {
-        self.selector.as_ref()
-    }
-
-    /// The ConfigMap that lists more namespaces.
-    pub fn config_map(&self) -> Option<&ObjectName> {
-        self.config_map.as_ref()
-    }
-
-    /// The objects that this instance handles.
-    pub fn shard(&self) -> &Shard {
-        &self.shard
     }
 
     /// Whether a namespace passes the allow and deny patterns. Deny beats allow. This takes no account of the fixed

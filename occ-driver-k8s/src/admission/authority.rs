@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::signing::{KeyAndCertificate, new_authority};
 use crate::{
     Occ,
-    marks::{MANAGER_LABEL, new_metadata},
+    object::marks::{MANAGER_LABEL, new_metadata},
 };
 
 const ENTRY: &str = "authorities.json";

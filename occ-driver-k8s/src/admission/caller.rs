@@ -8,7 +8,7 @@ use std::sync::{PoisonError, RwLock};
 use occ_core::model::Digest;
 use occ_driver::Error;
 
-use crate::digest_key;
+use crate::operator::digest_key;
 
 const PREFIX: &str = "caller-";
 

@@ -7,12 +7,12 @@ use occ_core::{Finding, model::ObjectName};
 /// Where the API server finds the webhook.
 ///
 /// ```
-/// use occ_driver_k8s::admission::Endpoint;
+/// use occ::admission::Endpoint;
 ///
 /// let in_cluster = Endpoint::service("app-operator".parse()?, 443);
 /// let on_a_laptop = Endpoint::url("https://127.0.0.1:9443")?;
 /// assert!(Endpoint::url("http://127.0.0.1:9443").is_err());
-/// # Ok::<(), occ_driver_k8s::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Endpoint(Address);

@@ -64,8 +64,8 @@ fn findings_of(targets: &Targets) -> Findings {
     for result in targets.values() {
         match result {
             Ok(rendered) => {
-                all.extend(rendered.warnings().surprises());
-                all.keep(rendered.files().check_size(rendered.limits()));
+                all.extend(rendered.warnings.surprises());
+                all.keep(rendered.files().check_size(&rendered.limits));
             }
             Err(findings) => all.extend(findings.surprises()),
         }

@@ -3,10 +3,10 @@
 //! It is made from the function that renders your files, so no rule is written twice.
 //!
 //! ```no_run
-//! use occ_driver_k8s::admission::{Endpoint, Reviewer, Validator, Webhook};
-//! use occ_driver_k8s::occ_core::{Findings, files::{Inputs, Rendered}};
-//! use occ_driver_k8s::{Occ, runtime::Manager};
-//! # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
+//! use occ::admission::{Endpoint, Reviewer, Validator, Webhook};
+//! use occ::{Findings, files::{Inputs, Rendered}};
+//! use occ::{Occ, runtime::Manager};
+//! # use k8s_openapi::api::core::v1::Service as App;
 //! # fn files(_: &App, _: &Inputs) -> Result<Rendered, Findings> { Err(Findings::new()) }
 //!
 //! # async fn run(occ: Occ, manager: Manager) -> Result<(), Box<dyn std::error::Error>> {

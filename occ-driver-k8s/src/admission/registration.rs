@@ -12,7 +12,7 @@ use occ_driver::{Error, ErrorKind};
 use super::{Endpoint, Reviewer};
 use crate::{
     api::Objects,
-    marks::{MANAGER_LABEL, label},
+    object::marks::{MANAGER_LABEL, label},
 };
 
 /// How long the API server waits for an answer.

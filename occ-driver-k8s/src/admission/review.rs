@@ -19,7 +19,11 @@ use super::{
     preview::{Before, Published, describe_update},
     validator::Validator,
 };
-use crate::{api::Server, references, status::Records, stored_files::StoredFiles};
+use crate::{
+    api::{Server, references},
+    snapshots::StoredFiles,
+    status::Records,
+};
 
 /// An object as a user wants it, and for an update as it was.
 pub(super) struct Submission<'a> {

@@ -35,7 +35,7 @@ const MOST_RENDERINGS: usize = 4;
 /// own. Cloning is cheap.
 ///
 /// ```
-/// use occ_driver_k8s::admission::{AdmissionReview, Reviewer};
+/// use occ::admission::{AdmissionReview, Reviewer};
 ///
 /// async fn handle(reviewer: &Reviewer, body: &[u8]) -> serde_json::Result<Vec<u8>> {
 ///     let request: AdmissionReview<_> = serde_json::from_slice(body)?;
@@ -178,7 +178,7 @@ impl Reviewer {
         let Some(watched) = &self.watched else {
             return true;
         };
-        if !watched.spec.shard().owns(object.annotations()) {
+        if !watched.spec.shard.owns(object.annotations()) {
             return false;
         }
         let Some(namespace) = object.metadata.namespace.as_deref() else {
@@ -194,10 +194,10 @@ impl Reviewer {
     /// The namespaces, if they are a list that cannot change while the operator runs.
     pub(super) fn fixed_namespaces(&self) -> Option<Vec<String>> {
         let spec = &self.watched.as_ref()?.spec;
-        if spec.selector().is_some() || spec.config_map().is_some() {
+        if spec.selector.is_some() || spec.config_map.is_some() {
             return None;
         }
-        match spec.fixed() {
+        match &spec.fixed {
             Scope::Only(names) if !names.is_empty() => {
                 Some(names.iter().map(ToString::to_string).collect())
             }

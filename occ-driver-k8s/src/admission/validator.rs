@@ -19,9 +19,9 @@ type Render<K> = Arc<dyn Fn(&K, &Inputs) -> Targets + Send + Sync>;
 /// How an object of the kind `K` becomes files. Give it the functions that your reconcile function calls.
 ///
 /// ```
-/// use occ_driver_k8s::admission::Validator;
-/// use occ_driver_k8s::occ_core::{Findings, files::*, format::Json, management::ManagementPolicy};
-/// # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
+/// use occ::admission::Validator;
+/// use occ::{Findings, files::*, format::Json, management::ManagementPolicy};
+/// # use k8s_openapi::api::core::v1::Service as App;
 ///
 /// fn files(app: &App, inputs: &Inputs) -> Result<Rendered, Findings> {
 ///     Files::new()

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use occ_core::model::{ObjectName, OperatorName};
-use occ_driver::{Error, ErrorKind};
+use occ_driver::{Error as DriverError, ErrorKind};
 use rustls::{ServerConfig, crypto::CryptoProvider};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
@@ -15,6 +15,7 @@ use super::{
     server,
     upkeep::{CertificateSource, Upkeep, UpkeepPlan},
 };
+use crate::Error;
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// A certificate counts time in whole seconds, and a renewal has several stages.
@@ -90,12 +91,12 @@ impl Webhook {
         let certificate = Arc::new(ServedCertificate::default());
         let tls = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
-            .map_err(Error::other)?
+            .map_err(DriverError::other)?
             .with_no_client_auth()
             .with_cert_resolver(certificate.clone());
 
         let cannot_listen = |error| {
-            Error::other(format!(
+            DriverError::other(format!(
                 "the webhook cannot listen on {address}: {error}; choose another address"
             ))
         };
@@ -117,10 +118,10 @@ impl Webhook {
     }
 }
 
-fn no_provider() -> Error {
+fn no_provider() -> DriverError {
     let message = "the webhook needs a rustls provider; enable kube's features `rustls-tls` and either `ring` or \
                    `aws-lc-rs`, or call `CryptoProvider::install_default` before starting it";
-    Error::new(ErrorKind::Invalid, message)
+    DriverError::new(ErrorKind::Invalid, message)
 }
 
 impl RunningWebhook {

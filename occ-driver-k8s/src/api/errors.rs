@@ -12,12 +12,13 @@ pub(super) const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 pub(crate) const TOO_DEEP: &str = "it is nested more than 127 levels deep";
 
 /// The failure of a kube call of your own, as a driver's error. In a reconcile function that returns
-/// [`ReconcileError`](crate::ReconcileError), `?` does this.
+/// [`Error`](crate::Error), `?` does this.
 ///
 /// A call that got no clear answer may have been a write, so its outcome is unknown.
 ///
 /// ```
-/// use occ_driver_k8s::{ErrorKind, kube, kube_error};
+/// use kube;
+/// use occ::{ErrorKind, driver::kube_error};
 ///
 /// let status = kube::core::Status::failure("the object has been modified", "Conflict").with_code(409);
 /// assert_eq!(kube_error(kube::Error::Api(status.boxed())).kind(), ErrorKind::Conflict);

@@ -2,9 +2,8 @@
 
 mod errors;
 mod eviction;
-mod kind;
 mod objects;
-mod raw;
+pub(crate) mod references;
 mod spec_check;
 mod transport;
 
@@ -15,17 +14,18 @@ pub use errors::kube_error;
 #[cfg(feature = "runtime")]
 pub(crate) use errors::{TOO_DEEP, is_too_deep};
 pub(crate) use eviction::Eviction;
-pub(crate) use kind::Kind;
 use kube::{
     Client, Resource,
     api::{ApiResource, DynamicObject},
 };
 pub(crate) use objects::Objects;
 use occ_driver::Deadline;
-pub(crate) use raw::{RawObject, metadata_in};
 pub(crate) use spec_check::SpecCheck;
 
-use crate::cache::ReconcileContext;
+use crate::{
+    cache::ReconcileContext,
+    object::{Kind, RawObject},
+};
 
 /// A client and its deadline, and within a controller's pass the cache.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub(crate) struct Server {
     pub(crate) client: Client,
     pub(crate) deadline: Deadline,
     /// The reconcile that the calls belong to, if a `Manager` runs it. Every answer goes into its cache.
-    pub(crate) turn: Option<ReconcileContext>,
+    pub(crate) context: Option<ReconcileContext>,
     /// Whether reads go past the cache.
     pub(crate) reads_fresh: bool,
     /// Asked before the first write, so that nothing is written for an outdated spec.
@@ -45,7 +45,7 @@ impl Server {
         Self {
             client,
             deadline: Deadline::default(),
-            turn: None,
+            context: None,
             reads_fresh: false,
             spec_check: None,
         }

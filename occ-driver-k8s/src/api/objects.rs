@@ -68,7 +68,7 @@ impl<K> Objects<K> {
     }
 
     fn cache(&self) -> Option<KindCache<'_>> {
-        let context = self.server.turn.as_ref()?;
+        let context = self.server.context.as_ref()?;
         Some(KindCache::new(
             context,
             &self.resource,

@@ -4,7 +4,8 @@ use kube::api::ObjectMeta;
 use occ_driver::{Error, ErrorKind};
 use tokio::sync::OnceCell;
 
-use super::{Objects, RawObject};
+use super::Objects;
+use crate::object::RawObject;
 
 /// Each kind has its own watch, so events can overtake each other. If a user switches to Observe and then
 /// edits the ConfigMap, the cache may show the edit first. Without this check, the edit would be undone.

@@ -9,9 +9,9 @@ use super::{
     entry::{ObjectKey, version_of},
     table::{Epoch, Lookup, Table},
 };
-use crate::{
-    api::metadata_in,
+use crate::object::{
     marks::{SERIES_LABEL, label},
+    metadata_in,
 };
 
 /// How much of an object is wanted, or was answered.

@@ -16,16 +16,14 @@ use std::{
 
 use bodies::Bodies;
 use entry::{ObjectKey, version_of};
-pub(crate) use entry::{has_all_labels, labels_of};
-pub(crate) use kind_cache::{Cached, KindCache, Part};
 use kube::{Resource, api::ApiResource};
-// `Turn` is the name by which the pass knows the context.
-pub(crate) use reconcile_context::{
-    ObjectVersion, OwnWrites, PassesSeen, ReconcileContext, ReconcileContext as Turn,
-};
 use table::{Epoch, Lookup, Presence, Table};
 
-use crate::api::RawObject;
+use crate::object::RawObject;
+
+pub(crate) use entry::{has_all_labels, labels_of};
+pub(crate) use kind_cache::{Cached, KindCache, Part};
+pub(crate) use reconcile_context::{ObjectVersion, OwnWrites, PassesSeen, ReconcileContext};
 
 const DEFAULT_BUDGET: usize = 64 << 20;
 
@@ -34,7 +32,7 @@ const DEFAULT_BUDGET: usize = 64 << 20;
 ///
 /// ```
 /// # #[cfg(feature = "runtime")]
-/// async fn in_another_task(cache: occ_driver_k8s::runtime::Cache) {
+/// async fn in_another_task(cache: occ::runtime::Cache) {
 ///     let task = tokio::spawn(cache.scope(async {
 ///         // A pass that is made here reads from the cache.
 ///     }));

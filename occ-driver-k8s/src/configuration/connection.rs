@@ -11,8 +11,9 @@ use super::kubeconfig;
 /// How to reach the API server, as data that a program's settings can hold. Unknown fields are refused.
 ///
 /// ```
-/// use occ_driver_k8s::configuration::ConnectionOptions;
-/// use occ_driver_k8s::occ_core::{format::decode, serde_json::json};
+/// use occ::storage::ConnectionOptions;
+/// use occ::format::decode;
+/// use serde_json::json;
 ///
 /// let options: ConnectionOptions = decode(&json!({"authentication": {"mode": "inCluster"}}))?;
 /// assert_eq!(options, ConnectionOptions::in_cluster());
@@ -20,7 +21,7 @@ use super::kubeconfig;
 /// let authentication = json!({"mode": "kubeconfig", "kubeconfigPath": "/etc/shop/kubeconfig", "context": "prod"});
 /// let options: ConnectionOptions = decode(&json!({"authentication": authentication}))?;
 /// assert_eq!(options, ConnectionOptions::kubeconfig("/etc/shop/kubeconfig", "prod"));
-/// # Ok::<(), occ_driver_k8s::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

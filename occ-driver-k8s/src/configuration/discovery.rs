@@ -9,7 +9,7 @@ use occ_driver::{Error, ErrorKind, configuration::Layout};
 
 use crate::{
     api::Server,
-    marks::{annotation, marks_of},
+    object::marks::{annotation, marks_of},
 };
 
 /// The label, in the layout's domain, that names the tenant of a namespace.
@@ -19,9 +19,10 @@ pub(super) const TENANT_LABEL: &str = "namespace";
 /// [`Placement::discovered`](super::Placement::discovered), which always apply.
 ///
 /// ```
-/// use occ_driver_k8s::configuration::{NamespaceRules, Placement};
-/// use occ_driver_k8s::k8s_openapi::api::core::v1::Namespace;
-/// use occ_driver_k8s::{kube::ResourceExt, occ_driver::configuration::Layout};
+/// use occ::storage::{NamespaceRules, Placement};
+/// use k8s_openapi::api::core::v1::Namespace;
+/// use kube::ResourceExt;
+/// use occ::storage::Layout;
 ///
 /// #[derive(Debug)]
 /// struct WithQuota;

@@ -137,7 +137,7 @@ impl KubeConfigurations {
         entry: Entry,
         replaces: Option<Found>,
     ) -> Result<Stored, Error> {
-        let key = &put.configuration().metadata.key;
+        let key = &put.configuration.metadata.key;
         match operation.save(entry, replaces).await {
             Ok(saved) => self.layout.decode_written(put, Some(saved.parts())),
             Err(doubt) if doubt.may_have_written() => {
@@ -169,8 +169,8 @@ impl ConfigurationDriver for KubeConfigurations {
     }
 
     async fn put(&self, put: &Put) -> Result<Stored, Error> {
-        let key = &put.configuration().metadata.key;
-        if *put.mode() == PutMode::Create {
+        let key = &put.configuration.metadata.key;
+        if put.mode == PutMode::Create {
             // No read is needed, since the server itself refuses a name that is taken.
             let entry = self.layout.encode(put, None)?;
             let operation = self.begin(key, Purpose::Create).await?;

@@ -1,10 +1,11 @@
 //! Configurations as ConfigMaps.
 //!
 //! ```no_run
-//! use occ_driver_k8s::configuration::{KubeConfigurations, Placement};
-//! use occ_driver_k8s::{occ_core::serde_json::json, occ_driver::configuration::*};
+//! use occ::storage::{KubeConfigurations, Placement};
+//! use occ::storage::*;
+//! use serde_json::json;
 //!
-//! # async fn run(client: occ_driver_k8s::kube::Client) -> Result<(), occ_driver_k8s::Error> {
+//! # async fn run(client: kube::Client) -> Result<(), occ::Error> {
 //! let layout = Layout::new("example.com", "shop", "shop.json", ["storefront"])?;
 //! let driver = KubeConfigurations::new(client, layout, Placement::fixed("tenants".parse()?));
 //!
@@ -17,6 +18,8 @@ mod connection;
 mod discovery;
 mod driver;
 mod kubeconfig;
+mod mount;
+#[cfg(feature = "openclaw")]
 mod openclaw;
 mod operation;
 mod placement;

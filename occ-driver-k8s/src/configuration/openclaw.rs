@@ -9,7 +9,7 @@ use super::{
     discovery::{NamespaceRules, TENANT_LABEL, is_external},
     placement::Placement,
 };
-use crate::marks::{label, marks_of};
+use crate::object::marks::{label, marks_of};
 
 impl Placement {
     /// OpenClaw Enterprise's control namespace, which is separate from the tenant's workloads.

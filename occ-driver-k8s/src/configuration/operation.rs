@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::{
     api::{Objects, Server},
-    marks::{marks_of, new_metadata},
+    object::marks::{marks_of, new_metadata},
 };
 
 /// A ConfigMap as it was read.

@@ -16,11 +16,11 @@ type Naming = dyn Fn(&TenantId) -> Result<NamespaceName, Finding> + Send + Sync;
 /// Finds the namespace that holds a tenant's Configurations.
 ///
 /// ```
-/// use occ_driver_k8s::configuration::Placement;
+/// use occ::storage::Placement;
 ///
 /// let one_for_all = Placement::fixed("tenants".parse()?);
 /// let one_for_each = Placement::named(|tenant| format!("shop-{tenant}").parse());
-/// # Ok::<(), occ_driver_k8s::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 ///
 /// Those two need no cluster-wide right. The others look the namespace up for each operation, and need

@@ -12,9 +12,9 @@
 //! owns a field. Test what depends on those against a real API server.
 //!
 //! ```
-//! use occ_driver_k8s::{Occ, Settings, memory::MemoryCluster};
-//! use occ_driver_k8s::occ_core::{files::{File, Files}, format::Json, management::ManagementPolicy};
-//! # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
+//! use occ::{Occ, Settings, memory::MemoryCluster};
+//! use occ::{files::{File, Files}, format::Json, management::ManagementPolicy};
+//! # use k8s_openapi::api::core::v1::Service as App;
 //! # use serde_json::json;
 //!
 //! # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
@@ -48,26 +48,30 @@ use std::{
     time::Duration,
 };
 
-pub use call::{Call, Fault};
 use k8s_openapi::{api::events::v1::Event, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{Client, Resource, ResourceExt, api::DeleteParams, core::Status};
-pub use kubelet::Behaviour;
 use kubelet::Kubelet;
 use occ_core::format::decode;
-use occ_driver::{Error, ErrorKind};
+use occ_driver::{Error as DriverError, ErrorKind};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Collection, Part, Store};
 
-use crate::{Workload, api::Kind, clock, kube_error};
+use crate::{Error, Workload, clock, kube_error, object::Kind};
+
+pub use call::{Call, Fault};
+pub use kubelet::Behaviour;
 
 /// An object that a [`MemoryCluster`] can take and give.
-pub trait Stored:
+pub trait StoredKind:
     Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned
 {
 }
 
-impl<K: Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned> Stored for K {}
+impl<K: Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned> StoredKind
+    for K
+{
+}
 
 const ONE_STEP: Duration = Duration::from_secs(1);
 
@@ -127,20 +131,22 @@ impl MemoryCluster {
     /// # Errors
     ///
     /// Fails if the object has no name, or if there is one of that name already.
-    pub fn create<K: Stored>(&self, object: K) -> Result<K, Error> {
+    pub fn create<K: StoredKind>(&self, object: K) -> Result<K, Error> {
         let namespace = object.namespace().unwrap_or_else(|| self.namespace.clone());
         let collection = self.in_namespace(namespace).collection::<K>();
-        typed(self.state().store.create(&collection, json!(object)))
+        Ok(typed(
+            self.state().store.create(&collection, json!(object)),
+        )?)
     }
 
     /// An object, if it exists and is a valid `K`.
-    pub fn get<K: Stored>(&self, name: &str) -> Option<K> {
+    pub fn get<K: StoredKind>(&self, name: &str) -> Option<K> {
         let object = self.state().store.get(&self.collection::<K>(), name).ok()?;
         decode(&object).ok()
     }
 
     /// All objects of a kind, in the order of their names.
-    pub fn list<K: Stored>(&self) -> Vec<K> {
+    pub fn list<K: StoredKind>(&self) -> Vec<K> {
         let objects = self.state().store.list(&self.collection::<K>());
         objects
             .iter()
@@ -153,8 +159,8 @@ impl MemoryCluster {
     /// # Errors
     ///
     /// Fails if there is no such object, or if the change is to an immutable field.
-    pub fn edit<K: Stored>(&self, name: &str, change: impl FnOnce(&mut K)) -> Result<K, Error> {
-        self.update(name, Part::Main, change)
+    pub fn edit<K: StoredKind>(&self, name: &str, change: impl FnOnce(&mut K)) -> Result<K, Error> {
+        Ok(self.update(name, Part::Main, change)?)
     }
 
     /// Changes an object's status, as its controller would.
@@ -162,12 +168,12 @@ impl MemoryCluster {
     /// # Errors
     ///
     /// Fails if there is no such object.
-    pub fn edit_status<K: Stored>(
+    pub fn edit_status<K: StoredKind>(
         &self,
         name: &str,
         change: impl FnOnce(&mut K),
     ) -> Result<K, Error> {
-        self.update(name, Part::Status, change)
+        Ok(self.update(name, Part::Status, change)?)
     }
 
     /// Deletes an object and all that it owns, once it has no finalizers.
@@ -175,13 +181,13 @@ impl MemoryCluster {
     /// # Errors
     ///
     /// Fails if there is no such object.
-    pub fn delete<K: Stored>(&self, name: &str) -> Result<(), Error> {
+    pub fn delete<K: StoredKind>(&self, name: &str) -> Result<(), Error> {
         let deleted = self.state().store.delete(
             &self.collection::<K>(),
             name,
             &json!(DeleteParams::default()),
         );
-        typed::<Value>(deleted).map(drop)
+        Ok(typed::<Value>(deleted).map(drop)?)
     }
 
     /// Lets every Deployment, StatefulSet and DaemonSet get as far as it can, and every Job succeed. No time passes.
@@ -226,7 +232,7 @@ impl MemoryCluster {
     /// Fails if there is no such pod, or if its program is not running.
     pub fn loaded_files(&self, pod: &str) -> Result<BTreeMap<String, String>, Error> {
         let State { store, kubelet, .. } = &mut *self.state();
-        kubelet.loaded_files(&typed(store.get(&self.pods(), pod))?)
+        Ok(kubelet.loaded_files(&typed(store.get(&self.pods(), pod))?)?)
     }
 
     /// Has a pod's program load the files that its volumes hold now. Call it from the [`Reload`](crate::Reload) of a test.
@@ -236,7 +242,7 @@ impl MemoryCluster {
     /// Fails as [`loaded_files`](Self::loaded_files) does, or if something that the pod mounts is missing.
     pub fn reload(&self, pod: &str) -> Result<(), Error> {
         let State { store, kubelet, .. } = &mut *self.state();
-        kubelet.reload(store, &typed(store.get(&self.pods(), pod))?)
+        Ok(kubelet.reload(store, &typed(store.get(&self.pods(), pod))?)?)
     }
 
     /// Ends a pod's program once. It starts again in the next step.
@@ -247,7 +253,7 @@ impl MemoryCluster {
     pub fn crash(&self, pod: &str) -> Result<(), Error> {
         let State { store, kubelet, .. } = &mut *self.state();
         let pod = typed(store.get(&self.pods(), pod))?;
-        kubelet.crash(store, &self.pods(), pod)
+        Ok(kubelet.crash(store, &self.pods(), pod)?)
     }
 
     fn pods(&self) -> Collection {
@@ -255,7 +261,7 @@ impl MemoryCluster {
     }
 
     /// One of an object's conditions.
-    pub fn condition<K: Stored>(&self, name: &str, kind: &str) -> Option<Condition> {
+    pub fn condition<K: StoredKind>(&self, name: &str, kind: &str) -> Option<Condition> {
         let object = self.state().store.get(&self.collection::<K>(), name).ok()?;
         let conditions = object["status"]["conditions"].as_array()?;
         let condition = conditions
@@ -287,13 +293,17 @@ impl MemoryCluster {
     /// # Errors
     ///
     /// Fails if there is no such workload, or if something that it mounts is missing, so that no pod could start.
-    pub fn files_in<K: Stored + Workload>(
+    pub fn files_in<K: StoredKind + Workload>(
         &self,
         name: &str,
     ) -> Result<BTreeMap<String, String>, Error> {
         let mut workload: K = typed(self.state().store.get(&self.collection::<K>(), name))?;
         let (_, pod) = workload.pod_mut();
-        volumes::mounted_files(&self.state().store, &self.namespace, pod)
+        Ok(volumes::mounted_files(
+            &self.state().store,
+            &self.namespace,
+            pod,
+        )?)
     }
 
     /// Decides the fault of each call from now on, in place of any earlier plan. `plan` must not use the cluster.
@@ -310,7 +320,7 @@ impl MemoryCluster {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn collection<K: Stored>(&self) -> Collection {
+    fn collection<K: StoredKind>(&self) -> Collection {
         let kind = Kind::of::<K>();
         Collection {
             namespace: kind.place_for(&self.namespace).map(str::to_owned),
@@ -319,12 +329,12 @@ impl MemoryCluster {
         }
     }
 
-    fn update<K: Stored>(
+    fn update<K: StoredKind>(
         &self,
         name: &str,
         part: Part,
         change: impl FnOnce(&mut K),
-    ) -> Result<K, Error> {
+    ) -> Result<K, DriverError> {
         let collection = self.collection::<K>();
         let mut object: K = typed(self.state().store.get(&collection, name))?;
         change(&mut object);
@@ -336,9 +346,9 @@ impl MemoryCluster {
     }
 }
 
-fn typed<K: DeserializeOwned>(answer: Result<Value, Box<Status>>) -> Result<K, Error> {
+fn typed<K: DeserializeOwned>(answer: Result<Value, Box<Status>>) -> Result<K, DriverError> {
     let object = answer.map_err(|status| kube_error(kube::Error::Api(status)))?;
-    decode(&object).map_err(|finding| Error::new(ErrorKind::Corrupt, finding.to_string()))
+    decode(&object).map_err(|finding| DriverError::new(ErrorKind::Corrupt, finding.to_string()))
 }
 
 /// Shows no object, which may be a Secret.

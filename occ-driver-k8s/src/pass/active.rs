@@ -1,4 +1,4 @@
-//! What `sync` and `publish` give the author: the files that pods should get.
+//! What `sync` gives the author: the files that pods should get.
 
 use occ_core::files::Rendered;
 use occ_driver::snapshot::SnapshotRef;
@@ -8,33 +8,27 @@ use crate::Mount;
 /// The snapshot that pods should mount. [`Pass::sync`](crate::Pass::sync) gives one.
 ///
 /// ```
-/// use occ_driver_k8s::{Active, k8s_openapi::api::apps::v1::Deployment, occ_core::Finding};
+/// use k8s_openapi::api::apps::v1::Deployment;
+/// use occ::{Active, Finding};
 ///
 /// fn mount(config: &Active, deployment: &mut Deployment) -> Result<(), Finding> {
 ///     config.mount_at("/etc/app").path_variable("APP_CONFIG", "app.yaml").apply_to(deployment)
 /// }
 /// ```
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Active {
-    pub(super) snapshot: SnapshotRef,
-    pub(super) rendered: Option<Rendered>,
-}
-
-impl Active {
     /// Its objects and files. For pods that [reload](crate::Pass::reload_with), these are a mutable copy of the snapshot.
-    pub fn snapshot(&self) -> &SnapshotRef {
-        &self.snapshot
-    }
-
+    pub snapshot: SnapshotRef,
     /// Its values, hand edits under Seed included. After a rollback they are the last healthy ones.
     ///
     /// `None` if it is the last good snapshot of an earlier pass:
     /// then leave alone whatever is derived from those values. [`Pass::apply`](crate::Pass::apply) does so by itself
     /// with each object that mounts the snapshot.
-    pub fn rendered(&self) -> Option<&Rendered> {
-        self.rendered.as_ref()
-    }
+    pub rendered: Option<Rendered>,
+}
 
+impl Active {
     /// Mounts all files as a folder.
     pub fn mount_at(&self, path: impl Into<String>) -> Mount {
         Mount::folder(&self.snapshot, path)

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Pass, closing::AFTER_A_SIDE_PROBLEM};
 use crate::{
     ConfigMapTarget,
-    marks::{mark, marks_of, selector_of, with_extras},
+    object::marks::{mark, marks_of, selector_of, with_extras},
 };
 
 impl Pass {
@@ -52,16 +52,16 @@ impl Pass {
             annotations,
             ..
         } = &self.extra_marks;
-        let digest = Digest::of(&json!([self.subject.owner.uid, labels, annotations])).short(8);
+        let digest = Digest::of(&json!([self.owner.id.uid, labels, annotations])).short(8);
         if self.records.target_mut(name).marked.as_ref() == Some(&digest) {
             return Ok(());
         }
         if let Some(target) = target {
             self.mark_all::<ConfigMap>(&target.history_marks()).await?;
         }
-        self.mark_all::<ConfigMap>(series.marks()).await?;
+        self.mark_all::<ConfigMap>(&series.marks).await?;
         if self.occ.settings.uses_secrets {
-            self.mark_all::<Secret>(series.marks()).await?;
+            self.mark_all::<Secret>(&series.marks).await?;
         }
         self.records.target_mut(name).marked = Some(digest);
         Ok(())
@@ -108,10 +108,10 @@ impl Pass {
     /// If the owner has been deleted with `--cascade=orphan` since the pass began, adopting would have the garbage
     /// collector delete what its user wanted to keep.
     pub(super) async fn check_that_owner_may_adopt(&self) -> Result<(), Error> {
-        if self.subject.is_still_current().await? {
+        if self.owner.is_still_current().await? {
             return Ok(());
         }
-        let owner = &self.subject.owner;
+        let owner = &self.owner.id;
         let message = format!(
             "the {} {} has changed while the operator was working on it; the operator starts again",
             owner.kind, owner.name

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::api::DynamicObject;
 
-use crate::{api::Kind, workload::FollowedKind};
+use crate::{object::Kind, workload::FollowedKind};
 
 #[derive(Debug, Default)]
 pub(super) struct AppliedObjects {

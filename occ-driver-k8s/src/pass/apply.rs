@@ -16,7 +16,7 @@ use occ_core::{
     format::{Formats, decode},
     management::Rollout,
 };
-use occ_driver::{Error, ErrorKind, Marks, Ownership};
+use occ_driver::{Error as DriverError, ErrorKind, Marks, Ownership};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -28,9 +28,13 @@ use super::{
     untyped::{digest_of, settable_metadata, typed, untyped},
 };
 use crate::{
-    api::{Kind, Objects},
-    marks::{OWNER_LABEL, mark, marks_of, was_written_by, with_extras},
-    snapshots::texts_in,
+    Error,
+    api::Objects,
+    object::{
+        Kind,
+        marks::{OWNER_LABEL, mark, marks_of, was_written_by, with_extras},
+        texts_in,
+    },
     workload::{FollowedKind, is_built_in, objects_in, progress_of_job, remount},
 };
 
@@ -84,23 +88,25 @@ impl Pass {
         scope: Scope,
         object: DynamicObject,
     ) -> Result<Option<DynamicObject>, Error> {
-        self.apply_as(&Kind::dynamic(resource, scope), object).await
+        Ok(self
+            .apply_as(&Kind::dynamic(resource, scope), object)
+            .await?)
     }
 
     async fn apply_as(
         &self,
         kind: &Kind,
         mut object: DynamicObject,
-    ) -> Result<Option<DynamicObject>, Error> {
+    ) -> Result<Option<DynamicObject>, DriverError> {
         if kind.is::<Secret>() {
             let message = format!(
                 "the Secret {} cannot be applied, since an annotation would show a digest of its values; the \
                  operator's author must use `Files::secret` or `generate_secret` for it",
                 object.name_any()
             );
-            return Err(Error::new(ErrorKind::Invalid, message));
+            return Err(DriverError::new(ErrorKind::Invalid, message));
         }
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             return Ok(None);
         }
         if kind.is::<Job>() || kind.is::<CronJob>() || kind.is::<Pod>() {
@@ -151,14 +157,15 @@ impl Pass {
         let state = format!("{description} {generation:?} {progress:?}");
         self.applied().states.insert(state);
         if !is_built_in(kind) {
-            for offer in self.offers.values() {
-                let mounted = objects_in(&stored.data, &offer.snapshot.series);
+            for published in self.published.values() {
+                let mounted = objects_in(&stored.data, &published.snapshot.series);
                 self.applied().mounted.extend(mounted);
             }
         }
 
-        let turn = self.occ.server.turn.as_ref();
-        let is_watched = turn.is_some_and(|turn| turn.owned_kinds.contains(&kind.resource));
+        let context = self.occ.server.context.as_ref();
+        let is_watched =
+            context.is_some_and(|context| context.owned_kinds.contains(&kind.resource));
         let mut draft = self.draft();
         if matches!(progress, Rollout::Pending(_)) && !is_watched {
             draft.look_within(WHILE_IN_PROGRESS);
@@ -171,7 +178,7 @@ impl Pass {
         &self,
         kind: &Kind,
         object: DynamicObject,
-    ) -> Result<Option<DynamicObject>, Error> {
+    ) -> Result<Option<DynamicObject>, DriverError> {
         let objects = self.objects_of_kind(kind);
         let followed = self.occ.settings.followed(kind);
         let is_held = self.mounts_stale_snapshot(&object.data);
@@ -237,7 +244,7 @@ impl Pass {
         live: &DynamicObject,
         wanted: Option<DynamicObject>,
         tried: Option<DynamicObject>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), DriverError> {
         let Some(kind) = kind.filter(|_| live.metadata.deletion_timestamp.is_none()) else {
             return Ok(());
         };
@@ -248,7 +255,7 @@ impl Pass {
                  kind's schema, and implement `Workload::rollout`",
                 kind.kind.resource.kind
             );
-            return Err(Error::new(ErrorKind::Invalid, message));
+            return Err(DriverError::new(ErrorKind::Invalid, message));
         }
         let mut applied = self.applied();
         applied
@@ -269,7 +276,7 @@ impl Pass {
         kind: &Kind,
         object: DynamicObject,
         live: &DynamicObject,
-    ) -> Result<DynamicObject, Error> {
+    ) -> Result<DynamicObject, DriverError> {
         let mut desired = self.with_marks(kind, object);
         desired.metadata.uid = live.uid();
         let manager = self.occ.settings.operator.as_str();
@@ -281,7 +288,7 @@ impl Pass {
         &self,
         objects: &Objects<DynamicObject>,
         mut desired: DynamicObject,
-    ) -> Result<DynamicObject, Error> {
+    ) -> Result<DynamicObject, DriverError> {
         desired.metadata.uid = None;
         desired.metadata.resource_version = Some(ONLY_IF_ABSENT.to_owned());
         objects
@@ -297,7 +304,7 @@ impl Pass {
             return self
                 .marks()
                 .owned_by(None)
-                .annotation(OWNER_ANNOTATION, self.subject.identity());
+                .annotation(OWNER_ANNOTATION, self.owner.identity());
         }
         self.marks()
     }
@@ -311,9 +318,7 @@ impl Pass {
         object.metadata.namespace = kind.place_for(self.namespace.as_str()).map(str::to_owned);
         // The object's own labels and annotations beat those that the whole pass sets.
         let authors = with_extras(&marks_of(&object.metadata), &self.extra_marks);
-        let ours = self
-            .marks_for(kind)
-            .label(OWNER_LABEL, &self.subject.owner.uid);
+        let ours = self.marks_for(kind).label(OWNER_LABEL, &self.owner.id.uid);
         mark(&mut object.metadata, &with_extras(&ours, &authors));
         let digest = digest_of(&mut object);
         object
@@ -327,7 +332,7 @@ impl Pass {
         kind: &Kind,
         live: &DynamicObject,
         description: &str,
-    ) -> Result<(), Error> {
+    ) -> Result<(), DriverError> {
         let settings = &self.occ.settings;
         let former_managers = settings.former_field_managers.iter().map(String::as_str);
         let was_written_by_us = former_managers
@@ -344,7 +349,7 @@ impl Pass {
         if matches!(ownership, Ownership::Unmarked(_)) {
             message += "; delete it, or add what it lacks so that the operator takes it over";
         }
-        Err(Error::new(ErrorKind::Foreign, message))
+        Err(DriverError::new(ErrorKind::Foreign, message))
     }
 
     /// Whether the object mounts files that are behind the spec. Any text in it that names their snapshot counts.
@@ -354,7 +359,11 @@ impl Pass {
     }
 
     /// Whether an apply would change nothing, so that the write can be saved.
-    fn is_as_applied(&self, desired: &DynamicObject, live: &DynamicObject) -> Result<bool, Error> {
+    fn is_as_applied(
+        &self,
+        desired: &DynamicObject,
+        live: &DynamicObject,
+    ) -> Result<bool, DriverError> {
         if desired.annotations().get(APPLIED_ANNOTATION)
             != live.annotations().get(APPLIED_ANNOTATION)
         {
@@ -370,7 +379,7 @@ impl Pass {
         ];
         let differ = Differ::new(rules, &Formats::new())?;
         let is_in_sync = |desired: &Value, live: &Value| {
-            if differ.diff(desired, live).report().is_in_sync() {
+            if differ.diff(desired, live).report.is_in_sync() {
                 return true;
             }
             // Some differences would outlast an apply. It takes copies to leave those out, so this comes second.
@@ -378,7 +387,7 @@ impl Pass {
             let mut live = live.clone();
             managed_fields::drop_items_of_others(&mut live, owned);
             managed_fields::drop_omitted_zeros(&mut desired, &live, owned);
-            differ.diff(&desired, &live).report().is_in_sync()
+            differ.diff(&desired, &live).report.is_in_sync()
         };
         let desired_metadata = settable_metadata(&desired.metadata);
         let live_metadata = settable_metadata(&live.metadata);
@@ -390,7 +399,7 @@ impl Pass {
         &self,
         objects: &Objects<DynamicObject>,
         live: &DynamicObject,
-    ) -> Result<(), Error> {
+    ) -> Result<(), DriverError> {
         let settings = &self.occ.settings;
         let Some(entries) = managed_fields::taken_over(
             live.managed_fields(),

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, mem, panic::AssertUnwindSafe, time::Duration};
 
 use futures::FutureExt;
 use kube::runtime::controller::Action;
-use occ_core::management::{Event, Verdict};
-use occ_driver::{Error, ErrorKind};
+use occ_core::management::Event;
+use occ_driver::{Error as DriverError, ErrorKind};
 
-use super::{Pass, report::Report};
-use crate::ReconcileError;
+use super::{Pass, report::Report, verdict::Verdict};
+use crate::Error;
 
 /// How soon to try again if the cache had an outdated spec.
 const CACHE_LAG: Duration = Duration::from_millis(500);
@@ -27,18 +27,18 @@ pub(crate) fn too_slow(time_limit: Duration) -> String {
 
 impl Pass {
     /// Does all that follows the author's code, and says when to look again.
-    async fn finish(mut self, has_failed: bool) -> Result<Action, ReconcileError> {
-        if self.subject.is_outdated() || self.has_found_spec_outdated() {
+    async fn finish(mut self, has_failed: bool) -> Result<Action, Error> {
+        if self.owner.is_outdated() || self.has_found_spec_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             // The owner is gone, or is being deleted.
             return Ok(Action::await_change());
         }
         let delivered = Box::pin(self.deliver(has_failed))
             .await
-            .map_err(ReconcileError::from);
-        if self.subject.is_outdated() {
+            .map_err(Error::from);
+        if self.owner.is_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
         if let Err(error) = &delivered {
@@ -62,19 +62,19 @@ impl Pass {
     /// Runs the author's closure, and finishes the pass however that ends.
     pub(crate) async fn run(
         mut self,
-        work: impl AsyncFnOnce(&mut Self) -> Result<(), ReconcileError>,
-    ) -> Result<Action, ReconcileError> {
+        work: impl AsyncFnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<Action, Error> {
         let mut result = Ok(());
-        if self.subject.is_current() {
+        if self.owner.is_current() {
             let time_limit = self.occ.settings.time_limit;
-            if let Some(turn) = &self.occ.server.turn {
-                turn.pass_has_time_limit(time_limit);
+            if let Some(context) = &self.occ.server.context {
+                context.pass_has_time_limit(time_limit);
             }
             let worked = AssertUnwindSafe(async { work(&mut self).await }).catch_unwind();
             result = match tokio::time::timeout(time_limit, worked).await {
                 Ok(Ok(result)) => result,
-                Ok(Err(_panic)) => Err(ReconcileError::other(PANIC_MESSAGE)),
-                Err(_elapsed) => Err(ReconcileError::other(too_slow(time_limit))),
+                Ok(Err(_panic)) => Err(Error::other(PANIC_MESSAGE)),
+                Err(_elapsed) => Err(Error::other(too_slow(time_limit))),
             };
         }
         if self.has_found_spec_outdated() {
@@ -98,16 +98,16 @@ impl Pass {
 
     /// Stores the records before the author acts on them, so that a crash cannot take the next pass back behind them.
     /// If the spec has changed meanwhile, the pass is no longer current afterwards.
-    pub(super) async fn store_records_ahead(&mut self) -> Result<(), Error> {
+    pub(super) async fn store_records_ahead(&mut self) -> Result<(), DriverError> {
         let report = self.report(None);
-        self.subject.store(&report).await
+        self.owner.store(&report).await
     }
 
     /// Without a verdict the pass has not ended, and the author's conditions and fields are left out.
     fn report(&self, verdict: Option<Verdict>) -> Report {
         let draft = self.draft();
         let mut report = Report {
-            generation: self.subject.generation,
+            generation: self.owner.generation,
             records: self.records.clone(),
             reports_ready: self.occ.settings.reports_ready,
             verdict,
@@ -125,14 +125,14 @@ impl Pass {
     async fn send_events(&self) {
         let mut events = mem::take(&mut self.draft().events);
         if let Some(failure) = self.draft().verdict.failure()
-            && !self.subject.has_reported(&failure.message)
+            && !self.owner.has_reported(&failure.message)
         {
             events.push(Event::warning(failure.reason, &failure.message));
         }
-        self.subject.announce(&self.occ, events).await;
+        self.owner.announce(&self.occ, events).await;
     }
 
-    async fn store_verdict(&mut self) -> Result<(), Error> {
+    async fn store_verdict(&mut self) -> Result<(), DriverError> {
         let verdict = self.draft().verdict.clone();
         let mut report = self.report(Some(verdict));
         let Err(error) = self.store_checking_the_crd(&report).await else {
@@ -144,7 +144,7 @@ impl Pass {
         if error.kind() == ErrorKind::Invalid && has_authors_parts {
             report.own_fields.clear();
             report.own_conditions.clear();
-            self.subject.store(&failed_with(&report, &error)).await?;
+            self.owner.store(&failed_with(&report, &error)).await?;
         }
         Err(error)
     }
@@ -153,17 +153,17 @@ impl Pass {
     ///
     /// Only a write shows that. If the last pass found the CRD unfit, the first write still says so. Otherwise the
     /// condition would flip in every pass.
-    async fn store_checking_the_crd(&mut self, report: &Report) -> Result<(), Error> {
-        let unfit = self.subject.unfit("has no field `status.occ`");
-        if self.subject.has_reported(&unfit.to_string()) {
-            self.subject.store(&failed_with(report, &unfit)).await?;
-            if self.subject.has_dropped(&report.records) {
+    async fn store_checking_the_crd(&mut self, report: &Report) -> Result<(), DriverError> {
+        let unfit = self.owner.unfit("has no field `status.occ`");
+        if self.owner.has_reported(&unfit.to_string()) {
+            self.owner.store(&failed_with(report, &unfit)).await?;
+            if self.owner.has_dropped(&report.records) {
                 return Err(unfit);
             }
         }
-        self.subject.store(report).await?;
-        if self.subject.has_dropped(&report.records) {
-            self.subject.store(&failed_with(report, &unfit)).await?;
+        self.owner.store(report).await?;
+        if self.owner.has_dropped(&report.records) {
+            self.owner.store(&failed_with(report, &unfit)).await?;
             return Err(unfit);
         }
         Ok(())
@@ -180,15 +180,15 @@ impl Pass {
         }
     }
 
-    async fn try_pruning(&mut self) -> Result<(), Error> {
+    async fn try_pruning(&mut self) -> Result<(), DriverError> {
         // The status must never name an active snapshot that has been deleted.
         if self.has_replaced_a_snapshot() {
             self.store_records_ahead().await?;
         }
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             return Ok(());
         }
-        for (name, offer) in &self.offers {
+        for (name, published) in &self.published {
             let Some(record) = self.records.targets.get(name) else {
                 continue;
             };
@@ -200,7 +200,7 @@ impl Pass {
                     .iter()
                     .filter_map(|name| name.parse().ok()),
             );
-            let publisher = self.publisher(offer.series.clone(), None).pin(pinned);
+            let publisher = self.publisher(published.series.clone(), None).pin(pinned);
             publisher.prune(&record.snapshots).await?;
         }
         Ok(())
@@ -208,10 +208,10 @@ impl Pass {
 
     /// Whether some target has another active snapshot than the stored status says.
     pub(super) fn has_replaced_a_snapshot(&self) -> bool {
-        let stored = self.subject.records();
-        self.offers.iter().any(|(name, offer)| {
+        let stored = self.owner.records();
+        self.published.iter().any(|(name, published)| {
             let active = stored.snapshots(name).and_then(|log| log.active());
-            active.is_some_and(|active| *active != offer.snapshot)
+            active.is_some_and(|active| *active != published.snapshot)
         })
     }
 
@@ -226,7 +226,7 @@ impl Pass {
 }
 
 /// The same report with one more error.
-fn failed_with(report: &Report, error: &Error) -> Report {
+fn failed_with(report: &Report, error: &DriverError) -> Report {
     let mut report = report.clone();
     let verdict = report.verdict.get_or_insert_default();
     verdict.fail(error.reason(), error.to_string());

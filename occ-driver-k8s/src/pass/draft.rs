@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition as KubeCondition;
-use occ_core::management::{Event, Reason, Verdict};
+use occ_core::management::{Event, Reason};
 use serde_json::Value;
 
-use crate::ReconcileError;
+use super::verdict::Verdict;
+use crate::Error;
 
 /// What a pass has to say so far. No step towards the pods is decided from it.
 #[derive(Debug, Default)]
@@ -25,7 +26,7 @@ pub(super) struct StatusDraft {
 }
 
 impl StatusDraft {
-    pub(super) fn fail(&mut self, error: &ReconcileError) {
+    pub(super) fn fail(&mut self, error: &Error) {
         self.verdict.fail(error.reason(), error.to_string());
         self.look_within(error.pause());
         if error.reason() == Reason::Throttled {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use kube::api::{ApiResource, ObjectMeta};
-use occ_core::management::{Reason, Verdict};
+use occ_core::management::Reason;
 use occ_driver::Error;
 
-use super::{report::Report, subject::Subject};
+use super::{owner::OwnerState, report::Report, verdict::Verdict};
 use crate::api::Server;
 
 /// Stores a failure as a pass would, unless the object has changed since.
@@ -21,23 +21,23 @@ pub(crate) async fn report_failure(
     reason: Reason,
     message: String,
 ) -> Result<(), Error> {
-    let mut subject = Subject::read(server, resource, object).await?;
-    let records = subject.records();
-    let observed_generation = subject.status()["observedGeneration"].as_i64();
+    let mut owner = OwnerState::read(server, resource, object).await?;
+    let records = owner.records();
+    let observed_generation = owner.status()["observedGeneration"].as_i64();
     // The schema of `ReadyStatus` makes a new object start at -1.
     let shows_use_of_occ = !records.is_empty() || observed_generation == Some(-1);
-    if !subject.is_current() || !(is_known_to_use_occ || shows_use_of_occ) {
+    if !owner.is_current() || !(is_known_to_use_occ || shows_use_of_occ) {
         return Ok(());
     }
     let mut verdict = Verdict::default();
     verdict.fail(reason, message);
     let report = Report {
-        generation: subject.generation,
+        generation: owner.generation,
         records,
         reports_ready: observed_generation.is_some(),
         verdict: Some(verdict),
         own_conditions: Vec::new(),
         own_fields: BTreeMap::new(),
     };
-    subject.store(&report).await
+    owner.store(&report).await
 }

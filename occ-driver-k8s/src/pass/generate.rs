@@ -9,28 +9,26 @@ use occ_core::{
     management::ManagementPolicy,
     model::{Digest, SecretValue},
 };
-use occ_driver::{Error, ErrorKind, Ownership};
+use occ_driver::{Error as DriverError, ErrorKind, Ownership};
 
 use super::Pass;
 use crate::{
-    digest_key,
-    marks::{marks_of, new_metadata, with_extras},
+    Error,
+    object::marks::{marks_of, new_metadata, with_extras},
+    operator::digest_key,
 };
 
 /// A Secret that [`Pass::generate_secret`] has made or found.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct GeneratedSecret {
-    name: String,
+    /// The Secret's name, for a pod's `secretKeyRef`.
+    pub name: String,
     /// `None` if Observe has kept it from being generated.
     content: Option<Inputs>,
 }
 
 impl GeneratedSecret {
-    /// The Secret's name, for a pod's `secretKeyRef`.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// The value of a key, in the form that `Files::secret` takes.
     ///
     /// # Errors
@@ -66,8 +64,8 @@ impl Pass {
     /// [Generates](Self::generate_secret) the Secret `OWNER-NAME`, with a [`random_password`] under the key `password`.
     ///
     /// ```
-    /// # use occ_driver_k8s::{Pass, ReconcileError, occ_core::files::Files};
-    /// # async fn work(pass: &mut Pass) -> Result<(), ReconcileError> {
+    /// # use occ::{Pass, Error, files::Files};
+    /// # async fn work(pass: &mut Pass) -> Result<(), Error> {
     /// let admin = pass.generate_password("admin").await?;
     /// let files = Files::new().secret("admin-password", admin.value("password"));
     /// pass.sync("config", files.render()).await?;
@@ -102,7 +100,7 @@ impl Pass {
     {
         let name = self.object_name(name)?.to_string();
         let secret = self
-            .find_or_generate(&name, || generate().map(secret_data))
+            .find_or_generate(&name, || Ok(secret_data(generate()?)))
             .await;
         let Some(secret) = secret? else {
             return Ok(GeneratedSecret {
@@ -123,10 +121,10 @@ impl Pass {
     async fn find_or_generate(
         &mut self,
         name: &str,
-        generate: impl FnOnce() -> Result<BTreeMap<String, ByteString>, Error>,
-    ) -> Result<Option<Secret>, Error> {
+        generate: impl FnOnce() -> Result<BTreeMap<String, ByteString>, DriverError>,
+    ) -> Result<Option<Secret>, DriverError> {
         let secrets = self.objects::<Secret>();
-        let may_write = self.subject.is_current() && self.policy != ManagementPolicy::Observe;
+        let may_write = self.owner.is_current() && self.policy != ManagementPolicy::Observe;
         let secret = match secrets.get(name).await? {
             Some(secret) => secret,
             None if self.records.pass.generated.contains(name) => {
@@ -137,7 +135,7 @@ impl Pass {
                     secrets.describe(name),
                     keys.join("`, `")
                 );
-                return Err(Error::new(ErrorKind::Invalid, message));
+                return Err(DriverError::new(ErrorKind::Invalid, message));
             }
             None if !may_write => return Ok(None),
             None => {
@@ -154,7 +152,7 @@ impl Pass {
         match self.marks().ownership_of(&marks_of(&secret.metadata)) {
             Ownership::Foreign(why) => {
                 let message = format!("{} is not used, since {why}", secrets.describe(name));
-                return Err(Error::new(ErrorKind::Foreign, message));
+                return Err(DriverError::new(ErrorKind::Foreign, message));
             }
             Ownership::Ours | Ownership::Orphaned if may_write => {
                 self.add_missing_marks(secret.clone()).await?

@@ -8,14 +8,17 @@ use kube::{
     api::{DeleteParams, DynamicObject, Preconditions},
 };
 use occ_core::model::Digest;
-use occ_driver::Error;
+use occ_driver::Error as DriverError;
 use serde_json::{Value, json};
 
 use super::{Pass, applied::ObjectId};
 use crate::{
-    Workload,
-    api::{Kind, Objects, absent_as_none},
-    marks::{annotation, marks_of},
+    Error, Workload,
+    api::{Objects, absent_as_none},
+    object::{
+        Kind,
+        marks::{annotation, marks_of},
+    },
     workload::{SpecField, objects_in},
 };
 
@@ -33,8 +36,9 @@ impl Pass {
     /// the spec is invalid, and no pod reloads files before a Job that mounts them has succeeded.
     ///
     /// ```
-    /// # use occ_driver_k8s::{Pass, ReconcileError, k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job}};
-    /// # async fn work(pass: &mut Pass, migration: Job, deployment: Deployment) -> Result<(), ReconcileError> {
+    /// # use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job};
+    /// # use occ::{Pass, Error};
+    /// # async fn work(pass: &mut Pass, migration: Job, deployment: Deployment) -> Result<(), Error> {
     /// if pass.run_job(migration).await? {
     ///     pass.apply(deployment).await?;
     /// }
@@ -78,11 +82,11 @@ impl Pass {
         }
 
         let spec = json!(job.spec);
-        let mut mounted_offers: Vec<String> = self.offers.keys().cloned().collect();
-        mounted_offers
-            .retain(|name| !objects_in(&spec, &self.offers[name].snapshot.series).is_empty());
+        let mut mounted_targets: Vec<String> = self.published.keys().cloned().collect();
+        mounted_targets
+            .retain(|name| !objects_in(&spec, &self.published[name].snapshot.series).is_empty());
         let is_held = self.mounts_stale_snapshot(&spec)
-            || (mounted_offers.is_empty() && !self.stale_snapshots.is_empty());
+            || (mounted_targets.is_empty() && !self.stale_snapshots.is_empty());
         if is_held {
             self.wait(format!("the Job {name} starts once the spec is valid"));
             return Ok(false);
@@ -104,8 +108,8 @@ impl Pass {
             }
             return Ok(true);
         }
-        for (target, offer) in &mut self.offers {
-            offer.awaits_job |= mounted_offers.contains(target);
+        for (target, published) in &mut self.published {
+            published.awaits_job |= mounted_targets.contains(target);
         }
         self.wait(format!(
             "waiting for the Job {name} to succeed before anything further is applied"
@@ -114,7 +118,7 @@ impl Pass {
     }
 
     /// Gives a Job whose success is stored the time after which Kubernetes deletes it.
-    async fn let_job_expire(&self, name: &str, seconds: Option<i32>) -> Result<(), Error> {
+    async fn let_job_expire(&self, name: &str, seconds: Option<i32>) -> Result<(), DriverError> {
         let Some(seconds) = seconds else {
             return Ok(());
         };
@@ -135,7 +139,7 @@ impl Pass {
         jobs: &Objects<DynamicObject>,
         old: &DynamicObject,
         new: DynamicObject,
-    ) -> Result<Option<DynamicObject>, Error> {
+    ) -> Result<Option<DynamicObject>, DriverError> {
         let name = old.name_any();
         if old.metadata.deletion_timestamp.is_none() {
             // In the foreground, the Job stays until its pods have ended, so two never run at once.

@@ -2,8 +2,8 @@
 //!
 //! A pass goes through three stages:
 //!
-//! 1. [`Pass::begin`] reads the owner (`subject`), and the records that the previous pass left in its status.
-//! 2. The author's code calls the pass: for files (`sync`, `publish`, `targets`), for objects (`apply`, `jobs`) and for
+//! 1. [`Pass::begin`] reads the owner (`owner`), and the records that the previous pass left in its status.
+//! 2. The author's code calls the pass: for files (`sync`, `targets`), for objects (`apply`, `jobs`) and for
 //!    Secrets (`generate`). These write nothing that a running pod can see.
 //! 3. `closing` takes the files to the pods by one plan (`delivery`), deletes what is no longer wanted (`retire`), and
 //!    turns the `draft` into a status (`report`).
@@ -15,30 +15,30 @@ mod apply;
 mod closing;
 mod delivery;
 mod draft;
+mod entry;
 #[cfg(feature = "runtime")]
 mod from_outside;
 mod generate;
 mod jobs;
 mod managed_fields;
-mod publish;
+mod owner;
 mod report;
-pub(crate) mod retire;
+mod retire;
 mod secret_files;
-mod subject;
+mod secret_reports;
 mod sync;
 mod targets;
 mod untyped;
+mod verdict;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-pub use active::Active;
 use applied::AppliedObjects;
-use delivery::Offer;
+use delivery::Published;
 use draft::StatusDraft;
-pub use generate::{GeneratedSecret, random_password};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, Time};
 use kube::{Resource, api::ApiResource};
 use occ_core::{
@@ -46,24 +46,29 @@ use occ_core::{
     management::{Event, ManagementPolicy, Outcome, Reason},
     model::{NamespaceName, ObjectName, SecretValue, WriterId},
 };
-use occ_driver::{Error, ErrorKind, Marks};
+use occ_driver::{Error as DriverError, Marks};
+use owner::OwnerState;
 use serde::{Serialize, de::DeserializeOwned};
-use subject::Subject;
+
+use crate::{
+    Error, Occ, Reload,
+    api::{Objects, references},
+    cache::ReconcileContext,
+    clock,
+    object::{
+        Kind,
+        marks::{MANAGER_LABEL, owner_of},
+    },
+    snapshots::CheckedSnapshots,
+    status::Records,
+};
+
+pub use active::Active;
+pub use generate::{GeneratedSecret, random_password};
 #[cfg(feature = "runtime")]
 pub(crate) use {
     closing::{PANIC_MESSAGE, too_slow},
     from_outside::report_failure,
-};
-
-use crate::{
-    Occ, ReconcileError, Reload,
-    api::{Kind, Objects},
-    cache::Turn,
-    clock,
-    marks::MANAGER_LABEL,
-    owner_of, references,
-    snapshots::CheckedSnapshots,
-    status::Records,
 };
 
 /// One round of work on one object, its owner. A pass fetches references, keeps files under the management policy,
@@ -72,10 +77,11 @@ use crate::{
 /// A pass over an object that is being deleted, or whose spec has changed since it was cached, does nothing.
 ///
 /// ```
-/// use occ_driver_k8s::{Pass, ReconcileError, k8s_openapi::api::apps::v1::Deployment};
-/// use occ_driver_k8s::occ_core::files::{Files, SecretKeyRef};
+/// use k8s_openapi::api::apps::v1::Deployment;
+/// use occ::{Pass, Error};
+/// use occ::files::{Files, SecretKeyRef};
 ///
-/// async fn work(pass: &mut Pass, token: &SecretKeyRef, mut deployment: Deployment) -> Result<(), ReconcileError> {
+/// async fn work(pass: &mut Pass, token: &SecretKeyRef, mut deployment: Deployment) -> Result<(), Error> {
 ///     let inputs = pass.resolve(token).await?;
 ///     let files = Files::new().secret("token", inputs.secret(token));
 ///     let Some(config) = pass.sync("config", files.render()).await? else {
@@ -90,7 +96,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Pass {
     occ: Occ,
-    subject: Subject,
+    owner: OwnerState,
     namespace: NamespaceName,
     policy: ManagementPolicy,
     /// What the previous pass left in the status, with this pass's changes so far.
@@ -107,7 +113,7 @@ pub struct Pass {
     /// The author's calls for each target whose pods reload.
     reloads: BTreeMap<String, Arc<dyn Reload>>,
     /// The files that each target's pods are to get.
-    offers: BTreeMap<String, Offer>,
+    published: BTreeMap<String, Published>,
     /// The objects of snapshots that are behind the spec. Whatever mounts one must not move on without its files.
     stale_snapshots: BTreeSet<String>,
     /// Whether the author's code has said that it has named everything.
@@ -122,24 +128,24 @@ pub struct Pass {
 impl Pass {
     pub(crate) async fn begin<K: Resource<DynamicType = ()>>(
         occ: &Occ,
-        owner: &K,
+        object: &K,
         namespace: NamespaceName,
         policy: ManagementPolicy,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, DriverError> {
         let mut occ = occ.clone();
-        let uid = owner_of(owner)?.uid;
-        occ.server.turn = Turn::current_for(&uid);
-        if let Some(turn) = &occ.server.turn {
-            turn.pass_begins();
+        let uid = owner_of(object)?.uid;
+        occ.server.context = ReconcileContext::current_for(&uid);
+        if let Some(context) = &occ.server.context {
+            context.pass_begins();
         }
-        let subject =
-            Subject::read(&occ.server, &ApiResource::erase::<K>(&()), owner.meta()).await?;
+        let owner =
+            OwnerState::read(&occ.server, &ApiResource::erase::<K>(&()), object.meta()).await?;
         // This spec has been reported on, so something else has caused the pass, such as an edit of the target. The cache
         // may show that edit and not yet a newer spec. So the server is asked for the spec before anything is written.
-        if occ.server.turn.is_some() && subject.has_reported_this_generation() {
-            occ.server.spec_check = Some(Arc::new(subject.spec_check(owner.meta())));
+        if occ.server.context.is_some() && owner.has_reported_this_generation() {
+            occ.server.spec_check = Some(Arc::new(owner.spec_check(object.meta())));
         }
-        let records = subject.records();
+        let records = owner.records();
         let checked_snapshots = CheckedSnapshots::default();
         for record in records.targets.values() {
             for (name, uid) in &record.snapshot_uids {
@@ -150,7 +156,7 @@ impl Pass {
             occ,
             records,
             checked_snapshots,
-            subject,
+            owner,
             namespace,
             policy,
             outcomes: BTreeMap::new(),
@@ -158,14 +164,14 @@ impl Pass {
             named_targets: BTreeSet::new(),
             groups: BTreeMap::new(),
             reloads: BTreeMap::new(),
-            offers: BTreeMap::new(),
+            published: BTreeMap::new(),
             stale_snapshots: BTreeSet::new(),
             has_named_everything: false,
             secret_values: Mutex::default(),
             applied: Mutex::default(),
             draft: Mutex::default(),
         };
-        if owner.meta().namespace.is_none() {
+        if object.meta().namespace.is_none() {
             pass.follow_change_of_namespace();
         }
         Ok(pass)
@@ -198,8 +204,8 @@ impl Pass {
     pub async fn resolve(&self, references: impl Into<References>) -> Result<Inputs, Error> {
         let references = references.into();
         // It costs a request to confirm that an object is missing. That is saved if the status says so already.
-        let has_reported_absence = self.subject.has_reported_this_generation()
-            && self.subject.has_reported("missing-reference");
+        let has_reported_absence = self.owner.has_reported_this_generation()
+            && self.owner.has_reported("missing-reference");
         let confirms_absence = !has_reported_absence;
         let namespace = self.namespace.as_str();
         let inputs =
@@ -223,7 +229,7 @@ impl Pass {
         if K::metadata_api() {
             objects = objects.fresh();
         }
-        objects.get(name).await
+        Ok(objects.get(name).await?)
     }
 
     /// Puts a label on all that the pass makes from here on, and on what earlier passes have made. Pod templates do not
@@ -258,7 +264,7 @@ impl Pass {
             status: status.to_owned(),
             reason: reason.to_owned(),
             message: message.into(),
-            observed_generation: self.subject.generation,
+            observed_generation: self.owner.generation,
             last_transition_time: Time(clock::now()),
         };
         self.draft()
@@ -274,8 +280,9 @@ impl Pass {
     /// It refuses the fields `conditions` and `occ`, and a value that cannot be written as JSON.
     pub fn set_status(&self, field: &str, value: impl Serialize) -> Result<(), Error> {
         let refuse = |problem: &str| {
-            let message = format!("the operator's code cannot set `status.{field}`: {problem}");
-            Error::new(ErrorKind::Invalid, message)
+            Error::invalid(format!(
+                "the operator's code cannot set `status.{field}`: {problem}"
+            ))
         };
         if field == "conditions" || field == "occ" {
             let problem = "occ writes that field; the operator's author must choose another, or call `set_condition`";
@@ -293,7 +300,7 @@ impl Pass {
     }
 
     /// Reports an error as if it had ended the pass, and lets you go on with the parts that it does not concern.
-    pub fn fail(&self, error: impl Into<ReconcileError>) {
+    pub fn fail(&self, error: impl Into<Error>) {
         self.draft().fail(&error.into());
     }
 
@@ -313,7 +320,7 @@ impl Pass {
     ///
     /// Fails if the owner's uid makes no valid [`WriterId`]. One from an API server always does.
     pub fn writer(&self) -> Result<WriterId, Error> {
-        let id = format!("{}/{}", self.occ.settings.operator, self.subject.owner.uid);
+        let id = format!("{}/{}", self.occ.settings.operator, self.owner.id.uid);
         Ok(WriterId::new(id)?)
     }
 
@@ -342,14 +349,14 @@ impl Pass {
     }
 
     /// `OWNER-NAME`, which is how a target or a generated Secret is named in the cluster.
-    fn object_name(&self, name: &str) -> Result<ObjectName, Error> {
-        Ok(ObjectName::new(&self.subject.owner.name)?.with_suffix(name)?)
+    fn object_name(&self, name: &str) -> Result<ObjectName, DriverError> {
+        Ok(ObjectName::new(&self.owner.id.name)?.with_suffix(name)?)
     }
 
     /// What shows that an object in the pass's namespace is ours.
     fn marks(&self) -> Marks {
         Marks::new()
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
-            .owned_by(self.subject.owner.clone())
+            .owned_by(self.owner.id.clone())
     }
 }

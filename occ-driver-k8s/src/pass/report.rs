@@ -6,10 +6,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition as KubeCondition;
 use occ_core::{
     format::decode,
     jiff::Timestamp,
-    management::{Condition, ConditionKind, Reason, Verdict},
+    management::{Condition, ConditionKind, Reason},
 };
 use serde_json::{Map, Value, json};
 
+use super::verdict::Verdict;
 use crate::status::{self, Records};
 
 const OBSERVED_GENERATION: &str = "observedGeneration";

@@ -14,9 +14,12 @@ use occ_driver::{Error, Marks, Owner, Ownership, Target};
 use super::{Pass, applied::ObjectId};
 use crate::{
     Occ,
-    api::{Kind, Objects, absent_as_none},
-    marks::{MANAGER_LABEL, OWNER_LABEL, marks_of, selector_of},
-    records::TargetRecord,
+    api::{Objects, absent_as_none},
+    object::{
+        Kind,
+        marks::{MANAGER_LABEL, OWNER_LABEL, marks_of, selector_of},
+    },
+    status::records::TargetRecord,
 };
 
 /// Nothing that the operator watches says when the last pod of a retired workload has gone.
@@ -91,7 +94,7 @@ impl Pass {
             return Ok(());
         }
         // A newer spec may want them again.
-        if !self.subject.is_still_current().await? {
+        if !self.owner.is_still_current().await? {
             return Ok(());
         }
         for Unwanted { objects, object } in unwanted_objects {
@@ -108,7 +111,7 @@ impl Pass {
         let mut unwanted = Vec::new();
         for kind in &self.occ.settings.retired_kinds {
             let objects: Objects<Metadata> = self.objects_of_kind(kind);
-            let selector = applied_for(&self.occ, &self.subject.owner);
+            let selector = applied_for(&self.occ, &self.owner.id);
             for object in objects.list(&selector).await? {
                 let id = ObjectId::new(kind, &object.name_any());
                 let is_named = self.applied().named.contains(&id);

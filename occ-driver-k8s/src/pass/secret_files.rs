@@ -5,12 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Secret;
 use occ_core::{
     files::Rendered,
-    management::{ManagementPolicy, Outcome, Reason, SecretChange, SecretSources},
+    management::{ManagementPolicy, Outcome, Reason},
     model::{DigestKey, FileName, SecretValue},
 };
-use occ_driver::{Error, snapshot::Series};
+use occ_driver::Error;
 
-use super::{Pass, delivery::ChosenFiles, sync::Candidate};
+use super::{
+    Pass,
+    delivery::ChosenFiles,
+    secret_reports,
+    sync::{Candidate, Prepared},
+};
+use crate::status::{SecretChange, SecretSources};
 
 type SecretFiles = BTreeMap<FileName, SecretValue>;
 
@@ -18,15 +24,20 @@ impl Pass {
     /// Publishes the chosen files with today's secret files, or with the earlier ones where Seed holds them.
     pub(super) async fn publish_with_secret_files(
         &self,
-        name: &str,
-        series: &Series,
-        key: Option<&DigestKey>,
+        prepared: &Prepared,
         chosen: ChosenFiles,
         outcome: &mut Outcome,
     ) -> Result<Option<Candidate>, Error> {
+        let Prepared {
+            name,
+            series,
+            policy,
+            ..
+        } = prepared;
+        let key = prepared.key.as_ref();
         let record = self.records.targets.get(name).cloned().unwrap_or_default();
         let today = self.todays_secret_sources(key);
-        let is_seeded = self.policy == ManagementPolicy::Seed && !outcome.wrote();
+        let is_seeded = *policy == ManagementPolicy::Seed && !outcome.wrote;
         let has_secret_files = !chosen.rendered.files().secret().is_empty();
         let mut candidate = Candidate {
             chosen,
@@ -62,16 +73,16 @@ impl Pass {
             .publish(candidate.chosen.rendered.files(), &mut candidate.log)
             .await?;
         if !held_files.is_empty() {
-            outcome.report_secret_files_held(change, &held_files);
+            secret_reports::report_held(outcome, change, &held_files);
         } else if has_secret_files {
-            outcome.report_secret_files_current(self.policy == ManagementPolicy::Seed);
+            secret_reports::report_current(outcome, *policy == ManagementPolicy::Seed);
         }
         Ok(Some(candidate))
     }
 
     /// Comparing these with the recorded ones tells a rotated Secret from a changed spec.
     pub(super) fn todays_secret_sources(&self, key: Option<&DigestKey>) -> SecretSources {
-        let generation = self.subject.generation;
+        let generation = self.owner.generation;
         match key {
             Some(key) => SecretSources::new(generation, &self.secret_values(), key),
             None => SecretSources {
@@ -91,7 +102,7 @@ impl Pass {
         let desired = rendered.files().secret();
         let active = self.active_snapshot(name);
         if desired.is_empty() && active.is_none_or(|active| active.secret.is_none()) {
-            outcome.report_no_secrets();
+            outcome.secrets = None;
             return;
         }
         if active.is_none() {
@@ -101,19 +112,19 @@ impl Pass {
             Ok(Some(present)) => {
                 let files = differing(&present, desired);
                 if files.is_empty() {
-                    outcome.report_secret_files_current(false);
+                    secret_reports::report_current(outcome, false);
                     // They match this spec, so under Seed a later change of a Secret counts as a rotation.
                     if let Some(sources) = &mut self.records.target_mut(name).secret_sources {
-                        sources.generation = self.subject.generation;
+                        sources.generation = self.owner.generation;
                     }
                 } else {
-                    outcome.report_secret_files_drifted(&files);
+                    secret_reports::report_drifted(outcome, &files);
                 }
             }
             // The missing snapshot is reported where the last good one is looked up.
-            Ok(None) => outcome.report_secret_files_blocked(),
+            Ok(None) => secret_reports::report_blocked(outcome),
             Err(error) => {
-                outcome.report_secret_files_blocked();
+                secret_reports::report_blocked(outcome);
                 outcome.report_unusable(error.reason(), error.to_string());
             }
         }

@@ -10,32 +10,40 @@ use occ_core::{
     Findings,
     files::Rendered,
     management::{
-        Condition, ConditionKind, Desired, ManagementPolicy, Outcome, Reason, SecretSources,
+        Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason, Revision,
     },
     model::DigestKey,
 };
-use occ_driver::{
-    Error, ErrorKind,
-    snapshot::{Series, SnapshotLog},
-};
+use occ_driver::{Error as DriverError, ErrorKind, snapshot::Series};
 use serde_json::Value;
 
-use super::{Active, Pass, delivery::ChosenFiles, targets::MountingObjects};
+use super::{Active, Pass, delivery::ChosenFiles, secret_reports, targets::MountingObjects};
 use crate::{
-    ConfigMapTarget,
+    ConfigMapTarget, Error,
+    snapshots::SnapshotLog,
+    status::SecretSources,
     target::{document, history::is_in_history_of},
 };
 
 /// One target before it is touched. All that could fail without a write has been done.
-struct Prepared {
-    name: String,
+pub(super) struct Prepared {
+    pub(super) name: String,
     rendered: Result<Rendered, Findings>,
     /// What has today's secrets, if the files are refused.
     refused: Option<Rendered>,
     desired: Desired,
-    target: ConfigMapTarget,
-    series: Series,
-    key: Option<DigestKey>,
+    /// It is `None` for files that go straight into a snapshot.
+    target: Option<ConfigMapTarget>,
+    pub(super) policy: ManagementPolicy,
+    pub(super) series: Series,
+    pub(super) key: Option<DigestKey>,
+}
+
+/// Whether people get a ConfigMap that they can edit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MutableCopy {
+    Kept,
+    None,
 }
 
 /// A snapshot that is published, and not yet the active one.
@@ -78,8 +86,8 @@ impl Pass {
     /// their last good one. A target with nothing to run yet is missing from the result.
     ///
     /// ```
-    /// # use occ_driver_k8s::{Pass, ReconcileError, occ_core::files::Files};
-    /// # async fn work(pass: &mut Pass, server: Files, proxy: Files) -> Result<(), ReconcileError> {
+    /// # use occ::{Pass, Error, files::Files};
+    /// # async fn work(pass: &mut Pass, server: Files, proxy: Files) -> Result<(), Error> {
     /// let configs = pass.sync_all([("server", server.render()), ("proxy", proxy.render())]).await?;
     /// let (Some(server), Some(proxy)) = (configs.get("server"), configs.get("proxy")) else {
     ///     return Ok(());
@@ -99,29 +107,46 @@ impl Pass {
             .into_iter()
             .map(|(name, desired)| (name.into(), desired))
             .collect();
-        async move {
-            if !self.subject.is_current() {
-                return Ok(BTreeMap::new());
-            }
-            Box::pin(self.sync_together(targets)).await
-        }
+        async move { Ok(Box::pin(self.sync_together(targets, MutableCopy::Kept)).await?) }
+    }
+
+    /// Makes a snapshot straight from `desired`, for operators that want no mutable copy. It gives what
+    /// [`sync`](Self::sync) does. Seed then acts as Enforce, and Observe publishes nothing.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`sync`](Self::sync) does.
+    pub async fn publish_without_target(
+        &mut self,
+        name: &str,
+        desired: Result<Rendered, Findings>,
+    ) -> Result<Option<Active>, Error> {
+        let targets = BTreeMap::from([(name.to_owned(), desired)]);
+        let mut actives = Box::pin(self.sync_together(targets, MutableCopy::None)).await?;
+        Ok(actives.remove(name))
     }
 
     async fn sync_together(
         &mut self,
         targets: BTreeMap<String, Result<Rendered, Findings>>,
-    ) -> Result<BTreeMap<String, Active>, Error> {
+        copy: MutableCopy,
+    ) -> Result<BTreeMap<String, Active>, DriverError> {
+        if !self.owner.is_current() {
+            return Ok(BTreeMap::new());
+        }
         let names: Vec<String> = targets.keys().cloned().collect();
-        self.refuse_clashes(&names)?;
+        if copy == MutableCopy::Kept {
+            self.refuse_clashes(&names)?;
+        }
         for name in &names {
             self.groups.insert(name.clone(), names[0].clone());
         }
         let mut all_prepared = Vec::new();
         for (name, rendered) in targets {
-            all_prepared.push(self.prepare(name, rendered).await?);
+            all_prepared.push(self.prepare(name, rendered, copy).await?);
         }
         self.name_targets(&names).await?;
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             return Ok(BTreeMap::new());
         }
 
@@ -182,18 +207,17 @@ impl Pass {
                 actives.insert(name, active);
             }
         }
-        self.withdraw_offers_unless_whole(&names, &mut actives)
-            .await;
+        self.take_back_unless_whole(&names, &mut actives).await;
         self.store_new_snapshots_ahead().await?;
         // Storing the records may have shown that the spec has changed.
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             actives.clear();
         }
         Ok(actives)
     }
 
     /// The history of the target `a` is in ConfigMaps such as `OWNER-a-applied`, so no target may be named `a-applied`.
-    fn refuse_clashes(&self, names: &[String]) -> Result<(), Error> {
+    fn refuse_clashes(&self, names: &[String]) -> Result<(), DriverError> {
         for name in names {
             for other in names.iter().chain(&self.named_targets) {
                 let (short, long) = if name.len() < other.len() {
@@ -206,7 +230,7 @@ impl Pass {
                         "the configurations `{short}` and `{long}` clash, since both need the ConfigMap {}; rename one of them",
                         self.object_name(long)?
                     );
-                    return Err(Error::new(ErrorKind::Invalid, message));
+                    return Err(DriverError::new(ErrorKind::Invalid, message));
                 }
             }
         }
@@ -217,7 +241,8 @@ impl Pass {
         &mut self,
         name: String,
         rendered: Result<Rendered, Findings>,
-    ) -> Result<Prepared, Error> {
+        copy: MutableCopy,
+    ) -> Result<Prepared, DriverError> {
         self.recover_record(&name).await?;
         let mut rendered = rendered.and_then(check_size);
         let mut refused = rendered
@@ -225,7 +250,13 @@ impl Pass {
             .err()
             .and_then(Rendered::unfinished)
             .cloned();
-        if self.policy == ManagementPolicy::Enforce
+        let (target, policy) = match (copy, self.policy) {
+            (MutableCopy::Kept, policy) => (Some(self.config_map_target(&name)?), policy),
+            // There is nothing for Seed to leave to people.
+            (MutableCopy::None, ManagementPolicy::Seed) => (None, ManagementPolicy::Enforce),
+            (MutableCopy::None, policy) => (None, policy),
+        };
+        if policy == ManagementPolicy::Enforce
             && let Ok(files) = &rendered
         {
             // Such a change makes the spec invalid, so that it does not reach the target either.
@@ -240,7 +271,8 @@ impl Pass {
             .as_ref()
             .is_ok_and(|rendered| !rendered.files().secret().is_empty());
         Ok(Prepared {
-            target: self.config_map_target(&name)?,
+            target,
+            policy,
             series: self.series(&name, rendered.as_ref().ok())?,
             key: self.key_for(&desired, has_secret_files).await?,
             name,
@@ -251,17 +283,22 @@ impl Pass {
     }
 
     /// Reconciles the target, and reads the files that the pods should get from it.
-    async fn stage(&mut self, prepared: Prepared) -> Result<Staged, Error> {
+    async fn stage(&mut self, prepared: Prepared) -> Result<Staged, DriverError> {
         let Prepared { name, target, .. } = &prepared;
-        let writer = self.writer()?;
-        let key = prepared.key.clone();
-        let mut outcome = self
-            .reconcile(name, target, &prepared.desired, writer, key)
-            .await;
-        if let Some(object) = target.last_seen_as_ours() {
-            self.records.target_mut(name).uid = object.metadata.uid;
-        }
-        self.adopt_earlier_objects(name, &prepared.series, Some(target))
+        let mut outcome = match target {
+            Some(target) => {
+                let key = prepared.key.clone();
+                let outcome = self
+                    .reconcile(name, target, &prepared.desired, self.writer()?, key)
+                    .await;
+                if let Some(object) = target.last_seen_as_ours() {
+                    self.records.target_mut(name).uid = object.metadata.uid;
+                }
+                outcome
+            }
+            None => self.outcome_without_target(&prepared),
+        };
+        self.adopt_earlier_objects(name, &prepared.series, target.as_ref())
             .await;
 
         let mut in_target = None;
@@ -273,7 +310,7 @@ impl Pass {
                 in_target = self.settled_files(&prepared, rendered, &mut outcome).await;
             }
         } else if !self.occ.settings.uses_secrets {
-            outcome.report_no_secrets();
+            outcome.secrets = None;
         }
         Ok(Staged {
             prepared,
@@ -281,6 +318,31 @@ impl Pass {
             in_target,
             candidate: None,
         })
+    }
+
+    fn outcome_without_target(&mut self, prepared: &Prepared) -> Outcome {
+        let kind = ConditionKind::ConfigApplied;
+        let applied = match &prepared.rendered {
+            Ok(_) if prepared.policy == ManagementPolicy::Observe => {
+                let message = "the management policy is Observe, so the pods get no new files; switch it to Enforce to \
+                               apply the spec";
+                Condition::new(kind, None, Reason::NotManaged, message)
+            }
+            Ok(rendered) => {
+                let message = format!(
+                    "the files for the pods are as the spec asks\n{}",
+                    rendered.warnings
+                );
+                Condition::new(kind, true, Reason::Applied, message.trim_end())
+            }
+            Err(findings) => Condition::new(kind, false, Reason::Invalid, findings.to_string()),
+        };
+        let previous = &self.records.target_mut(&prepared.name).target;
+        let mut outcome = Outcome::new(applied, previous, self.occ.settings.interval);
+        if let Err(findings) = &prepared.rendered {
+            outcome.announce(Event::warning(Reason::Invalid, findings.to_string()));
+        }
+        outcome
     }
 
     /// What the target holds, if pods may get that. If they may not, the outcome says why.
@@ -291,21 +353,24 @@ impl Pass {
         outcome: &mut Outcome,
     ) -> Option<Rendered> {
         if rendered.files().secret().is_empty() {
-            outcome.report_no_secrets();
+            outcome.secrets = None;
         } else {
             // This stands unless a snapshot is published.
-            outcome.report_secret_files_blocked();
+            secret_reports::report_blocked(outcome);
         }
-        let settled = outcome.settled()?.document();
-        let checking =
-            self.files_in_target(&prepared.name, rendered, settled, outcome.last_applied());
+        let Some(target) = &prepared.target else {
+            return Some(rendered.clone());
+        };
+        let settled = outcome.settled.as_ref()?.document();
+        let applied = outcome.last_applied.as_ref().map(Revision::document);
+        let checking = self.files_in_target(&prepared.name, rendered, settled, applied);
         match checking.await {
             Ok(live) => Some(live),
             Err(findings) => {
                 let message = format!(
                     "the pods do not get the files in {}; correct them there, or switch the management policy \
                      to Enforce\n{findings}",
-                    prepared.target.describe()
+                    target.describe()
                 );
                 outcome.report_unusable(Reason::EditRefused, message);
                 None
@@ -330,11 +395,7 @@ impl Pass {
                 return None;
             }
         };
-        let Prepared {
-            name, series, key, ..
-        } = prepared;
-        let publishing =
-            self.publish_with_secret_files(name, series, key.as_ref(), chosen, outcome);
+        let publishing = self.publish_with_secret_files(prepared, chosen, outcome);
         match publishing.await {
             Ok(candidate) => candidate,
             Err(error) => {
@@ -389,13 +450,13 @@ impl Pass {
                 .active_snapshot(name)
                 .is_some_and(|active| active.secret.is_some());
             if self.carry_on(name, prepared.today()).await && has_secret_files {
-                outcome.report_secret_files_carried();
+                secret_reports::report_carried(&mut outcome);
             }
             self.report_outcome(name, outcome).await;
             // Under Observe and Seed the files do not follow the spec anyway.
             let is_behind_the_spec = prepared.rendered.is_err()
                 || is_blocked
-                || self.policy == ManagementPolicy::Enforce;
+                || prepared.policy == ManagementPolicy::Enforce;
             let mounting_objects = if is_behind_the_spec {
                 MountingObjects::Hold
             } else {
@@ -404,8 +465,8 @@ impl Pass {
             return self.last_good_active(name, mounting_objects).await;
         };
         self.report_outcome(name, outcome).await;
-        let offering = self.offer(name, prepared.series, candidate.chosen, candidate.log);
-        if let Err(error) = offering.await {
+        let giving = self.give_to_pods(name, prepared.series, candidate.chosen, candidate.log);
+        if let Err(error) = giving.await {
             return self.keep_last_good(name, error).await;
         }
         self.records.target_mut(name).secret_sources = candidate.secret_sources;
@@ -413,7 +474,7 @@ impl Pass {
     }
 
     /// A live copy that cannot be made fails its target after the others of its group have been activated.
-    async fn withdraw_offers_unless_whole(
+    async fn take_back_unless_whole(
         &mut self,
         names: &[String],
         actives: &mut BTreeMap<String, Active>,
@@ -428,14 +489,14 @@ impl Pass {
         let Some(culprit) = failed.first() else {
             return;
         };
-        let stored = self.subject.records();
+        let stored = self.owner.records();
         for name in fresh {
             let earlier = stored.targets.get(name).cloned().unwrap_or_default();
             let record = self.records.target_mut(name);
             record.snapshots = earlier.snapshots;
             record.secret_sources = earlier.secret_sources;
             record.delivery = earlier.delivery;
-            self.offers.remove(name);
+            self.published.remove(name);
             self.report_problem(name, Reason::Blocked, waits_for(culprit));
             match self.last_good_active(name, MountingObjects::Hold).await {
                 Some(active) => actives.insert(name.clone(), active),
@@ -464,7 +525,7 @@ fn block_all_if_one_failed(all_staged: &mut [Staged]) {
                 .outcome
                 .report_withheld(Reason::Blocked, message.clone());
             if !candidate.chosen.rendered.files().secret().is_empty() {
-                staged.outcome.report_secret_files_blocked();
+                secret_reports::report_blocked(&mut staged.outcome);
             }
         }
     }
@@ -478,6 +539,6 @@ fn waits_for(culprit: &str) -> String {
 
 /// Files that no snapshot could hold must not reach the target either.
 fn check_size(rendered: Rendered) -> Result<Rendered, Findings> {
-    rendered.files().check_size(rendered.limits())?;
+    rendered.files().check_size(&rendered.limits)?;
     Ok(rendered)
 }

@@ -1,4 +1,4 @@
-//! `keep`, which is for targets of the author's own, and the steps that `sync` and `publish` share with it.
+//! `keep`, which is for targets of the author's own, and the steps that `sync` shares with it.
 
 use std::collections::BTreeMap;
 
@@ -10,13 +10,14 @@ use occ_core::{
     model::{DigestKey, WriterId},
 };
 use occ_driver::{
-    Error, Reconciler, Target,
-    snapshot::{Publisher, Series, SnapshotRef},
+    Error as DriverError, Reconciler, Target,
+    snapshot::{Series, SnapshotRef},
 };
 
 use super::{Active, Pass};
 use crate::{
-    ConfigMapTarget, ReconcileError, digest_key, marks::MANAGER_LABEL, workload::names_of,
+    ConfigMapTarget, Error, object::marks::MANAGER_LABEL, operator::digest_key,
+    snapshots::Publisher, workload::names_of,
 };
 
 /// What `apply` does with an existing object that mounts the last good snapshot.
@@ -32,10 +33,11 @@ impl Pass {
     /// Keeps a target of your own under the policy. `name` is its key in the status.
     ///
     /// ```
-    /// use occ_driver_k8s::occ_core::{management::Desired, serde_json::json};
-    /// use occ_driver_k8s::{Pass, ReconcileError, occ_driver::Target};
+    /// use occ::management::Desired;
+    /// use serde_json::json;
+    /// use occ::{Pass, Error, driver::Target};
     ///
-    /// async fn work(pass: &mut Pass, gateway: &dyn Target) -> Result<(), ReconcileError> {
+    /// async fn work(pass: &mut Pass, gateway: &dyn Target) -> Result<(), Error> {
     ///     pass.keep("gateway", gateway, &Desired::new(json!({"timeout": 30}))).await?;
     ///     Ok(())
     /// }
@@ -50,7 +52,7 @@ impl Pass {
         target: &dyn Target,
         desired: &Desired,
     ) -> Result<Option<&Outcome>, Error> {
-        if self.subject.is_current() {
+        if self.owner.is_current() {
             self.keep_own_target(name, target, desired).await?;
         }
         Ok(self.outcome(name))
@@ -61,7 +63,7 @@ impl Pass {
         name: &str,
         target: &dyn Target,
         desired: &Desired,
-    ) -> Result<(), Error> {
+    ) -> Result<(), DriverError> {
         self.named_targets.insert(name.to_owned());
         let key = self.key_for(desired, false).await?;
         let outcome = self
@@ -76,8 +78,8 @@ impl Pass {
         &mut self,
         desired: &Desired,
         has_secret_files: bool,
-    ) -> Result<Option<DigestKey>, Error> {
-        if desired.document().is_err() {
+    ) -> Result<Option<DigestKey>, DriverError> {
+        if desired.document.is_err() {
             // The stored digests may be keyed, and an invalid document does not tell.
             return Ok(self.occ.existing_digest_key().await);
         }
@@ -99,24 +101,28 @@ impl Pass {
         Ok(Some(key))
     }
 
-    pub(super) fn config_map_target(&self, name: &str) -> Result<ConfigMapTarget, Error> {
+    pub(super) fn config_map_target(&self, name: &str) -> Result<ConfigMapTarget, DriverError> {
         let record = self.records.targets.get(name);
         let known_uid = record.and_then(|record| record.uid.clone());
         let target = self
             .occ
             .target(self.namespace.clone(), self.object_name(name)?);
         Ok(target
-            .owned_by(self.subject.owner.clone())
+            .owned_by(self.owner.id.clone())
             .with_extra_marks(self.extra_marks.clone())
             .known_by_uid(known_uid))
     }
 
     /// The series that a target's snapshots belong to. Without `rendered`, it has the default limits.
-    pub(super) fn series(&self, name: &str, rendered: Option<&Rendered>) -> Result<Series, Error> {
-        let limits = rendered.map(Rendered::limits).copied().unwrap_or_default();
+    pub(super) fn series(
+        &self,
+        name: &str,
+        rendered: Option<&Rendered>,
+    ) -> Result<Series, DriverError> {
+        let limits = rendered.map(|rendered| rendered.limits).unwrap_or_default();
         Ok(Series::new(self.namespace.clone(), self.object_name(name)?)
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
-            .owned_by(self.subject.owner.clone())
+            .owned_by(self.owner.id.clone())
             .limits(limits))
     }
 
@@ -124,10 +130,10 @@ impl Pass {
         let mut snapshots = self.occ.snapshots();
         snapshots.extra_marks = self.extra_marks.clone();
         snapshots.checked = Some(self.checked_snapshots.clone());
-        if self.occ.server.turn.is_some() {
+        if self.occ.server.context.is_some() {
             // While these stay the same, a snapshot that was in use a moment ago is taken to be in use still.
             let states = &self.applied().states;
-            snapshots.circumstances = Some(format!("{:?} {states:?}", self.subject.generation));
+            snapshots.circumstances = Some(format!("{:?} {states:?}", self.owner.generation));
         }
         Publisher::new(snapshots, series)
             .digest_key(key)
@@ -136,7 +142,7 @@ impl Pass {
 
     /// Notes targets as wanted. A new one that could be retired is stored first, or a crash might leave objects that
     /// no record names.
-    pub(super) async fn name_targets(&mut self, names: &[String]) -> Result<(), Error> {
+    pub(super) async fn name_targets(&mut self, names: &[String]) -> Result<(), DriverError> {
         self.named_targets.extend(names.iter().cloned());
         let has_new = names
             .iter()
@@ -182,16 +188,16 @@ impl Pass {
             for condition in outcome.conditions() {
                 draft.verdict.add(name, condition.clone());
             }
-            draft.look_within(outcome.next_look());
-            draft.pause_for(outcome.retry_after());
+            draft.look_within(outcome.next_look);
+            draft.pause_for(outcome.retry_after);
         }
-        if outcome.wrote() {
+        if outcome.wrote {
             // These go out at once. If the operator crashed before the end of this pass, no later one would send them.
-            self.subject
-                .announce(&self.occ, outcome.events().to_vec())
+            self.owner
+                .announce(&self.occ, outcome.events.to_vec())
                 .await;
         } else {
-            self.draft().events.extend_from_slice(outcome.events());
+            self.draft().events.extend_from_slice(&outcome.events);
         }
         self.outcomes.insert(name.to_owned(), outcome);
     }
@@ -199,7 +205,7 @@ impl Pass {
     /// Reports a problem of a target that its outcome does not hold, with an event unless it is known already.
     pub(super) fn report_problem(&self, name: &str, reason: Reason, message: String) {
         let mut draft = self.draft();
-        if !self.subject.has_reported(&message) {
+        if !self.owner.has_reported(&message) {
             draft.events.push(Event::warning(reason, &message));
         }
         draft.verdict.add(
@@ -214,18 +220,21 @@ impl Pass {
 
     /// The active snapshot, or its live copy if the pods reload.
     fn mounted_objects(&self, name: &str) -> Option<SnapshotRef> {
-        match self.offers.get(name) {
-            Some(offer) => Some(offer.to_mount.clone()),
+        match self.published.get(name) {
+            Some(published) => Some(published.to_mount.clone()),
             None => self.records.targets.get(name)?.mounted().cloned(),
         }
     }
 
     /// Reports that new files did not get as far as the pods, and gives the last good ones.
-    pub(super) async fn keep_last_good(&mut self, name: &str, error: Error) -> Option<Active> {
+    pub(super) async fn keep_last_good(
+        &mut self,
+        name: &str,
+        error: DriverError,
+    ) -> Option<Active> {
         self.report_problem(name, error.reason(), error.to_string());
         self.draft().pause_for(error.retry_after());
-        self.draft()
-            .look_within(ReconcileError::from(error).pause());
+        self.draft().look_within(Error::from(error).pause());
         self.last_good_active(name, MountingObjects::Hold).await
     }
 
@@ -238,8 +247,8 @@ impl Pass {
             self.draft().verdict.remark(message);
         }
         let Some(today) = today else { return false };
-        match Box::pin(self.offer_last_good(name, today)).await {
-            Ok(is_offered) => is_offered,
+        match Box::pin(self.give_last_good_to_pods(name, today)).await {
+            Ok(is_given) => is_given,
             Err(error) => {
                 self.draft().verdict.remark(error.to_string());
                 false
@@ -249,7 +258,7 @@ impl Pass {
 
     /// Stores new active snapshots before the author's code can act on them. An owner with workloads whose pods are
     /// followed has them stored with its plan, which saves a write.
-    pub(super) async fn store_new_snapshots_ahead(&mut self) -> Result<(), Error> {
+    pub(super) async fn store_new_snapshots_ahead(&mut self) -> Result<(), DriverError> {
         if self.records.pass.workloads.is_empty() && self.has_replaced_a_snapshot() {
             self.store_records_ahead().await?;
         }
@@ -268,7 +277,7 @@ impl Pass {
         self.records.target_mut(name).snapshot_uids = uids;
         Some(Active {
             snapshot: self.mounted_objects(name)?,
-            rendered: Some(self.offers.get(name)?.rendered.clone()),
+            rendered: Some(self.published.get(name)?.rendered.clone()),
         })
     }
 
@@ -302,7 +311,7 @@ impl Pass {
     }
 
     /// An object of the snapshot that does not exist, in words.
-    async fn missing_part(&self, snapshot: &SnapshotRef) -> Result<Option<String>, Error> {
+    async fn missing_part(&self, snapshot: &SnapshotRef) -> Result<Option<String>, DriverError> {
         let config_maps = self.objects::<PartialObjectMeta<ConfigMap>>();
         if let Some(part) = &snapshot.public
             && config_maps.get(part.name.as_str()).await?.is_none()

@@ -35,7 +35,7 @@ use super::{
     worker::Worker,
 };
 use crate::{
-    api::{Kind, RawObject},
+    object::{Kind, RawObject},
     workload,
 };
 
@@ -45,10 +45,11 @@ const DEFAULT_CONCURRENCY: u16 = 16;
 ///
 /// ```
 /// # use std::sync::Arc;
-/// # use occ_driver_k8s::{Occ, ReconcileError, kube::runtime::controller::Action, retry, runtime::Manager};
-/// # use occ_driver_k8s::k8s_openapi::api::{apps::v1::Deployment, core::v1::{ConfigMap, Secret, Service as App}};
-/// # use occ_driver_k8s::occ_core::files::References;
-/// # async fn reconcile(_: Arc<App>, _: Arc<Occ>) -> Result<Action, ReconcileError> { Ok(Action::await_change()) }
+/// # use kube::runtime::controller::Action;
+/// # use occ::{Occ, Error, retry, runtime::Manager};
+/// # use k8s_openapi::api::{apps::v1::Deployment, core::v1::{ConfigMap, Secret, Service as App}};
+/// # use occ::files::References;
+/// # async fn reconcile(_: Arc<App>, _: Arc<Occ>) -> Result<Action, Error> { Ok(Action::await_change()) }
 /// fn add_controller(manager: &mut Manager, occ: Arc<Occ>) {
 ///     manager
 ///         .controller::<App>()

@@ -27,10 +27,10 @@ const LONGEST_DEBOUNCE: u32 = 10;
 /// Give it to [`Manager::new`](super::Manager::new). With a plain kube `Controller`, start it yourself:
 ///
 /// ```no_run
-/// use occ_driver_k8s::{occ_core::scope::Variables, rbac, runtime::{Discovery, scope_from_env}};
-/// use occ_driver_k8s::k8s_openapi::api::core::v1::ConfigMap;
+/// use occ::{scope::Variables, rbac, runtime::{Discovery, scope_from_env}};
+/// use k8s_openapi::api::core::v1::ConfigMap;
 ///
-/// # async fn run(client: occ_driver_k8s::kube::Client) -> Result<(), occ_driver_k8s::Error> {
+/// # async fn run(client: kube::Client) -> Result<(), occ::Error> {
 /// let spec = scope_from_env(&client, &Variables::default())?;
 /// let watch = Discovery::new(client, spec).require(rbac::watch::<ConfigMap>()).start();
 ///
@@ -260,7 +260,7 @@ impl Discovery {
 
     /// A ConfigMap that asks for all namespaces gets them only if the operator has its rights everywhere.
     fn all_or_some(&self, mut permissions: Permissions) -> Permissions {
-        if *self.spec.fixed() == Scope::All {
+        if self.spec.fixed == Scope::All {
             return permissions;
         }
         match permissions.remove(&None) {
@@ -278,12 +278,12 @@ impl Discovery {
         if !self.spec.has_bounds() {
             return;
         }
-        let is_all = *self.spec.fixed() == Scope::All;
-        if !is_all && self.spec.selector().is_none() && self.spec.config_map().is_none() {
+        let is_all = self.spec.fixed == Scope::All;
+        if !is_all && self.spec.selector.is_none() && self.spec.config_map.is_none() {
             tracing::warn!(
                 "the allowed and denied namespaces have no effect on a fixed list; take those out of the list instead"
             );
-        } else if !self.honours_bounds && (is_all || self.spec.config_map().is_some()) {
+        } else if !self.honours_bounds && (is_all || self.spec.config_map.is_some()) {
             tracing::warn!(
                 "the allowed and denied namespaces have no effect while this operator watches all namespaces; \
                  use a selector or a list"

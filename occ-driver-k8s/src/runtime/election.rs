@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::Monitor;
 use crate::{
     api::{Objects, Server},
-    marks::new_metadata,
+    object::marks::new_metadata,
 };
 
 /// Says what the holder of a Lease watches.
@@ -21,7 +21,7 @@ const SCOPE_ANNOTATION: &str = "occ.dev/scope";
 /// working if it could not for two thirds of it, which is before anyone else may take over.
 ///
 /// ```
-/// use occ_driver_k8s::runtime::{LeaseTiming, Manager};
+/// use occ::runtime::{LeaseTiming, Manager};
 ///
 /// fn for_a_slow_api_server(manager: Manager) -> Manager {
 ///     manager.lease_timing(LeaseTiming::lasting_seconds(60))

@@ -29,7 +29,7 @@ fn read_variable(name: &str) -> Option<String> {
 /// this in the container its `watchNamespace` has no effect.
 ///
 /// ```
-/// use occ_driver_k8s::{occ_core::scope::Variables, runtime::olm_watch_namespace};
+/// use occ::{scope::Variables, runtime::olm_watch_namespace};
 ///
 /// assert_eq!(olm_watch_namespace(&Variables::default()).name, "WATCH_NAMESPACE");
 /// ```

@@ -10,25 +10,26 @@ use futures::{
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::Client;
 use occ_core::{Findings, model::OperatorName, scope::Variables};
-use occ_driver::Error;
+use occ_driver::Error as DriverError;
 use tokio::sync::watch;
 
 use super::{
     Cache, Discovery, LeaseTiming, Monitor, election::Elector, object_tracker::AnyTracker,
     right_of_way::RightOfWay, scope_follower::follow_scope, scope_from_env,
 };
+use crate::Error;
 
 /// Runs [controllers](Self::controller) that share one scope, one leader, their watches and a cache.
 ///
 /// ```no_run
 /// use std::sync::Arc;
-/// use occ_driver_k8s::{Occ, ReconcileError, Settings, rbac, retry, runtime::Manager};
-/// use occ_driver_k8s::k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
-/// # use occ_driver_k8s::k8s_openapi::api::core::v1::Service as App;
-/// # use occ_driver_k8s::kube::{Client, runtime::controller::Action};
-/// # async fn reconcile(_: Arc<App>, _: Arc<Occ>) -> Result<Action, ReconcileError> { Ok(Action::await_change()) }
+/// use occ::{Occ, Error, Settings, rbac, retry, runtime::Manager};
+/// use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+/// # use k8s_openapi::api::core::v1::Service as App;
+/// # use kube::{Client, runtime::controller::Action};
+/// # async fn reconcile(_: Arc<App>, _: Arc<Occ>) -> Result<Action, Error> { Ok(Action::await_change()) }
 ///
-/// # async fn run(client: Client) -> Result<(), ReconcileError> {
+/// # async fn run(client: Client) -> Result<(), Error> {
 /// let settings = Settings::new("app-operator")?;
 /// let mut manager = Manager::from_env(client.clone())?
 ///     .require(rbac::merge([settings.rules::<App>(), rbac::apply::<Deployment>()]))
@@ -149,9 +150,9 @@ impl Manager {
         #[cfg(unix)]
         let mut terminate =
             tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-                .map_err(Error::other)?;
+                .map_err(DriverError::other)?;
         #[cfg(not(unix))]
-        let mut terminate = tokio::signal::windows::ctrl_shutdown().map_err(Error::other)?;
+        let mut terminate = tokio::signal::windows::ctrl_shutdown().map_err(DriverError::other)?;
         let signal = async move {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -184,7 +185,7 @@ impl Manager {
             Leadership::Lease(operator) => {
                 let elector = Elector::new(
                     &discovery.server,
-                    format!("{operator}-{}", discovery.spec.shard().id()),
+                    format!("{operator}-{}", discovery.spec.shard.id()),
                     timing,
                     discovery.spec.to_string(),
                     monitor.clone(),

@@ -2,14 +2,15 @@
 //!
 //! ```no_run
 //! use std::{sync::Arc, time::Duration};
-//! use occ_driver_k8s::{Error, kube::runtime::controller::Action, runtime::Manager};
-//! use occ_driver_k8s::k8s_openapi::api::{apps::v1::Deployment as App, core::v1::ConfigMap};
+//! use kube::runtime::controller::Action;
+//! use occ::{Error, runtime::Manager};
+//! use k8s_openapi::api::{apps::v1::Deployment as App, core::v1::ConfigMap};
 //!
 //! async fn reconcile(app: Arc<App>, context: Arc<()>) -> Result<Action, Error> {
 //!     Ok(Action::await_change())
 //! }
 //!
-//! # async fn run(client: occ_driver_k8s::kube::Client) -> Result<(), Error> {
+//! # async fn run(client: kube::Client) -> Result<(), Error> {
 //! let mut manager = Manager::from_env(client)?.elect_leader("my-operator".parse()?);
 //! let retry = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
 //! manager.controller::<App>().owns::<ConfigMap>().run(reconcile, retry, Arc::new(()));

@@ -26,7 +26,7 @@ use super::{
     retried_watch::Change,
     watch_spec::WatchSpec,
 };
-use crate::{api::RawObject, cache::ObjectVersion, pass::PANIC_MESSAGE};
+use crate::{cache::ObjectVersion, object::RawObject, pass::PANIC_MESSAGE};
 
 /// A change, and where it has come from.
 pub(super) struct WatchEvent<'a> {
@@ -154,7 +154,7 @@ impl<K: Reconciled> ObjectTracker<K> {
 
     fn is_ours(&self, object: &RawObject) -> bool {
         let namespace = object.metadata.namespace.as_deref();
-        self.scope.shard().owns(object.annotations())
+        self.scope.shard.owns(object.annotations())
             && namespace.is_none_or(|name| self.scope.permits(name))
     }
 

@@ -7,7 +7,10 @@ use occ_core::{Finding, format::decode};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use crate::api::{RawObject, TOO_DEEP, is_too_deep};
+use crate::{
+    api::{TOO_DEEP, is_too_deep},
+    object::RawObject,
+};
 
 /// What a controller can reconcile. Every typed Kubernetes object has it, those from kube's derive included.
 pub trait Reconciled:

@@ -113,16 +113,10 @@ impl<K: Reconciled> ReferenceIndex<K> {
         let references = (self.references_of)(object);
         let mut criteria = Vec::new();
         if self.is_of_secrets {
-            criteria.extend(references.secrets().iter().cloned().map(Criterion::Name));
+            criteria.extend(references.secrets.iter().cloned().map(Criterion::Name));
         } else {
-            criteria.extend(
-                references
-                    .config_maps()
-                    .iter()
-                    .cloned()
-                    .map(Criterion::Name),
-            );
-            for (key, value) in references.labels() {
+            criteria.extend(references.config_maps.iter().cloned().map(Criterion::Name));
+            for (key, value) in references.labels {
                 criteria.push(Criterion::Label(format!("{key}={value}")));
             }
         }

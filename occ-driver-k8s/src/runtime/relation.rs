@@ -12,8 +12,7 @@ use super::{
     Reconciled, reference_index::ReferenceIndex, retried_watch::Change, watch_spec::WatchSpec,
 };
 use crate::{
-    api::{Kind, RawObject},
-    marks::MANAGER_LABEL,
+    object::{Kind, RawObject, marks::MANAGER_LABEL},
     workload,
 };
 

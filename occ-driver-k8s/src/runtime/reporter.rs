@@ -31,7 +31,7 @@ impl Reporter {
         message: String,
     ) {
         let server = Server {
-            turn: Some(context),
+            context: Some(context),
             ..self.server.clone()
         };
         let uses_occ = self.passes_seen.borrow().any;

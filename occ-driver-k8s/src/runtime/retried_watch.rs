@@ -10,7 +10,7 @@ use kube::{
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Partition, watch_spec::WatchSpec};
-use crate::api::RawObject;
+use crate::object::RawObject;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);

@@ -14,7 +14,7 @@ use occ_core::{
 };
 
 use super::{Partition, reading::typed, retried_watch::Change, watch_spec::WatchSpec};
-use crate::api::RawObject;
+use crate::object::RawObject;
 
 const CONFIG_MAP_KEY: &str = "namespaces";
 /// As the whole list, it asks for all namespaces.
@@ -49,14 +49,14 @@ impl Sources {
         let mut silent = BTreeSet::new();
         // With no source at all, `changed` must wait for ever instead of ending at once.
         let mut watches = vec![stream::pending().boxed()];
-        if let Some(selector) = spec.selector() {
+        if let Some(selector) = &spec.selector {
             let config = watcher::Config::default().labels(selector.as_str());
             let changes =
                 WatchSpec::of::<PartialObjectMeta<Namespace>>().watch(client, &None, config);
             watches.push(changes.map(|change| (Source::Labels, change)).boxed());
             silent.insert(Source::Labels);
         }
-        if let Some(name) = spec.config_map() {
+        if let Some(name) = &spec.config_map {
             let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
             let home = client.default_namespace().parse().ok();
             let changes = WatchSpec::of::<ConfigMap>().watch(client, &home, config);
@@ -160,7 +160,7 @@ impl Sources {
     }
 
     pub(super) fn wanted(&self) -> BTreeSet<Partition> {
-        let Scope::Only(fixed) = self.spec.fixed() else {
+        let Scope::Only(ref fixed) = self.spec.fixed else {
             return [None].into();
         };
         let mut wanted: BTreeSet<Partition> = fixed.iter().cloned().map(Some).collect();

@@ -65,7 +65,7 @@ impl RuntimeStatus {
 /// Cloning is cheap.
 ///
 /// ```
-/// use occ_driver_k8s::runtime::Monitor;
+/// use occ::runtime::Monitor;
 ///
 /// /// The HTTP status for a readiness probe.
 /// fn readyz(monitor: &Monitor) -> u16 {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::{Resource, api::ApiResource};
 
-use crate::api::Kind;
+use crate::object::Kind;
 
 /// What is watched. Controllers that name the same kind share its watches.
 #[derive(Clone, Debug, PartialEq)]

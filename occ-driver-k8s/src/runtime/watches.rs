@@ -11,9 +11,11 @@ use super::{
     right_of_way::RightOfWay, watch_spec::WatchSpec,
 };
 use crate::{
-    api::RawObject,
     cache::WatchKey,
-    marks::{MANAGER_LABEL, SERIES_LABEL, label},
+    object::{
+        RawObject,
+        marks::{MANAGER_LABEL, SERIES_LABEL, label},
+    },
 };
 
 /// Pages are small, since parsing one holds up all else on its thread and takes several times its size

@@ -2,6 +2,8 @@
 
 mod objects;
 mod pruning;
+mod publisher;
+mod stored_files;
 
 use std::{
     collections::BTreeMap,
@@ -12,26 +14,30 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Client, Resource, core::PartialObjectMeta};
 use objects::PartObject;
-pub use objects::SnapshotObjects;
 use occ_core::model::ObjectName;
 use occ_driver::{
     Deadline, Error, ErrorKind, Marks,
     snapshot::{Series, Snapshot, SnapshotDriver, SnapshotPart},
 };
-pub(crate) use pruning::{HeldSnapshots, mounting_kinds, texts_in};
 
 use crate::{
     api::Server,
-    marks::{mark, marks_of, with_extras},
+    object::marks::{mark, marks_of, with_extras},
 };
+
+pub use objects::SnapshotObjects;
+pub(crate) use pruning::{HeldSnapshots, mounting_kinds};
+pub(crate) use publisher::{Publisher, SnapshotLog};
+pub(crate) use stored_files::StoredFiles;
 
 /// The [`SnapshotDriver`] for Kubernetes. The [`rbac`](crate::rbac) module has the rules for each of its jobs.
 ///
 /// A pass has one of its own. Make one only to publish snapshots without a pass:
 ///
 /// ```
-/// use occ_driver_k8s::{Error, KubeSnapshots, kube::Client, occ_core::model::FileSet};
-/// use occ_driver_k8s::occ_driver::snapshot::{Series, SnapshotDriver, SnapshotRef};
+/// use kube::Client;
+/// use occ::{Error, driver::KubeSnapshots, model::FileSet};
+/// use occ::driver::snapshot::{Series, SnapshotDriver, SnapshotRef};
 ///
 /// async fn publish(client: Client, files: FileSet) -> Result<SnapshotRef, Error> {
 ///     let series = Series::new("shop".parse()?, "app-config".parse()?);
@@ -114,9 +120,9 @@ impl KubeSnapshots {
         let mut wanted = K::for_part(snapshot, part);
         mark(
             wanted.meta_mut(),
-            &with_extras(snapshot.marks(), &self.extra_marks),
+            &with_extras(&snapshot.marks, &self.extra_marks),
         );
-        let objects = self.server.objects::<K>(snapshot.namespace().as_str());
+        let objects = self.server.objects::<K>(snapshot.namespace.as_str());
         let mut found = objects.get_or_create(&wanted).await?;
 
         let name = part.name.as_str();
@@ -158,14 +164,14 @@ impl KubeSnapshots {
         };
         let objects = self
             .server
-            .objects::<PartialObjectMeta<K>>(snapshot.namespace().as_str());
+            .objects::<PartialObjectMeta<K>>(snapshot.namespace.as_str());
         let Some(found) = objects.get(part.name.as_str()).await? else {
             return Ok(false);
         };
         Ok(found.metadata.uid == Some(uid)
             && found.metadata.deletion_timestamp.is_none()
             && snapshot
-                .marks()
+                .marks
                 .mismatch(&marks_of(&found.metadata))
                 .is_none())
     }

@@ -10,19 +10,19 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 use occ_driver::snapshot::{Snapshot, SnapshotPart};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::marks::new_metadata;
+use crate::object::marks::new_metadata;
 
 /// A snapshot as plain objects, for authors who apply everything themselves.
 ///
 /// ```
-/// use occ_driver_k8s::{SnapshotObjects, occ_core::files::Files, occ_driver::snapshot::Series};
+/// use occ::{driver::{SnapshotObjects, snapshot::Series}, files::Files};
 ///
 /// let rendered = Files::new().text("app.conf", "workers = 2\n").render()?;
 /// let series = Series::new("shop".parse()?, "app-config".parse()?);
 /// let objects = SnapshotObjects::from(&series.snapshot(rendered.files().clone(), None)?);
 /// assert_eq!(objects.config_map.unwrap().immutable, Some(true));
 /// assert!(objects.secret.is_none());
-/// # Ok::<(), occ_driver_k8s::Error>(())
+/// # Ok::<(), occ::Error>(())
 /// ```
 #[derive(Clone)]
 #[non_exhaustive]
@@ -75,7 +75,7 @@ pub(super) trait PartObject:
 impl PartObject for ConfigMap {
     fn for_part(snapshot: &Snapshot, part: &SnapshotPart) -> Self {
         let mut data = BTreeMap::new();
-        for (name, text) in snapshot.files().public() {
+        for (name, text) in snapshot.files.public() {
             data.insert(name.to_key(), text.clone());
         }
         Self {
@@ -105,7 +105,7 @@ impl PartObject for ConfigMap {
 impl PartObject for Secret {
     fn for_part(snapshot: &Snapshot, part: &SnapshotPart) -> Self {
         let mut data = BTreeMap::new();
-        for (name, content) in snapshot.files().secret() {
+        for (name, content) in snapshot.files.secret() {
             data.insert(name.to_key(), ByteString(content.expose().into()));
         }
         Self {
@@ -130,8 +130,8 @@ impl PartObject for Secret {
 
 fn metadata_for(snapshot: &Snapshot, part: &SnapshotPart) -> ObjectMeta {
     new_metadata(
-        snapshot.namespace().as_str(),
+        snapshot.namespace.as_str(),
         part.name.as_str(),
-        snapshot.marks(),
+        &snapshot.marks,
     )
 }

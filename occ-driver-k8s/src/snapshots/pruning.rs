@@ -14,12 +14,14 @@ use k8s_openapi::api::{
 use kube::{Resource, ResourceExt, api::ApiResource, core::PartialObjectMeta};
 use occ_core::model::ObjectName;
 use occ_driver::{Error, snapshot::Series};
-use serde_json::Value;
 
 use super::KubeSnapshots;
 use crate::{
     api::absent_as_none,
-    marks::{marks_of, selector_of},
+    object::{
+        marks::{marks_of, selector_of},
+        texts_in,
+    },
 };
 
 /// How long a snapshot that was found in use is taken to be so. Workloads that the pass does not see may
@@ -80,22 +82,6 @@ impl HeldSnapshots {
     }
 }
 
-/// Every text in a document. A pod can name a snapshot in many places, and all of them count.
-pub(crate) fn texts_in(document: &Value) -> impl Iterator<Item = &str> {
-    let mut pending = vec![document];
-    std::iter::from_fn(move || {
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::Object(map) => pending.extend(map.values()),
-                Value::Array(items) => pending.extend(items),
-                Value::String(text) => return Some(text.as_str()),
-                _ => {}
-            }
-        }
-        None
-    })
-}
-
 /// The kinds that can mount a snapshot, in the order in which they are searched. Each comes before the kinds
 /// that it creates, so a pod template that moves from one to the next during the search is not missed.
 pub(crate) fn mounting_kinds() -> [ApiResource; 9] {
@@ -118,7 +104,7 @@ impl KubeSnapshots {
         series: &Series,
         keep: &[ObjectName],
     ) -> Result<Pruned, Error> {
-        let namespace = series.namespace().as_str();
+        let namespace = series.namespace.as_str();
         let old_public = self.old_objects::<ConfigMap>(series, keep).await?;
         let mut old_secret = Vec::new();
         if self.prunes_secrets {
@@ -146,8 +132,8 @@ impl KubeSnapshots {
         series: &Series,
         names: BTreeSet<String>,
     ) -> Result<BTreeSet<String>, Error> {
-        let namespace = series.namespace().as_str();
-        let key = format!("{namespace}/{}", selector_of(series.marks()));
+        let namespace = series.namespace.as_str();
+        let key = format!("{namespace}/{}", selector_of(&series.marks));
         let earlier = self.held.by_series().get(&key).cloned();
         if let Some(earlier) = earlier.filter(|earlier| names.is_subset(&earlier.names)) {
             let is_unchanged =
@@ -204,8 +190,8 @@ impl KubeSnapshots {
     ) -> Result<Vec<PartialObjectMeta<K>>, Error> {
         let objects = self
             .server
-            .objects::<PartialObjectMeta<K>>(series.namespace().as_str());
-        let mut listed = objects.list(&selector_of(series.marks())).await?;
+            .objects::<PartialObjectMeta<K>>(series.namespace.as_str());
+        let mut listed = objects.list(&selector_of(&series.marks)).await?;
         listed.retain(|object| {
             let is_kept = keep.iter().any(|name| name.as_str() == object.name_any());
             !is_kept && series.includes(&marks_of(&object.metadata))

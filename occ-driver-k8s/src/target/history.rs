@@ -12,7 +12,9 @@ use occ_driver::{Error, ErrorKind, History, Marks};
 use serde_json::Value;
 
 use super::{ConfigMapTarget, document};
-use crate::marks::{STAMP_ANNOTATION, annotation, mark, marks_of, new_metadata, with_extras};
+use crate::object::marks::{
+    STAMP_ANNOTATION, annotation, mark, marks_of, new_metadata, with_extras,
+};
 
 const HISTORY_OF: &str = "occ.dev/history-of";
 /// Counts the edits of a target, from 1.

@@ -1,17 +1,17 @@
 //! The writer lock: a label on the target, and an admission policy that heeds it.
 
 use async_trait::async_trait;
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+use k8s_openapi::api::{
+    admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
+    core::v1::ConfigMap,
 };
-use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use occ_core::{Finding, format::decode, management::LockState, model::OperatorName};
-use occ_driver::{Error, WriterLock};
+use occ_core::{Finding, format::decode, model::OperatorName};
+use occ_driver::{Error, LockState, WriterLock};
 use serde_json::json;
 
 use super::ConfigMapTarget;
-use crate::marks::{MANAGER_LABEL, STAMP_ANNOTATION, label, mark};
+use crate::object::marks::{MANAGER_LABEL, STAMP_ANNOTATION, label, mark};
 
 /// Holds the owner's uid, so that the lock ends when the target is orphaned.
 const LOCK_LABEL: &str = "occ.dev/locked-for";

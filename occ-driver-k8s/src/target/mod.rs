@@ -4,7 +4,7 @@ pub(crate) mod document;
 pub(crate) mod history;
 pub(crate) mod lock;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -12,18 +12,28 @@ use kube::ResourceExt;
 use occ_core::{
     Finding,
     management::{Revision, Stamp, Version, Write},
-    model::{Digest, NamespaceName, ObjectName},
+    model::{Digest, NamespaceName, ObjectName, OperatorName},
 };
 use occ_driver::{Error, ErrorKind, History, Marks, Owner, Ownership, Target, WriterLock};
 
 use crate::{
-    Occ, Settings,
-    api::Objects,
-    marks::{
+    api::{Objects, Server},
+    object::marks::{
         MANAGER_LABEL, STAMP_ANNOTATION, annotation, label, mark, marks_of, new_metadata,
         with_extras,
     },
 };
+
+/// The options that all targets of one operator share.
+#[derive(Clone, Debug)]
+pub(crate) struct TargetSettings {
+    pub(crate) operator: OperatorName,
+    /// Whether a ConfigMap that occ never wrote may become a target.
+    pub(crate) adopts: bool,
+    /// Whether targets get the writer lock.
+    pub(crate) locks: bool,
+    pub(crate) kept_edits: usize,
+}
 
 /// A ConfigMap as the one mutable copy of a program's public files. [`Occ::target`](crate::Occ::target) makes one.
 ///
@@ -33,8 +43,9 @@ use crate::{
 /// A pass makes its targets itself. Use one directly only where there is no resource to make a pass over:
 ///
 /// ```
-/// use occ_driver_k8s::{Error, Occ, occ_driver::Reconciler};
-/// use occ_driver_k8s::occ_core::{management::{Desired, ManagementPolicy, Record}, serde_json::json};
+/// use occ::{Error, Occ, driver::Reconciler};
+/// use occ::management::{Desired, ManagementPolicy, Record};
+/// use serde_json::json;
 ///
 /// async fn keep(occ: &Occ, record: &Record) -> Result<Record, Error> {
 ///     let target = occ.target("shop".parse()?, "app-config".parse()?);
@@ -51,7 +62,7 @@ pub struct ConfigMapTarget {
     namespace: NamespaceName,
     name: ObjectName,
     owner: Option<Owner>,
-    settings: Arc<Settings>,
+    settings: TargetSettings,
     /// The author's labels and annotations.
     extra_marks: Marks,
     /// The uid that the ConfigMap had when it was last known to be ours.
@@ -61,13 +72,18 @@ pub struct ConfigMapTarget {
 }
 
 impl ConfigMapTarget {
-    pub(crate) fn new(occ: &Occ, namespace: NamespaceName, name: ObjectName) -> Self {
+    pub(crate) fn new(
+        server: &Server,
+        settings: TargetSettings,
+        namespace: NamespaceName,
+        name: ObjectName,
+    ) -> Self {
         Self {
-            objects: occ.server.objects(namespace.as_str()),
+            objects: server.objects(namespace.as_str()),
             namespace,
             name,
             owner: None,
-            settings: occ.settings.clone(),
+            settings,
             extra_marks: Marks::new(),
             known_uid: None,
             last_read: Mutex::default(),
@@ -166,7 +182,7 @@ impl ConfigMapTarget {
         let mut revision =
             Revision::new(document::read(&object), version).last_stamped(stamp_of(&object));
         if let Some(why) = self.why_not_ours(&object) {
-            revision = revision.not_ours(why);
+            revision.why_not_ours = Some(why);
         }
         *self.last_read() = Some(object);
         revision

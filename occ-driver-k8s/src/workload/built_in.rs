@@ -14,7 +14,7 @@ use super::{
     Progress, RolloutState,
     state::{KeptPods, Ordinals},
 };
-use crate::api::Kind;
+use crate::object::Kind;
 
 /// Whether `Ready` waits for objects of this kind, even if the operator follows no kind of its own.
 pub(crate) fn is_built_in(kind: &Kind) -> bool {
@@ -150,7 +150,7 @@ pub(crate) fn progress_of_job(name: &str, status: &Value) -> Rollout {
 
 /// How far an object of a built-in kind has got. It does not read the pod template, which is most of a workload.
 #[cfg(feature = "runtime")]
-pub(crate) fn progress_of_raw(kind: &Kind, object: &crate::api::RawObject) -> Rollout {
+pub(crate) fn progress_of_raw(kind: &Kind, object: &crate::object::RawObject) -> Rollout {
     #[derive(Default, serde::Deserialize)]
     #[serde(default)]
     struct Outline {

@@ -9,7 +9,7 @@ use super::{
     RolloutState, Workload,
     built_in::{self, Parts},
 };
-use crate::api::Kind;
+use crate::object::Kind;
 
 /// What delivery needs of one workload, whatever its kind.
 #[derive(Clone, Debug)]

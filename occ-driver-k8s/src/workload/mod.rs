@@ -1,13 +1,16 @@
 //! What occ knows about workloads and their pods. This file has the trait, and finds each built-in kind's pod template.
 
 mod built_in;
+mod environment;
 mod followed;
+mod mount;
 mod mounted;
 mod pod_health;
 mod pods;
 mod shape;
 mod state;
 
+pub use environment::set_environment;
 use k8s_openapi::api::{
     apps::v1::{
         DaemonSet, DaemonSetSpec, Deployment, DeploymentSpec, ReplicaSet, ReplicaSetSpec,
@@ -17,6 +20,7 @@ use k8s_openapi::api::{
     core::v1::{Pod, PodSpec, PodTemplateSpec, ReplicationController, ReplicationControllerSpec},
 };
 use kube::api::ObjectMeta;
+pub use mount::{Mount, annotate_with_digest};
 use serde::Serialize;
 use serde_json::json;
 pub use state::{Progress, RolloutState};
@@ -38,8 +42,9 @@ pub(crate) use self::{
 ///
 /// ```
 /// use std::collections::BTreeMap;
-/// use occ_driver_k8s::k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
-/// use occ_driver_k8s::{Progress, RolloutState, Workload, kube::api::ObjectMeta};
+/// use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
+/// use kube::api::ObjectMeta;
+/// use occ::{Progress, RolloutState, Workload};
 ///
 /// struct Canary {
 ///     labels: BTreeMap<String, String>,

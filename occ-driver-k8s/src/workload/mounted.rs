@@ -4,7 +4,7 @@ use occ_core::{delivery::Objects, model::ObjectName};
 use occ_driver::snapshot::{SnapshotPart, SnapshotRef};
 use serde_json::Value;
 
-use crate::snapshots::texts_in;
+use crate::object::texts_in;
 
 const CONFIG_MAP_FIELDS: [&str; 3] = ["configMap", "configMapRef", "configMapKeyRef"];
 const SECRET_FIELDS: [&str; 3] = ["secret", "secretRef", "secretKeyRef"];

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     api::Objects,
-    marks::{annotation, label, marks_of, selector_of},
+    object::marks::{annotation, label, marks_of, selector_of},
 };
 
 const REVISION_LABEL: &str = "controller-revision-hash";

@@ -7,7 +7,7 @@ use occ_core::delivery::Hold;
 /// How far a [`Workload`](super::Workload) has got with its pod template, and how to find its pods.
 ///
 /// ```
-/// use occ_driver_k8s::{Progress, RolloutState};
+/// use occ::{Progress, RolloutState};
 ///
 /// let labels = [("app".to_owned(), "shop".to_owned())].into();
 /// let state = RolloutState::new(Progress::Done, 3, labels).through_replica_sets().paused(false);

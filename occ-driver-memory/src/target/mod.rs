@@ -10,10 +10,10 @@ use std::{
 
 use async_trait::async_trait;
 use occ_core::{
-    management::{LockState, Revision, Version, Write},
+    management::{Revision, Version, Write},
     model::{Pointer, SecretValue},
 };
-use occ_driver::{Error, ErrorKind, History, SecretStore, Switches, Target, WriterLock};
+use occ_driver::{Error, ErrorKind, History, LockState, SecretStore, Switches, Target, WriterLock};
 use serde_json::Value;
 
 use self::state::{Redaction, State};
@@ -22,9 +22,11 @@ use crate::{faults::Faults, lock::lock};
 /// A [`Target`] with every ability, and methods by which a test acts as someone who edits it. Clones share the
 /// state. [The crate's page](crate) has an example.
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct MemoryTarget {
     state: Arc<Mutex<State>>,
-    faults: Faults,
+    /// The faults planned for its calls. Give several drivers clones of one plan to count their calls together.
+    pub faults: Faults,
 }
 
 impl MemoryTarget {
@@ -49,17 +51,6 @@ impl MemoryTarget {
     ) -> Self {
         lock(&self.state).write_hook = Some(Box::new(admit));
         self
-    }
-
-    /// Makes its calls follow this plan of faults, which other drivers may share.
-    #[must_use]
-    pub fn with_faults(self, faults: Faults) -> Self {
-        Self { faults, ..self }
-    }
-
-    /// The faults planned for this target's calls.
-    pub fn faults(&self) -> &Faults {
-        &self.faults
     }
 
     /// The stored document, unredacted.

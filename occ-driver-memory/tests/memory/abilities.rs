@@ -68,7 +68,7 @@ async fn a_switch_is_owned_only_under_enforce_and_only_when_set() {
         let mut world = World::new(json!({}));
         world.desired = world.desired.switch("paused", wanted);
         world.target.edit_switch("paused", true);
-        let reported = world.pass(policy).await.switches()["paused"].clone();
+        let reported = world.pass(policy).await.switches["paused"].clone();
         assert_eq!(reported.status, Some(on));
         assert_eq!(reported.reason, reason);
         assert_eq!(world.target.states().await.unwrap()["paused"], on);

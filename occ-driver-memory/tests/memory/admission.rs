@@ -52,9 +52,9 @@ async fn installation_values_reach_the_snapshot_alone() {
         .snapshot(&revision, "ns".parse().unwrap())
         .unwrap();
     let mounted = Json
-        .parse(&snapshot.files().public()["openclaw.json"])
+        .parse(&snapshot.files.public()["openclaw.json"])
         .unwrap();
-    assert_eq!(revision.configuration().values, values);
+    assert_eq!(revision.configuration.values, values);
     assert_eq!(mounted.get("unset"), Some(&json!(null)));
     assert_eq!(&mounted["gateway"]["port"], &json!(1));
     assert_eq!(&mounted["gateway"]["auth"]["mode"], &json!("trusted-proxy"));

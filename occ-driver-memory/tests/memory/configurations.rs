@@ -13,7 +13,7 @@ use occ_driver::{
         Entry, Key, Page, Removal, Stored, openclaw,
     },
 };
-use occ_driver_memory::{Faults, MemoryMetadata};
+use occ_driver_memory::MemoryMetadata;
 use serde_json::{Value, json};
 
 use crate::samples::{agent, driver, key, set_text};
@@ -106,7 +106,7 @@ async fn an_object_that_was_deleted_or_rolled_back_behind_the_service_is_corrupt
         .await
         .unwrap();
 
-    let previous = first.configuration().clone();
+    let previous = first.configuration.clone();
     driver.roll_back(previous, second.version()).await.unwrap();
     assert_fails(service.read(&key).await, ErrorKind::Corrupt);
     let repaired = service.repair(&key, json!({})).await.unwrap();
@@ -188,12 +188,10 @@ fn provider(fields: Value) -> Value {
 
 #[tokio::test]
 async fn validation_comes_before_any_call() {
-    let faults = Faults::new();
-    let service = Configurations::new(
-        driver().with_faults(faults.clone()),
-        MemoryMetadata::new().with_faults(faults.clone()),
-    )
-    .validate_with(no_debug);
+    let (driver, mut store) = (driver(), MemoryMetadata::new());
+    let faults = driver.faults.clone();
+    store.faults = faults.clone();
+    let service = Configurations::new(driver, store).validate_with(no_debug);
     for (values, code) in [
         (json!({"debug": true}), "no-debug"),
         (provider(json!({"apiKey": "hunter2"})), "inline-credential"),

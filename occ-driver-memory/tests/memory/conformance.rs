@@ -1,8 +1,8 @@
 //! The memory drivers pass the suites, and broken drivers fail them.
 
-use occ_core::management::{LockState, Revision, Version, Write};
+use occ_core::management::{Revision, Version, Write};
 use occ_driver::{
-    Error, ErrorKind, Target, WriterLock, async_trait,
+    Error, ErrorKind, LockState, Target, WriterLock, async_trait,
     configuration::{
         ConfigurationDriver, Configurations, Key, Layout, MetadataStore, Put, PutMode, Removal,
         Stored,
@@ -11,7 +11,7 @@ use occ_driver::{
     snapshot::SnapshotDriver,
 };
 use occ_driver_memory::{
-    Fault, MemoryConfigurations, MemoryMetadata, MemorySnapshots, MemoryTarget,
+    DriverFault, MemoryConfigurations, MemoryMetadata, MemorySnapshots, MemoryTarget,
 };
 use serde_json::Value;
 
@@ -137,7 +137,8 @@ async fn a_lock_that_does_not_lock_fails() {
     assert_fails_with(verdict.await, "got past the lock");
 
     let fresh = async || Box::new(FalseLock(MemoryTarget::new())) as Box<dyn Target>;
-    assert_fails_with(conformance::target(fresh).await, "was not released");
+    let verdict = conformance::target_with(fresh, &[conformance::Ability::WriterLock]);
+    assert_fails_with(verdict.await, "was not released");
 }
 
 #[tokio::test]
@@ -179,7 +180,7 @@ impl ConfigurationDriver for AlwaysConflicts<MemoryConfigurations> {
     }
 
     async fn put(&self, put: &Put) -> Result<Stored, Error> {
-        if *put.mode() != PutMode::Create {
+        if put.mode != PutMode::Create {
             return Err(conflict());
         }
         self.0.put(put).await
@@ -203,20 +204,20 @@ async fn a_race_that_nobody_wins_fails_and_does_not_hang() {
 }
 
 /// A store whose second call gets this fault.
-fn store_with(fault: Fault) -> MemoryMetadata {
+fn store_with(fault: DriverFault) -> MemoryMetadata {
     let store = MemoryMetadata::new();
-    store.faults().after(1, fault);
+    store.faults.after(1, fault);
     store
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_never_answered_fails_and_does_not_hang() {
-    let verdict = check_store(|| store_with(Fault::Stall)).await;
+    let verdict = check_store(|| store_with(DriverFault::Stall)).await;
     assert_fails_with(verdict, "one_of_racing_writers_wins: it did not finish");
 }
 
 #[tokio::test]
 async fn the_loser_of_a_race_must_get_a_conflict() {
-    let verdict = check_store(|| store_with(Fault::Unavailable)).await;
+    let verdict = check_store(|| store_with(DriverFault::Unavailable)).await;
     assert_fails_with(verdict, "a write that lost a race failed as Unavailable");
 }

@@ -6,7 +6,7 @@ use occ_driver::{
     Error, ErrorKind,
     configuration::{ConfigurationDriver, Configurations, MetadataStore, Stored},
 };
-use occ_driver_memory::{Fault, Faults, MemoryConfigurations, MemoryMetadata};
+use occ_driver_memory::{DriverFault, Faults, MemoryConfigurations, MemoryMetadata};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::json;
 use testkit::arbitrary::seeded;
@@ -30,7 +30,7 @@ enum Change {
 struct PlannedFault {
     /// How many calls come before the faulty one.
     after: usize,
-    fault: Fault,
+    fault: DriverFault,
 }
 
 /// What goes wrong during one change.
@@ -69,9 +69,9 @@ struct System {
 
 impl System {
     fn new() -> Self {
-        let faults = Faults::new();
-        let driver = driver().with_faults(faults.clone());
-        let store = MemoryMetadata::new().with_faults(faults.clone());
+        let (driver, mut store) = (driver(), MemoryMetadata::new());
+        let faults = driver.faults.clone();
+        store.faults = faults.clone();
         Self {
             service: Configurations::new(driver.clone(), store.clone()).grace(Duration::ZERO),
             driver,
@@ -161,7 +161,7 @@ impl System {
         assert_eq!(object.as_ref().map(State::of), found);
         let row = self.store.list(&key.tenant, None, 9).await.unwrap().pop();
         assert_eq!(
-            row.map(|row| row.metadata().generation.get()),
+            row.map(|row| row.metadata.generation.get()),
             found.map(|state| state.generation)
         );
         assert_eq!(self.state().await, found);
@@ -217,14 +217,14 @@ async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forg
     let system = System::new();
     let stored = system.create().await;
     // An update reads the row and the object, and writes the row, before it writes the object.
-    system.faults.after(3, Fault::Unavailable);
+    system.faults.after(3, DriverFault::Unavailable);
     system
         .change(Change::Update, Some(&stored), 1)
         .await
         .unwrap_err();
 
     // The read's attempt to cancel that update is refused too.
-    system.faults.on_next_write(Fault::Unavailable);
+    system.faults.on_next_write(DriverFault::Unavailable);
     assert_eq!(system.state().await, Some(State::of(&stored)));
 
     system.service.forget(&key("a")).await.unwrap();

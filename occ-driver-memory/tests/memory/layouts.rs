@@ -36,8 +36,8 @@ fn no_password(values: &Value) -> Findings {
 }
 
 fn by_revision(layout: &Layout, revision: &AdmittedRevision) -> Result<SnapshotIdentity, Finding> {
-    let name = format!("shop-{}", revision.id());
-    let marks = layout.managed().label("revision", revision.id().as_str());
+    let name = format!("shop-{}", revision.id);
+    let marks = layout.managed().label("revision", revision.id.as_str());
     Ok(SnapshotIdentity::new("shop".parse()?, name.parse()?, marks))
 }
 
@@ -70,7 +70,7 @@ fn a_product_may_name_its_snapshots_and_they_are_then_never_pruned() {
         snapshot.reference().names().next().unwrap().as_str(),
         "shop-r1"
     );
-    assert_eq!(snapshot.marks().labels["revision"], "r1");
+    assert_eq!(snapshot.marks.labels["revision"], "r1");
     assert_eq!(
         admission
             .series(&revision(), "ns".parse().unwrap())
@@ -88,7 +88,7 @@ fn by_default_a_snapshot_belongs_to_its_consumers_series() {
     let series = admission
         .series(&revision(), "ns".parse().unwrap())
         .unwrap();
-    assert!(series.unwrap().includes(snapshot.marks()));
+    assert!(series.unwrap().includes(&snapshot.marks));
     // The digits are the start of the SHA-256 of `ns_a/Web`.
     assert_eq!(snapshot.reference().series.as_str(), "web-9c01f109c744");
 }

@@ -10,5 +10,4 @@ mod layouts;
 mod policies;
 mod policy_properties;
 mod samples;
-mod snapshots;
 mod world;

@@ -5,11 +5,12 @@ use std::time::Duration;
 use occ_core::{
     Finding,
     drift::{Differ, Owners, Rule},
-    format::Formats,
-    management::{Desired, ManagementPolicy::*, Planner, Reason::*, Record},
+    files::{File, Files},
+    format::{Formats, Json},
+    management::{Desired, ManagementPolicy::*, Planner, Reason::*, Record, Revision},
 };
-use occ_driver::{Error, History};
-use occ_driver_memory::{Fault, MemoryTarget};
+use occ_driver::{Error, History, Reconciler};
+use occ_driver_memory::{DriverFault, MemoryTarget};
 use serde_json::json;
 
 use crate::world::{World, rested, wrote};
@@ -36,7 +37,7 @@ async fn enforce_undoes_an_edit_keeps_it_and_says_so_until_its_next_write() {
     let outcome = world.pass(Enforce).await;
     assert_eq!(outcome.applied().reason, DriftCorrected);
     assert_eq!(
-        outcome.events()[0].message.as_str(),
+        outcome.events[0].message.as_str(),
         "someone else changed /a in the live configuration; the operator undoes such edits, so make the change in the spec"
     );
     assert_eq!(
@@ -44,12 +45,9 @@ async fn enforce_undoes_an_edit_keeps_it_and_says_so_until_its_next_write() {
         json!({"a": 2, "b": 1})
     );
 
-    world.target.faults().set_outage(true);
-    assert_eq!(
-        world.pass(Enforce).await.next_look(),
-        Duration::from_secs(10)
-    );
-    world.target.faults().set_outage(false);
+    world.target.faults.set_outage(true);
+    assert_eq!(world.pass(Enforce).await.next_look, Duration::from_secs(10));
+    world.target.faults.set_outage(false);
     world.record = Record::default();
     assert_eq!(world.step(Enforce).await, rested(DriftCorrected, &[]));
 
@@ -63,23 +61,27 @@ async fn when_both_sides_changed_only_theirs_is_drift() {
     world.desired = Desired::new(json!({"a": 5, "b": 1}));
     world.target.force(Some(json!({"a": 1, "b": 2})));
     assert_eq!(
-        world.pass(Enforce).await.events()[0].message,
+        world.pass(Enforce).await.events[0].message,
         "someone else changed /b in the live configuration; the operator undoes such edits, so make the change in the spec"
     );
 }
 
 #[tokio::test]
 async fn our_own_write_is_never_drift_whatever_became_of_its_reply() {
-    for fault in [Fault::ReplyLost, Fault::RequestLost, Fault::LandsLate] {
+    for fault in [
+        DriverFault::ReplyLost,
+        DriverFault::RequestLost,
+        DriverFault::LandsLate,
+    ] {
         let mut world = enforced().await;
         world.desired = Desired::new(json!({"a": 2}));
-        world.target.faults().on_next_write(fault);
+        world.target.faults.on_next_write(fault);
         let first = world.step(Enforce).await;
-        world.target.faults().land_late_calls();
+        world.target.faults.land_late_calls();
         world.desired = Desired::new(json!({"a": 3}));
         assert_eq!(
             first.reason,
-            if fault == Fault::ReplyLost {
+            if fault == DriverFault::ReplyLost {
                 Applied
             } else {
                 Unavailable
@@ -99,8 +101,8 @@ async fn an_edit_between_the_comparison_and_the_write_is_seen() {
     world.desired = Desired::new(json!({"a": 2, "b": 1}));
     let target = world.target.clone();
     let edit_after_the_read = async {
-        let calls = target.faults().calls();
-        while target.faults().calls() < calls + 1 {
+        let calls = target.faults.calls();
+        while target.faults.calls() < calls + 1 {
             tokio::task::yield_now().await;
         }
         target.force(Some(json!({"a": 1, "b": 9})));
@@ -112,7 +114,7 @@ async fn an_edit_between_the_comparison_and_the_write_is_seen() {
 #[tokio::test(start_paused = true)]
 async fn a_stalled_target_is_unavailable() {
     let mut world = enforced().await;
-    world.target.faults().after(0, Fault::Stall);
+    world.target.faults.after(0, DriverFault::Stall);
     assert_eq!(world.step(Enforce).await, rested(Unavailable, &[]));
 }
 
@@ -122,7 +124,7 @@ async fn an_invalid_document_is_announced_once_and_the_target_is_still_watched()
     world.desired = Desired::invalid(Finding::error("syntax", "broken", "mend it"));
     assert_eq!(world.step(Enforce).await, rested(Invalid, &[Invalid]));
     assert_eq!(
-        world.pass(Enforce).await.next_look(),
+        world.pass(Enforce).await.next_look,
         Duration::from_secs(300)
     );
     world.target.force(Some(json!({"a": 2, "b": 1})));
@@ -139,10 +141,10 @@ async fn a_target_that_alters_writes_gets_a_growing_back_off() {
     for seconds in [2, 4, 8, 16, 32, 64, 128, 256, 300, 300] {
         let outcome = world.pass(Enforce).await;
         assert_eq!(outcome.applied().reason, NotConverging);
-        assert!(outcome.wrote());
-        assert_eq!(outcome.next_look().as_secs(), seconds);
+        assert!(outcome.wrote);
+        assert_eq!(outcome.next_look.as_secs(), seconds);
         assert_eq!(world.step(Enforce).await, rested(NotConverging, &[]));
-        world.wait(outcome.next_look());
+        world.wait(outcome.next_look);
     }
 }
 
@@ -175,12 +177,12 @@ async fn observe_reports_each_part_once_and_writes_nothing() {
     assert_eq!(
         [
             outcome.applied().reason,
-            outcome.parts()["a"].reason,
-            outcome.parts()["b"].reason
+            outcome.parts["a"].reason,
+            outcome.parts["b"].reason
         ],
         [Drifted, Drifted, InRevision]
     );
-    assert_eq!(outcome.events().len(), 1);
+    assert_eq!(outcome.events.len(), 1);
     assert_eq!(world.step(Observe).await, rested(Drifted, &[]));
     assert_eq!(world.target.writes(), 0);
 }
@@ -199,8 +201,8 @@ async fn a_rejected_document_is_blamed_on_its_part() {
         assert_eq!(
             [
                 outcome.applied().reason,
-                outcome.parts()["a"].reason,
-                outcome.parts()["b"].reason
+                outcome.parts["a"].reason,
+                outcome.parts["b"].reason
             ],
             [Invalid, Invalid, Blocked]
         );
@@ -215,7 +217,7 @@ async fn seed_writes_once_and_again_only_if_told_to() {
     let conditions: Vec<_> = outcome
         .conditions()
         .take(2)
-        .chain(outcome.parts().values())
+        .chain(outcome.parts.values())
         .map(|one| (one.status, one.reason))
         .collect();
     assert_eq!(
@@ -230,7 +232,7 @@ async fn seed_writes_once_and_again_only_if_told_to() {
 
     world.target.force(None);
     assert_eq!(world.step(Seed).await, rested(Wiped, &[Wiped]));
-    world.planner = world.planner.reseed_when_wiped();
+    world.planner.reseeds_when_wiped = true;
     assert_eq!(world.step(Seed).await, wrote(Seeded, &[Applied]));
 }
 
@@ -248,13 +250,17 @@ async fn of_the_six_switches_only_those_to_enforce_write_and_only_those_with_it_
         let _ = world.pass(from).await;
         let first = world.pass(to).await;
         let second = world.pass(to).await;
-        assert_eq!(first.wrote(), to == Enforce, "{from} to {to}");
-        assert!(!second.wrote(), "{from} to {to}");
-        assert_eq!(first.is_locked(), to == Enforce, "{from} to {to}");
-        assert_eq!(world.target.edit(|_| {}).is_err(), to == Enforce);
-        let writer = world.planner.writer();
+        assert_eq!(first.wrote, to == Enforce, "{from} to {to}");
+        assert!(!second.wrote, "{from} to {to}");
         assert_eq!(
-            from.bootstrap_digest(writer) != to.bootstrap_digest(writer),
+            first.lock.as_ref().unwrap().status == Some(true),
+            to == Enforce,
+            "{from} to {to}"
+        );
+        assert_eq!(world.target.edit(|_| {}).is_err(), to == Enforce);
+        let writer = world.planner.writer;
+        assert_eq!(
+            from.bootstrap_digest(&writer) != to.bootstrap_digest(&writer),
             from == Enforce || to == Enforce
         );
     }
@@ -269,8 +275,8 @@ async fn a_change_behind_a_mask_is_still_applied() {
         world.desired = Desired::new(json!({"env": {"MODE": mode}})).compared_by(differ);
         assert_eq!(
             [
-                world.pass(Enforce).await.wrote(),
-                world.pass(Enforce).await.wrote()
+                world.pass(Enforce).await.wrote,
+                world.pass(Enforce).await.wrote
             ],
             [true, false]
         );
@@ -284,4 +290,40 @@ async fn a_change_behind_a_mask_is_still_applied() {
             .message
             .contains("it masks /env/MODE")
     );
+}
+
+#[tokio::test]
+async fn under_seed_a_protected_value_that_only_the_spec_changed_is_no_edit() {
+    let target = MemoryTarget::new();
+    let mut record = Record::default();
+    let mut is_usable = async |url: &str| {
+        let file = File::new("app.json", Json)
+            .layer("spec", &json!({"url": url}))
+            .protect(["/url"]);
+        let files = Files::new()
+            .file(file)
+            .protected_text(format!("{url}.sh"), "");
+        let rendered = files.render().unwrap();
+        let reconciler = Reconciler::new("operator".parse().unwrap());
+        let outcome = reconciler
+            .reconcile(&target, Seed, &Desired::from(&rendered), &record)
+            .await;
+        record = outcome.record().clone();
+        let applied = outcome.last_applied.as_ref().map(Revision::document);
+        rendered
+            .with_live(outcome.settled.as_ref().unwrap().document(), applied)
+            .is_ok()
+    };
+    let edit = |text: &str| {
+        target
+            .edit(|files| files["app.json"] = text.into())
+            .unwrap()
+    };
+
+    assert!(is_usable("old").await);
+    assert!(is_usable("new").await);
+    edit(r#"{"url": "old", "tuned": true}"#);
+    assert!(is_usable("new").await);
+    edit(r#"{"url": "mine"}"#);
+    assert!(!is_usable("new").await);
 }

@@ -10,7 +10,7 @@ use occ_core::{
     },
     model::SecretValue,
 };
-use occ_driver_memory::Fault;
+use occ_driver_memory::DriverFault;
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::json;
 use testkit::arbitrary::seeded;
@@ -25,9 +25,9 @@ enum Step {
     Edit(u8),
     /// Someone else empties the target.
     Wipe,
-    Fault {
+    DriverFault {
         after: usize,
-        fault: Fault,
+        fault: DriverFault,
     },
     LandLateCalls,
     Outage(bool),
@@ -50,7 +50,7 @@ fn histories(
         6 => select(policies).prop_map(Step::Pass),
         2 => (0..3u8).prop_map(Step::ChangeSpec),
         2 => by_others,
-        3 => fault.prop_map(|(after, fault)| Step::Fault { after, fault }),
+        3 => fault.prop_map(|(after, fault)| Step::DriverFault { after, fault }),
         1 => Just(Step::LandLateCalls),
         1 => prop::bool::weighted(0.3).prop_map(Step::Outage),
         1 => (0..90u64).prop_map(|seconds| Step::Wait { seconds }),
@@ -88,8 +88,8 @@ impl Play {
         for step in steps {
             play.take(step).await;
         }
-        play.world.target.faults().clear();
-        play.world.target.faults().land_late_calls();
+        play.world.target.faults.clear();
+        play.world.target.faults.land_late_calls();
         play
     }
 
@@ -112,9 +112,9 @@ impl Play {
                 world.target.force(Some(json!({"v": value})));
             }
             Step::Wipe => world.target.force(None),
-            Step::Fault { after, fault } => world.target.faults().after(after, fault),
-            Step::LandLateCalls => world.target.faults().land_late_calls(),
-            Step::Outage(outage) => world.target.faults().set_outage(outage),
+            Step::DriverFault { after, fault } => world.target.faults.after(after, fault),
+            Step::LandLateCalls => world.target.faults.land_late_calls(),
+            Step::Outage(outage) => world.target.faults.set_outage(outage),
             Step::Wait { seconds } => world.wait(Duration::from_secs(seconds)),
             Step::Restart { passes_ago } => {
                 let old_record = self.records.iter().rev().nth(passes_ago);
@@ -126,7 +126,7 @@ impl Play {
 
 /// Makes a pass, and waits as long as it asks, so that no back-off holds the next one up.
 async fn pass_and_wait(world: &mut World, policy: ManagementPolicy) {
-    let next_look = world.pass(policy).await.next_look();
+    let next_look = world.pass(policy).await.next_look;
     world.wait(next_look);
 }
 
@@ -167,7 +167,7 @@ proptest! {
             let mut world = Play::through(steps).await.world;
             pass_and_wait(&mut world, Enforce).await;
             assert_eq!(world.pass(Enforce).await.applied().status, Some(true));
-            assert_eq!(world.target.document().as_ref(), world.desired.document().ok());
+            assert_eq!(world.target.document().as_ref(), world.desired.document.as_ref().ok());
 
             let writes = world.target.writes();
             let record = world.record.clone();

@@ -9,15 +9,15 @@ use occ_core::{
     model::DigestKey,
 };
 use occ_driver::Reconciler;
-use occ_driver_memory::{Fault, MemoryTarget};
+use occ_driver_memory::{DriverFault, MemoryTarget};
 use serde_json::{Value, json};
 
-pub(crate) const ALL_FAULTS: [Fault; 5] = [
-    Fault::Unavailable,
-    Fault::RequestLost,
-    Fault::ReplyLost,
-    Fault::LandsLate,
-    Fault::Stall,
+pub(crate) const ALL_FAULTS: [DriverFault; 5] = [
+    DriverFault::Unavailable,
+    DriverFault::RequestLost,
+    DriverFault::ReplyLost,
+    DriverFault::LandsLate,
+    DriverFault::Stall,
 ];
 
 /// Runs a property's case on a clock that jumps to the next deadline, so that stalled calls take no time.
@@ -65,8 +65,8 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(document: Value) -> Self {
-        let planner =
-            Planner::new("operator".parse().unwrap()).digest_key(DigestKey::new([1; 32]).unwrap());
+        let mut planner = Planner::new("operator".parse().unwrap());
+        planner.digest_key = Some(DigestKey::new([1; 32]).unwrap());
         Self {
             target: MemoryTarget::new(),
             planner,
@@ -92,8 +92,8 @@ impl World {
         let outcome = self.pass(policy).await;
         Summary {
             reason: outcome.applied().reason,
-            wrote: outcome.wrote(),
-            events: outcome.events().iter().map(|event| event.reason).collect(),
+            wrote: outcome.wrote,
+            events: outcome.events.iter().map(|event| event.reason).collect(),
         }
     }
 

@@ -30,8 +30,9 @@ type ValuesSource = dyn Fn(&Value) -> Result<Value, Findings> + Send + Sync;
 /// Admits revisions, and makes their snapshots.
 ///
 /// ```
-/// use occ_driver::configuration::{Admission, Layout, Stored};
-/// use occ_driver::{Error, occ_core::serde_json::json, snapshot::SnapshotDriver};
+/// use occ::storage::{Admission, Layout, Stored};
+/// use occ::driver::{Error, snapshot::SnapshotDriver};
+/// use serde_json::json;
 ///
 /// async fn deploy(layout: Layout, stored: &Stored, snapshots: &dyn SnapshotDriver) -> Result<(), Error> {
 ///     let admission = Admission::new(layout).installation_values(|_| Ok(json!({"region": "eu"})));
@@ -70,7 +71,7 @@ impl Admission {
     /// # Errors
     ///
     /// [`Foreign`](ErrorKind::Foreign) if the document was edited by hand. [`Invalid`](ErrorKind::Invalid) if it
-    /// fails [`Layout::validate`], conflicts with the installation's values, or is too large together with them.
+    /// breaks a rule of the layout, conflicts with the installation's values, or is too large together with them.
     pub fn admit(&self, stored: &Stored, consumer: ConsumerId) -> Result<AdmittedRevision, Error> {
         if stored.authorship == Authorship::Foreign {
             let key = &stored.metadata().key;
@@ -96,7 +97,7 @@ impl Admission {
         revision: &AdmittedRevision,
         namespace: NamespaceName,
     ) -> Result<Snapshot, Error> {
-        let files = self.files(revision.configuration())?;
+        let files = self.files(&revision.configuration)?;
         match self.layout.snapshot_identity(revision)? {
             Some(identity) => Ok(Snapshot::prescribed(
                 namespace,
@@ -134,8 +135,8 @@ impl Admission {
         revision: &AdmittedRevision,
         namespace: NamespaceName,
     ) -> Result<Series, Finding> {
-        let tenant = &revision.configuration().metadata.key.tenant;
-        let consumer = revision.consumer().as_str();
+        let tenant = &revision.configuration.metadata.key.tenant;
+        let consumer = revision.consumer.as_str();
         let digest = Digest::of_bytes(format!("{tenant}/{consumer}")).short(SERIES_DIGITS);
         let name = format!("{}-{digest}", slug(consumer));
 
@@ -159,7 +160,7 @@ impl Admission {
         findings.into_warnings()?;
 
         let mut files = FileSet::new();
-        files.add_public(self.layout.file().clone(), Json::compact(&document))?;
+        files.add_public(self.layout.file.clone(), Json::compact(&document))?;
         files
             .check_size(&self.layout.limits)
             .map_err(|too_large| too_large.at("the snapshot, with the installation's values"))?;

@@ -56,7 +56,7 @@ impl Backends {
     /// Whether nobody has changed the row since it was read.
     pub(super) async fn is_current(&self, row: &Row) -> Result<bool, Error> {
         let stored = self.read_row(row.key()).await?;
-        Ok(stored.is_some_and(|stored| stored.token() == row.token()))
+        Ok(stored.is_some_and(|stored| stored.token == row.token))
     }
 
     pub(super) async fn write_row(&self, row: &Row, replaces: Option<&Row>) -> Result<(), Error> {

@@ -140,7 +140,7 @@ impl Layout {
     fn read_metadata(&self, key: &Key, entry: &Entry) -> Result<Metadata, Error> {
         let kind = self.read_annotation(key, entry, KIND, |text| {
             let kind = Kind::new(text).ok()?;
-            self.kinds().contains(&kind).then_some(kind)
+            self.kinds.contains(&kind).then_some(kind)
         })?;
         let generation = self.read_annotation(key, entry, GENERATION, |text| text.parse().ok())?;
         let created_at = self.read_annotation(key, entry, CREATED_AT, |text| text.parse().ok())?;
@@ -166,10 +166,10 @@ impl Layout {
 
     fn read_text<'a>(&self, key: &Key, entry: &'a Entry) -> Result<&'a str, Error> {
         let has_one_key = entry.data.len() == 1 && !entry.has_binary_data;
-        let text = match entry.data.get(&self.file().to_key()) {
+        let text = match entry.data.get(&self.file.to_key()) {
             Some(text) if has_one_key => text,
             _ => {
-                let cause = format!("its data must be the text {} and nothing else", self.file());
+                let cause = format!("its data must be the text {} and nothing else", self.file);
                 return Err(errors::corrupt(key, cause));
             }
         };

@@ -68,7 +68,7 @@ pub trait ConfigurationDriverExt: ConfigurationDriver {
     ///
     /// # Errors
     ///
-    /// [`Invalid`] if it fails [`Layout::validate`], and [`Conflict`] if an object has its name.
+    /// [`Invalid`] if it breaks a rule of the layout, and [`Conflict`] if an object has its name.
     async fn create(&self, configuration: Configuration) -> Result<Stored, Error> {
         self.put(&Put::new(configuration, PutMode::Create)).await
     }
@@ -77,7 +77,7 @@ pub trait ConfigurationDriverExt: ConfigurationDriver {
     ///
     /// # Errors
     ///
-    /// [`Invalid`] if `next` fails [`Layout::validate`] or is not the next generation, and [`Conflict`] if the
+    /// [`Invalid`] if `next` breaks a rule of the layout or is not the next generation, and [`Conflict`] if the
     /// object has another version. [`NotFound`] or [`Corrupt`] if it cannot be read.
     async fn update(&self, next: Configuration, version: &Version) -> Result<Stored, Error> {
         let mode = PutMode::Update(version.clone());
@@ -98,7 +98,7 @@ pub trait ConfigurationDriverExt: ConfigurationDriver {
     ///
     /// # Errors
     ///
-    /// [`Invalid`] if the Configuration fails [`Layout::validate`], [`NotFound`] if there is no object, and
+    /// [`Invalid`] if the Configuration breaks a rule of the layout, [`NotFound`] if there is no object, and
     /// [`Conflict`] if the object needs no repair.
     async fn repair(&self, configuration: Configuration) -> Result<Stored, Error> {
         self.put(&Put::new(configuration, PutMode::Repair)).await

@@ -25,7 +25,7 @@ impl Layout {
     ///
     /// # Errors
     ///
-    /// - [`Invalid`](ErrorKind::Invalid) if the Configuration fails [`validate`](Self::validate), has the wrong
+    /// - [`Invalid`](ErrorKind::Invalid) if the Configuration breaks a rule of the layout, has the wrong
     ///   generation, or changes its kind or creation time.
     /// - [`Conflict`](ErrorKind::Conflict) if `found` does not meet the condition of the [`PutMode`].
     /// - Except for a create, an error of [`decode`](Self::decode). A repair accepts a corrupt object.
@@ -58,7 +58,7 @@ impl Layout {
             annotations.insert(self.qualified(CREATED_AT), created_at);
         }
 
-        let data = BTreeMap::from([(self.file().to_key(), text)]);
+        let data = BTreeMap::from([(self.file.to_key(), text)]);
         Ok(Entry::new(marks, data))
     }
 

@@ -32,24 +32,27 @@ type SnapshotNaming = dyn Fn(&Layout, &AdmittedRevision) -> Result<SnapshotIdent
 /// from release to release.
 ///
 /// ```
-/// use occ_driver::configuration::Layout;
+/// use occ::storage::Layout;
 ///
 /// let layout = Layout::new("example.com", "shop", "shop.json", ["storefront"])?;
 /// assert!(layout.object_name(&"cfg_main".parse()?)?.as_str().starts_with("cfg-main-"));
-/// # Ok::<(), occ_driver::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 ///
 /// A product adds its own rules with [`check_values_with`](Self::check_values_with) and
 /// [`identify_snapshots_with`](Self::identify_snapshots_with).
 #[derive(Clone)]
 #[must_use]
+#[non_exhaustive]
 pub struct Layout {
     domain: ObjectName,
     manager: OperatorName,
-    file: FileName,
-    kinds: Vec<Kind>,
+    /// The name of the document's file, which is also its key in the stored object.
+    pub file: FileName,
+    pub(crate) kinds: Vec<Kind>,
     prefix: OperatorName,
-    mount: MountPlace,
+    /// Where snapshots are mounted.
+    pub mount: MountPlace,
     pub(super) limits: Limits,
     values_checks: Vec<Arc<ValuesCheck>>,
     /// Without it, snapshots are named by their content.
@@ -135,8 +138,9 @@ impl Layout {
     /// [`Configurations::validate_with`](super::Configurations::validate_with).
     ///
     /// ```
-    /// use occ_driver::configuration::Layout;
-    /// use occ_driver::occ_core::{Finding, Findings, serde_json::Value};
+    /// use occ::storage::Layout;
+    /// use occ::{Finding, Findings};
+    /// use serde_json::Value;
     ///
     /// fn no_password(values: &Value) -> Findings {
     ///     if values.get("password").is_none() {
@@ -162,12 +166,12 @@ impl Layout {
     /// name must differ from revision to revision, and other installation values need a new revision.
     ///
     /// ```
-    /// use occ_driver::configuration::{AdmittedRevision, Layout, SnapshotIdentity};
-    /// use occ_driver::occ_core::{Finding, model::Digest};
+    /// use occ::storage::{AdmittedRevision, Layout, SnapshotIdentity};
+    /// use occ::{Finding, model::Digest};
     ///
     /// fn by_revision(layout: &Layout, revision: &AdmittedRevision) -> Result<SnapshotIdentity, Finding> {
-    ///     let name = format!("shop-{}", Digest::of_bytes(revision.id().as_str()).short(12));
-    ///     let marks = layout.tenant_marks(&revision.configuration().metadata.key.tenant);
+    ///     let name = format!("shop-{}", Digest::of_bytes(revision.id.as_str()).short(12));
+    ///     let marks = layout.tenant_marks(&revision.configuration.metadata.key.tenant);
     ///     Ok(SnapshotIdentity::new("shop".parse()?, name.parse()?, marks))
     /// }
     ///
@@ -184,21 +188,6 @@ impl Layout {
     ) -> Self {
         self.snapshot_naming = Some(Arc::new(identify));
         self
-    }
-
-    /// The name of the document's file, which is also its key in the stored object.
-    pub fn file(&self) -> &FileName {
-        &self.file
-    }
-
-    /// The kinds that it allows.
-    pub fn kinds(&self) -> &[Kind] {
-        &self.kinds
-    }
-
-    /// Where snapshots are mounted.
-    pub fn mount(&self) -> &MountPlace {
-        &self.mount
     }
 
     /// The key of a label or annotation in the layout's domain: `DOMAIN/NAME`.
@@ -259,7 +248,7 @@ impl Layout {
     ///
     /// Gives every problem at once: an id that lacks the prefix or does not fit in a label, a kind that is not
     /// allowed, and values that are no map, pass a limit, or break one of the product's rules.
-    pub fn validate(&self, configuration: &Configuration) -> Result<String, Findings> {
+    pub(crate) fn validate(&self, configuration: &Configuration) -> Result<String, Findings> {
         let Configuration { metadata, values } = configuration;
         let mut findings = Findings::new();
         findings.keep(self.object_name(&metadata.key.id));

@@ -8,14 +8,14 @@
 //! | Freeze one generation for a pod | [`Admission`] |
 //!
 //! ```
-//! use occ_driver::Error;
-//! use occ_driver::configuration::{ConfigurationDriver, ConfigurationDriverExt, Key};
+//! use occ::driver::Error;
+//! use occ::storage::{ConfigurationDriver, ConfigurationDriverExt, Key};
 //!
 //! async fn raise_workers(driver: &dyn ConfigurationDriver, key: &Key) -> Result<(), Error> {
 //!     let stored = driver.read(key).await?;
 //!     let mut values = stored.values().clone();
 //!     values["workers"] = 8.into();
-//!     driver.update(stored.configuration().next(values)?, stored.version()).await?;
+//!     driver.update(stored.configuration.next(values)?, stored.version()).await?;
 //!     Ok(())
 //! }
 //! ```
@@ -51,6 +51,7 @@ mod settling;
 mod target;
 
 // One product's layout. Nothing above knows of it.
+#[cfg(feature = "openclaw")]
 pub mod openclaw;
 
 pub use admission::Admission;

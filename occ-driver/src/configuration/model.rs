@@ -72,14 +72,14 @@ impl Metadata {
 /// One generation of a tenant's document.
 ///
 /// ```
-/// use occ_driver::configuration::{Configuration, Key};
-/// use occ_driver::occ_core::serde_json::json;
+/// use occ::storage::{Configuration, Key};
+/// use serde_json::json;
 ///
 /// let key = Key::new("acme".parse()?, "cfg_main".parse()?);
 /// let first = Configuration::new(key, "storefront".parse()?, json!({"theme": "dark"}));
 /// let second = first.next(json!({"theme": "light"}))?;
 /// assert_eq!(second.metadata.generation.get(), 2);
-/// # Ok::<(), occ_driver::occ_core::Finding>(())
+/// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -32,9 +32,12 @@ pub enum Removal {
 
 /// One conditional write.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Put {
-    pub(super) configuration: Configuration,
-    pub(super) mode: PutMode,
+    /// What is written.
+    pub configuration: Configuration,
+    /// Its condition.
+    pub mode: PutMode,
     /// It is stored in the object's stamp, so a read tells whether this write happened.
     pub(super) operation: String,
     /// The stamp of a management policy, if one makes this write.
@@ -44,22 +47,12 @@ pub struct Put {
 impl Put {
     /// A write with a random operation id. If its answer is lost,
     /// [`Stored::is_result_of`](super::Stored::is_result_of) tells whether it happened.
-    pub fn new(configuration: Configuration, mode: PutMode) -> Self {
+    pub(crate) fn new(configuration: Configuration, mode: PutMode) -> Self {
         Self {
             configuration,
             mode,
             operation: uuid::Uuid::new_v4().to_string(),
             target_stamp: None,
         }
-    }
-
-    /// What is written.
-    pub fn configuration(&self) -> &Configuration {
-        &self.configuration
-    }
-
-    /// Its condition.
-    pub fn mode(&self) -> &PutMode {
-        &self.mode
     }
 }

@@ -8,10 +8,14 @@ use crate::Marks;
 
 /// One generation, frozen for one consumer. occ does not store it: the caller does. Later edits never change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AdmittedRevision {
-    id: RevisionId,
-    consumer: ConsumerId,
-    configuration: Configuration,
+    /// Its id.
+    pub id: RevisionId,
+    /// The program that runs on it.
+    pub consumer: ConsumerId,
+    /// The tenant's document as it was admitted, without the installation's values.
+    pub configuration: Configuration,
 }
 
 impl AdmittedRevision {
@@ -22,21 +26,6 @@ impl AdmittedRevision {
             consumer,
             configuration,
         }
-    }
-
-    /// Its id.
-    pub fn id(&self) -> &RevisionId {
-        &self.id
-    }
-
-    /// The program that runs on it.
-    pub fn consumer(&self) -> &ConsumerId {
-        &self.consumer
-    }
-
-    /// The tenant's document as it was admitted, without the installation's values.
-    pub fn configuration(&self) -> &Configuration {
-        &self.configuration
     }
 }
 

@@ -16,9 +16,12 @@ use super::{
 
 /// A Configuration's metadata, and how far a change of it has got.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Row {
-    pub(super) metadata: Metadata,
-    token: String,
+    /// The metadata.
+    pub metadata: Metadata,
+    /// A random text that changes with each write of the row. A store makes its writes conditional on it.
+    pub token: String,
     progress: Progress,
 }
 
@@ -97,16 +100,6 @@ impl Row {
             token: token.into(),
             progress: decode(&progress)?,
         })
-    }
-
-    /// The metadata.
-    pub fn metadata(&self) -> &Metadata {
-        &self.metadata
-    }
-
-    /// A random text that changes with each write of the row. A store makes its writes conditional on it.
-    pub fn token(&self) -> &str {
-        &self.token
     }
 
     /// How far a change has got, as text to store.

@@ -32,8 +32,9 @@ type Validator = dyn Fn(&Configuration) -> Findings + Send + Sync;
 /// Configurations over a driver, which holds their values, and a [`MetadataStore`], which lists them. Cloning is cheap.
 ///
 /// ```
-/// use occ_driver::configuration::{ConfigurationDriver, Configurations, MetadataStore};
-/// use occ_driver::{Error, occ_core::serde_json::json};
+/// use occ::storage::{ConfigurationDriver, Configurations, MetadataStore};
+/// use occ::driver::Error;
+/// use serde_json::json;
 ///
 /// async fn walk_through(
 ///     driver: impl ConfigurationDriver + 'static,

@@ -22,8 +22,10 @@ pub enum Authorship {
 
 /// A Configuration as it was read, with the version that is needed to change it.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Stored {
-    pub(super) configuration: Configuration,
+    /// Its metadata and values.
+    pub configuration: Configuration,
     pub(super) version: Version,
     pub(super) authorship: Authorship,
     /// The operation id of the last [`Put`], if the object has a stamp.
@@ -33,11 +35,6 @@ pub struct Stored {
 }
 
 impl Stored {
-    /// Its metadata and values.
-    pub fn configuration(&self) -> &Configuration {
-        &self.configuration
-    }
-
     /// Its metadata.
     pub fn metadata(&self) -> &Metadata {
         &self.configuration.metadata

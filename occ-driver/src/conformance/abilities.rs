@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use occ_core::{management::LockState, model::SecretValue};
+use occ_core::model::SecretValue;
 use serde_json::Value;
 
 use super::{
     documents::{files, write_files},
     harness::{CaseResult, Failures, Report},
 };
-use crate::{Error, Target};
+use crate::{Error, LockState, Target};
 
 const NOT_OFFERED: &str = "the target does not offer this ability";
 
@@ -60,7 +60,8 @@ impl Ability {
 /// than the target's own. It gives an error if that is refused. Documents are maps from file names to text.
 ///
 /// ```no_run
-/// # use occ_driver::{Error, Target, conformance, occ_core::serde_json::Value};
+/// # use occ::driver::{Error, Target, conformance};
+/// # use serde_json::Value;
 /// # async fn put_as_a_user(document: Value) -> Result<(), Error> { Ok(()) }
 /// # async fn test(target: &dyn Target) {
 /// let verdict = conformance::writer_lock(target, put_as_a_user).await;

@@ -67,7 +67,7 @@ impl<'a> Fixture<'a> {
     /// A new Configuration of the first tenant, which is not stored yet.
     fn sample(&self, values: Value) -> Result<Configuration, Error> {
         let layout = self.driver.layout();
-        let Some(kind) = layout.kinds().first() else {
+        let Some(kind) = layout.kinds.first() else {
             return Err(Error::new(Invalid, "the layout allows no kind"));
         };
         let key = layout.new_key(self.tenant.clone())?;
@@ -90,7 +90,7 @@ async fn reads_back_what_was_created_and_never_adopts(fixture: &Fixture<'_>) -> 
 
     let stored = driver.create(first.clone()).await?;
     ensure!(
-        *stored.configuration() == first && stored.authorship() == Authorship::Ours,
+        stored.configuration == first && stored.authorship() == Authorship::Ours,
         "the create returned something else"
     );
     let answer = driver.create(first.clone()).await;
@@ -126,7 +126,7 @@ async fn an_update_needs_the_version_and_the_next_generation(fixture: &Fixture<'
     let answer = driver.update(second.clone(), created.version()).await;
     expect_error(Conflict, "a stale version", answer)?;
     ensure!(
-        *updated.configuration() == second,
+        updated.configuration == second,
         "the update returned something else"
     );
     ensure!(
@@ -151,7 +151,7 @@ async fn only_a_rollback_goes_back(fixture: &Fixture<'_>) -> CaseResult {
 
     let restored = driver.roll_back(first.clone(), updated.version()).await?;
     ensure!(
-        *restored.configuration() == first,
+        restored.configuration == first,
         "the rollback stored something else"
     );
     let answer = driver.update(second, created.version()).await;
@@ -214,7 +214,7 @@ async fn a_fence_stops_writes_and_changes_nothing_else(fixture: &Fixture<'_>) ->
 
         let after = driver.read(key).await?;
         ensure!(
-            *after.configuration() == first && after.authorship() == Authorship::Ours,
+            after.configuration == first && after.authorship() == Authorship::Ours,
             "the fence changed the Configuration"
         );
         driver.fence(key, before.version()).await?;
@@ -234,7 +234,7 @@ async fn tenants_cannot_reach_each_other(fixture: &Fixture<'_>) -> CaseResult {
         .await?;
     let own_key = &stored.metadata().key;
     let other_key = Key::new(fixture.other_tenant.clone(), own_key.id.clone());
-    let mut intruder = stored.configuration().next(json!({"whose": "second"}))?;
+    let mut intruder = stored.configuration.next(json!({"whose": "second"}))?;
     intruder.metadata.key = other_key.clone();
     ensure!(
         driver.read(&other_key).await.is_err(),
@@ -276,7 +276,7 @@ async fn increment(driver: &dyn ConfigurationDriver, key: &Key) -> CaseResult {
         let count = stored.values()["count"]
             .as_u64()
             .ok_or("the count is lost")?;
-        let next = stored.configuration().next(json!({"count": count + 1}))?;
+        let next = stored.configuration.next(json!({"count": count + 1}))?;
         match driver.update(next, stored.version()).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_conflict() => {}

@@ -54,7 +54,7 @@ fn row(tenant: &str, id: &str, kind: &str) -> Result<Row, Error> {
 async fn writes_are_conditional(store: &dyn MetadataStore) -> CaseResult {
     let first = row("t", "it's", "k")?;
     let second = first.to_tombstone();
-    let key = &first.metadata().key;
+    let key = &first.metadata.key;
     let answer = store.put(&second, Some(&first)).await;
     expect_error(Conflict, "replacing nothing", answer)?;
 
@@ -85,7 +85,7 @@ async fn writes_are_conditional(store: &dyn MetadataStore) -> CaseResult {
 async fn one_of_racing_writers_wins(store: &dyn MetadataStore) -> CaseResult {
     let template = row("t", "a", "k")?;
     race_to_replace(store, &template, None).await?;
-    let inserted = store.get(&template.metadata().key).await?;
+    let inserted = store.get(&template.metadata.key).await?;
     race_to_replace(store, &template, inserted.as_ref()).await
 }
 
@@ -146,7 +146,7 @@ async fn pages_go_by_bytes(store: &dyn MetadataStore) -> CaseResult {
 fn expect_keys(page: Vec<Row>, expected: &[&str]) -> CaseResult {
     let keys: Vec<String> = page
         .iter()
-        .map(|row| row.metadata().key.to_string())
+        .map(|row| row.metadata.key.to_string())
         .collect();
     ensure!(keys == expected, "a page holds {keys:?}, not {expected:?}");
     Ok(())

@@ -5,9 +5,9 @@
 //! with its timer enabled. They may gain cases in any release.
 //!
 //! ```no_run
-//! use occ_driver::conformance::{self, Ability};
+//! use occ::driver::conformance::{self, Ability};
 //!
-//! # async fn test(fresh_target: impl AsyncFn() -> Box<dyn occ_driver::Target>) {
+//! # async fn test(fresh_target: impl AsyncFn() -> Box<dyn occ::driver::Target>) {
 //! let verdict = conformance::target_with(fresh_target, &[Ability::History]).await;
 //! assert!(verdict.is_ok(), "{verdict:?}");
 //! # }
@@ -17,15 +17,19 @@
 mod harness;
 
 mod abilities;
+#[cfg(feature = "storage")]
 mod configurations;
 mod documents;
+#[cfg(feature = "storage")]
 mod metadata;
 mod snapshots;
 mod target;
 
 pub use abilities::{Ability, writer_lock};
+#[cfg(feature = "storage")]
 pub use configurations::configurations;
 pub use harness::Failures;
+#[cfg(feature = "storage")]
 pub use metadata::metadata_store;
 pub use snapshots::snapshots;
-pub use target::{target, target_with};
+pub use target::target_with;

@@ -95,7 +95,7 @@ async fn a_name_with_other_content_is_refused(fixture: &Fixture<'_>) -> CaseResu
         fixture.namespace.clone(),
         one.reference().series.clone(),
         names(&one).remove(0),
-        series.marks().clone(),
+        series.marks.clone(),
         other_files,
     );
     fixture.driver.publish(&impostor).await?;

@@ -60,25 +60,6 @@ where
     report.finish()
 }
 
-/// Checks a [`Target`], and whichever optional abilities it offers.
-///
-/// It cannot notice an ability that is missing by mistake, as when a wrapper does not pass one on. Prefer
-/// [`target_with`], which does.
-///
-/// # Errors
-///
-/// Gives each case that failed.
-pub async fn target<'t, T>(fresh: impl AsyncFn() -> T) -> Result<(), Failures>
-where
-    T: Deref<Target = dyn Target + 't>,
-{
-    let mut offered = Ability::ALL.to_vec();
-    let sample = fresh().await;
-    offered.retain(|ability| ability.is_offered_by(&*sample));
-    drop(sample);
-    target_with(fresh, &offered).await
-}
-
 async fn reads_back_what_was_written(target: &dyn Target) -> CaseResult {
     ensure!(
         target.read().await?.is_none(),
@@ -230,7 +211,7 @@ async fn follows_the_policies(target: &dyn Target) -> CaseResult {
         );
         let must_write = matches!(step, Step::Writes(..));
         ensure!(
-            outcome.wrote() == must_write,
+            outcome.wrote == must_write,
             "step {number} under {policy} must {}",
             if must_write { "write" } else { "not write" }
         );

@@ -1,11 +1,11 @@
 //! Keeping a target's document, with the history and the secrets that go with it.
 
 use occ_core::management::{
-    Failure, Outcome, Pending, Plan, Revision, SecretPlan, Situation, Write,
+    Event, Failure, ManagementPolicy, Outcome, Pending, Plan, Reason, Revision, Situation, Write,
 };
 use serde_json::Value;
 
-use super::{abilities, inputs::Inputs};
+use super::{abilities, inputs::Inputs, secrets::SecretPlan};
 use crate::{Error, ErrorKind};
 
 /// How one round of reading, planning and writing ended.
@@ -49,14 +49,23 @@ impl<'a> DocumentKeeper<'a> {
         }
 
         let mut outcome = attempt.outcome;
-        if let Some(problem) = &self.history_problem {
-            outcome.report_history(&problem.to_string());
+        let policy = self.inputs.policy;
+        // Observe can do without the history, and its account may not be allowed to read it.
+        if let Some(problem) = &self.history_problem
+            && policy != ManagementPolicy::Observe
+        {
+            let message = format!(
+                "the history of applied configurations and undone edits is incomplete: {problem}"
+            );
+            outcome.remark(&format!("\nAlso, {message}"));
+            outcome.announce(Event::warning(Reason::HistoryIncomplete, message));
         }
         if let Some(mut secrets) = self.secrets {
-            if outcome.may_delete_secrets() {
+            // An older document may still refer to a secret that is no longer wanted.
+            if policy == ManagementPolicy::Enforce && outcome.applied().status == Some(true) {
                 abilities::delete_leftover_secrets(self.inputs, &mut secrets).await;
             }
-            outcome.report_secrets(secrets);
+            secrets.report_in(&mut outcome);
         }
         outcome
     }
@@ -65,17 +74,20 @@ impl<'a> DocumentKeeper<'a> {
         let inputs = self.inputs;
         let planner = inputs.planner;
         let now = (inputs.clock)();
-        let situation = Situation::new(inputs.policy, inputs.desired, inputs.record, now)
-            .target_named(inputs.description.as_deref());
+        let mut situation = Situation::new(inputs.policy, inputs.desired, inputs.record, now);
+        situation.target_name = inputs.description.as_deref();
         let live = match inputs.read("read", inputs.target.read()).await {
             Ok(live) => live,
             Err(error) => return planner.unreadable(situation, &error.to_failure()).into(),
         };
         let last_applied = self.read_last_applied().await;
-        let situation = situation.live(live.as_ref()).base(last_applied.as_ref());
+        situation.live = live.as_ref();
+        situation.base = last_applied.as_ref();
 
         let plan = planner.plan(situation, &uuid::Uuid::new_v4().to_string());
-        if self.secrets.is_none() && situation.stores_secrets_before(&plan) {
+        let is_ours = live.as_ref().is_none_or(|live| live.why_not_ours.is_none());
+        let is_enforced = inputs.policy == ManagementPolicy::Enforce && is_ours;
+        if self.secrets.is_none() && (is_enforced || matches!(plan, Plan::Write(_))) {
             self.secrets = Some(abilities::store_secrets(inputs).await);
         }
         let attempt: Attempt = match plan {
@@ -97,10 +109,10 @@ impl<'a> DocumentKeeper<'a> {
     }
 
     async fn dry_run(&self, pending: Pending<'_>) -> Outcome {
-        let call = self.inputs.target.dry_run(pending.write());
+        let call = self.inputs.target.dry_run(&pending.write);
         match self.inputs.read("try a write to", call).await {
             Ok(()) => pending.tried(None),
-            Err(error) => pending.tried_in_vain(&error.to_failure()),
+            Err(error) => pending.tried(Some(&error.to_failure())),
         }
     }
 
@@ -113,7 +125,7 @@ impl<'a> DocumentKeeper<'a> {
         if let Some(edit) = pending.overwrites() {
             self.keep_overwritten(edit).await;
         }
-        match self.write(pending.write()).await {
+        match self.write(&pending.write).await {
             Ok(stored) => pending.written(stored).into(),
             Err(error) => Attempt {
                 outcome: pending.failed(&error.to_failure()),
@@ -169,9 +181,18 @@ impl<'a> DocumentKeeper<'a> {
         let Some(history) = self.inputs.target.history() else {
             return;
         };
-        let Some(document) = outcome.document_to_keep(self.inputs.desired, last_applied) else {
+        let (Ok(document), Some(settled)) = (&self.inputs.desired.document, &outcome.settled)
+        else {
             return;
         };
+        // This also repairs a history that an earlier pass failed to write.
+        let is_applied =
+            self.inputs.policy == ManagementPolicy::Enforce || settled.document() == document;
+        let is_missing =
+            is_applied && outcome.record().has_written() && last_applied != Some(document);
+        if !outcome.wrote && !is_missing {
+            return;
+        }
         let call = history.keep_applied(document);
         if let Err(error) = self.inputs.write("update the history of", call).await {
             self.history_problem = Some(error);

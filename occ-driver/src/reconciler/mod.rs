@@ -3,8 +3,10 @@
 mod abilities;
 mod document;
 mod inputs;
+mod secrets;
+mod switches;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use occ_core::{
     jiff::Timestamp,
@@ -14,6 +16,9 @@ use occ_core::{
 
 use self::{document::DocumentKeeper, inputs::Inputs};
 use crate::{Deadline, Target};
+
+/// How soon to try again after one of a target's abilities has failed.
+const RETRY: Duration = Duration::from_secs(10);
 
 /// Keeps a [`Target`] under a management policy: it reads, asks the [`Planner`], and carries the plan out.
 ///
@@ -76,7 +81,7 @@ impl Reconciler {
         let mut outcome = DocumentKeeper::new(&inputs).run().await;
         abilities::keep_lock(&inputs, &mut outcome).await;
         abilities::keep_switches(&inputs, &mut outcome).await;
-        tracing::debug!(%policy, applied = %outcome.applied(), wrote = outcome.wrote(), "reconciled a target");
+        tracing::debug!(%policy, applied = %outcome.applied(), wrote = outcome.wrote, "reconciled a target");
         outcome
     }
 }

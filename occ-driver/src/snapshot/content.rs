@@ -12,10 +12,14 @@ use crate::{Error, ErrorKind, Marks};
 
 /// Files that are named and ready to be published. [`Series::snapshot`](super::Series::snapshot) makes one.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Snapshot {
-    pub(super) namespace: NamespaceName,
-    pub(super) marks: Marks,
-    pub(super) files: FileSet,
+    /// Where it belongs.
+    pub namespace: NamespaceName,
+    /// What its objects are marked with.
+    pub marks: Marks,
+    /// Its content.
+    pub files: FileSet,
     pub(super) reference: SnapshotRef,
     pub(super) naming: Naming,
 }
@@ -24,11 +28,13 @@ pub struct Snapshot {
 pub(super) enum Naming {
     ByContent,
     /// A product's layout has chosen the name, so another program may have published the snapshot first.
+    #[cfg_attr(not(feature = "storage"), allow(dead_code))]
     Prescribed,
 }
 
 impl Snapshot {
     /// Public JSON files under a name that a layout prescribes.
+    #[cfg(feature = "storage")]
     pub(crate) fn prescribed(
         namespace: NamespaceName,
         series: ObjectName,
@@ -48,21 +54,6 @@ impl Snapshot {
             reference,
             naming: Naming::Prescribed,
         }
-    }
-
-    /// Where it belongs.
-    pub fn namespace(&self) -> &NamespaceName {
-        &self.namespace
-    }
-
-    /// What its objects are marked with.
-    pub fn marks(&self) -> &Marks {
-        &self.marks
-    }
-
-    /// Its content.
-    pub fn files(&self) -> &FileSet {
-        &self.files
     }
 
     /// Its objects' names, for mounting.

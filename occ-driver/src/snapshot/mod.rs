@@ -1,7 +1,7 @@
 //! Immutable snapshots of files, which pods mount.
 //!
 //! ```
-//! use occ_driver::{occ_core::model::FileSet, snapshot::Series};
+//! use occ::{model::FileSet, driver::snapshot::Series};
 //!
 //! let mut files = FileSet::new();
 //! files.add_public("app.conf".parse()?, "workers = 4\n")?;
@@ -9,18 +9,16 @@
 //! let snapshot = Series::new("shop".parse()?, "web-config".parse()?).snapshot(files, None)?;
 //! let name = snapshot.reference().names().next().unwrap();
 //! assert!(name.as_str().starts_with("web-config-"));
-//! # Ok::<(), occ_driver::occ_core::Finding>(())
+//! # Ok::<(), occ::Finding>(())
 //! ```
 
 mod content;
-mod publisher;
 mod reference;
 mod series;
 
 use async_trait::async_trait;
 pub use content::Snapshot;
 use occ_core::model::ObjectName;
-pub use publisher::{Publisher, SnapshotLog};
 pub use reference::{SnapshotPart, SnapshotRef};
 pub use series::Series;
 

@@ -17,10 +17,13 @@ const NAME_DIGITS: usize = 16;
 /// The snapshots of one program's files over time. [The module](super) has an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub struct Series {
-    namespace: NamespaceName,
+    /// Where the snapshots are.
+    pub namespace: NamespaceName,
     name: ObjectName,
-    marks: Marks,
+    /// What each snapshot is marked with.
+    pub marks: Marks,
     limits: Limits,
 }
 
@@ -55,16 +58,6 @@ impl Series {
     /// Changes the limit on the size of each object.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
-    }
-
-    /// Where the snapshots are.
-    pub fn namespace(&self) -> &NamespaceName {
-        &self.namespace
-    }
-
-    /// What each snapshot is marked with.
-    pub fn marks(&self) -> &Marks {
-        &self.marks
     }
 
     /// Whether a stored object with these marks is one of the series, and may be pruned with it.

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Format, KeyOrder, Keys, Layout, Line, Parsed, Placeholders},
+    format::{Detail, Format, KeyOrder, Keys, Line, Parsed, Placeholders, TextLayout},
     model::Pointer,
 };
 use serde_json::Value;
@@ -32,7 +32,7 @@ impl Format for Dialect {
         KeyOrder::AsWritten
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         write::document(self, document, layout)
     }
 
@@ -65,7 +65,7 @@ impl Format for Dialect {
         let Some(values) = values.as_object() else {
             return warnings;
         };
-        for line in Layout::new().lines(values) {
+        for line in TextLayout::new().lines(values) {
             if let Line::Entry(entry) = line
                 && let Some(value) = entry.value.as_str()
                 && let Some(warning) = self.values.doubt(entry.key, value)
@@ -79,7 +79,7 @@ impl Format for Dialect {
     fn doubts_about_position(
         &self,
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
         overridden: &BTreeSet<Pointer>,
     ) -> Findings {
         let Some(document) = document.as_object() else {

@@ -9,12 +9,13 @@ use serde_json::Value;
 /// dialect that ignores case hold it.
 ///
 /// ```
-/// use occ_render::dialect::{Dialect, KeyTable};
-/// use occ_render::occ_core::{format::FormatExt, serde_json::json};
+/// use occ::format::dialect::{Dialect, KeyTable};
+/// use occ::format::FormatExt;
+/// use serde_json::json;
 ///
 /// let dialect = Dialect::new("app").known_keys(KeyTable::new().lists(&["listen"]));
 /// assert_eq!(dialect.parse("listen = a\nlisten = b")?, json!({"listen": ["a", "b"]}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]

@@ -3,8 +3,9 @@
 //! Describe a program of your own the same way:
 //!
 //! ```
-//! use occ_render::dialect::{Dialect, KeyTable, Names, Quoting};
-//! use occ_render::occ_core::{format::{FormatExt, conformance}, serde_json::json};
+//! use occ::format::dialect::{Dialect, KeyTable, Names, Quoting};
+//! use occ::format::{FormatExt, conformance};
+//! use serde_json::json;
 //!
 //! let relay = Dialect::new("relay")
 //!     .key_names(Names::words())
@@ -15,7 +16,7 @@
 //! assert_eq!(relay.parse("user = app # for now")?, json!({"user": "app"}));
 //! assert_eq!(relay.print(&json!({"banner": "a#b"}))?, "banner = 'a#b'\n");
 //! conformance::check(&relay, &json!({"banner": "Ready", "user": "app"}))?;
-//! # Ok::<(), occ_render::occ_core::Findings>(())
+//! # Ok::<(), occ::Findings>(())
 //! ```
 
 mod format;
@@ -42,14 +43,15 @@ pub use value::{ReadValue, ValueSyntax, ValueText};
 /// A document is a flat map of texts, or a map of sections that hold texts. A key whose values all count is a list.
 ///
 /// ```
-/// use occ_render::{Dialect, occ_core::{files::{File, Files}, merge::Layer, serde_json::json}};
+/// use occ::{format::Dialect, files::{File, Files}, merge::Layer};
+/// use serde_json::json;
 ///
 /// let file = File::new("postgresql.conf", Dialect::postgresql())
 ///     .push(Layer::text("defaults", "work_mem = 4MB\nfsync = on"))
 ///     .layer("spec", &json!({"Work_Mem": "8MB"}));
 /// let rendered = Files::new().file(file).render()?;
 /// assert_eq!(rendered.files().public()["postgresql.conf"], "work_mem = '8MB'\nfsync = 'on'\n");
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -212,13 +214,13 @@ impl Dialect {
 
     /// Says that a value can refer only to the keys above it, as in a shell. An override that sets a key below such a
     /// reference then gets a warning.
-    pub fn expands_line_by_line(mut self) -> Self {
+    pub(crate) fn expands_line_by_line(mut self) -> Self {
         self.expands_line_by_line = true;
         self
     }
 
     /// Says how one value refers to another. By default it may do so with `${name}`.
-    pub fn placeholders(mut self, placeholders: Placeholders) -> Self {
+    pub(crate) fn placeholders(mut self, placeholders: Placeholders) -> Self {
         self.placeholders = placeholders;
         self
     }

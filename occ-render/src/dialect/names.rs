@@ -10,12 +10,13 @@ const LONGEST_NAME: usize = 255;
 /// The names that a program accepts for its keys or sections, and which of them it takes for the same.
 ///
 /// ```
-/// use occ_render::dialect::{Dialect, Names};
-/// use occ_render::occ_core::{format::FormatExt, serde_json::json};
+/// use occ::format::dialect::{Dialect, Names};
+/// use occ::format::FormatExt;
+/// use serde_json::json;
 ///
 /// let dialect = Dialect::new("app").key_names(Names::words().ignoring_case().dashes_as_underscores());
 /// assert_eq!(dialect.parse("Max-Size = 8")?, json!({"max_size": "8"}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -53,7 +54,7 @@ impl Names {
     }
 
     /// Says that `-` and `_` are the same. Documents hold such names with `_`.
-    pub fn dashes_as_underscores(mut self) -> Self {
+    pub(crate) fn dashes_as_underscores(mut self) -> Self {
         self.dash_is_underscore = true;
         self
     }

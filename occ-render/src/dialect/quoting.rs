@@ -13,13 +13,14 @@ use crate::text::{decoded, line_break, unwritable};
 /// How a program quotes a value on one line. A value is written bare if that is safe, and in quotes otherwise.
 ///
 /// ```
-/// use occ_render::dialect::{Dialect, Quoting};
-/// use occ_render::occ_core::{format::Format, serde_json::json};
+/// use occ::format::dialect::{Dialect, Quoting};
+/// use occ::format::Format;
+/// use serde_json::json;
 ///
 /// let quoting = Quoting::new().quotes(&['"']).escapes(&[('n', '\n')]);
 /// let text = Dialect::new("app").values(quoting).print(&json!({"a": "plain", "b": "two\nlines"}))?;
 /// assert_eq!(text, "a = plain\nb = \"two\\nlines\"\n");
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
@@ -46,7 +47,7 @@ impl Quoting {
     }
 
     /// Says that two quotes within a quoted value stand for one.
-    pub fn doubled_quotes(mut self) -> Self {
+    pub(crate) fn doubled_quotes(mut self) -> Self {
         self.doubles_quotes = true;
         self
     }
@@ -59,7 +60,7 @@ impl Quoting {
     }
 
     /// Says that an escape may also be a byte in up to three octal digits.
-    pub fn octal_escapes(mut self) -> Self {
+    pub(crate) fn octal_escapes(mut self) -> Self {
         self.has_octal_escapes = true;
         self
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use occ_core::{
     Finding,
-    format::{Detail, Keys, Layout, Parsed},
+    format::{Detail, Keys, Parsed, TextLayout},
     model::Pointer,
 };
 use serde_json::Value;
@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
         layout.spelling = read.spelling;
         let table = self.collector.table();
         if !table.values.contains_key(key) {
-            let mut list_layout = Layout::new();
+            let mut list_layout = TextLayout::new();
             list_layout.position = layout.position;
             table.set(key, Value::Array(Vec::new()), list_layout);
         }
@@ -259,7 +259,7 @@ impl<'a> Reader<'a> {
         &mut self,
         key: &str,
         value: Value,
-        mut layout: Layout,
+        mut layout: TextLayout,
     ) -> Result<(), Finding> {
         let table = self.collector.table();
         if let Some(earlier) = table.values.get(key) {

@@ -63,7 +63,7 @@ impl ReadValue {
     }
 
     /// A value that must be written as `source`. The program puts the values at `references` into it.
-    pub fn spelt(value: impl Into<String>, source: &str, references: Vec<Pointer>) -> Self {
+    pub(crate) fn spelt(value: impl Into<String>, source: &str, references: Vec<Pointer>) -> Self {
         let value = value.into();
         let spelling = Spelling::new(source, &value.as_str().into()).referring_to(references);
         Self {
@@ -95,12 +95,12 @@ pub struct ValueText<'text, 'reader> {
 
 impl<'text> ValueText<'text, '_> {
     /// The section that the value is in.
-    pub fn section(&self) -> Option<&str> {
+    pub(crate) fn section(&self) -> Option<&str> {
         self.section
     }
 
     /// The value's key.
-    pub fn key(&self) -> &str {
+    pub(crate) fn key(&self) -> &str {
         self.key
     }
 
@@ -110,17 +110,17 @@ impl<'text> ValueText<'text, '_> {
     }
 
     /// Whether the key stands alone, in a dialect with [flags](super::Dialect::flags).
-    pub fn is_flag(&self) -> bool {
+    pub(crate) fn is_flag(&self) -> bool {
         self.rest_of_line.is_none()
     }
 
     /// The number of space characters before the key.
-    pub fn indent(&self) -> usize {
+    pub(crate) fn indent(&self) -> usize {
         self.indent
     }
 
     /// The next line, which stays unread.
-    pub fn peek_line(&mut self) -> Option<&'text str> {
+    pub(crate) fn peek_line(&mut self) -> Option<&'text str> {
         self.lines.peek().map(|(_, line)| *line)
     }
 
@@ -130,7 +130,7 @@ impl<'text> ValueText<'text, '_> {
     }
 
     /// Says that the value is read as the program reads it, but perhaps not as its author meant.
-    pub fn warn(&mut self, warning: Finding) {
+    pub(crate) fn warn(&mut self, warning: Finding) {
         self.warning = Some(warning);
     }
 }

@@ -2,7 +2,7 @@
 
 use occ_core::{
     Finding, Findings,
-    format::{Entry, Keys, Layout, Line},
+    format::{Entry, Keys, Line, TextLayout},
     model::Pointer,
 };
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::{
 pub(super) fn document(
     dialect: &Dialect,
     document: &Value,
-    layout: &Layout,
+    layout: &TextLayout,
 ) -> Result<String, Findings> {
     let map = as_map(document, "keys")?;
     let lines = layout.lines(map);

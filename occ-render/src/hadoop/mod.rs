@@ -6,7 +6,7 @@ use std::{borrow::Cow, collections::BTreeSet};
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Entry, Format, KeyOrder, Keys, Layout, Line, Parsed, sorted_entries},
+    format::{Detail, Entry, Format, KeyOrder, Keys, Line, Parsed, TextLayout, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -46,11 +46,12 @@ const FORMER_NAMES: [(&str, &str); 14] = [
 /// In text, `${name}` keeps its meaning. Hadoop has no escape for it, so a typed value cannot hold it.
 ///
 /// ```
-/// use occ_render::{HadoopXml, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{HadoopXml, FormatExt};
+/// use serde_json::json;
 ///
 /// let text = "<configuration><property><name>a.b</name><value>1</value></property></configuration>";
 /// assert_eq!(HadoopXml.parse(text)?, json!({"a.b": "1"}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HadoopXml;
@@ -86,7 +87,7 @@ impl Format for HadoopXml {
         KeyOrder::AsWritten
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         let properties = as_map(document, "properties")?;
         let mut findings = Findings::new();
         for (name, value) in sorted_entries(properties) {
@@ -121,7 +122,7 @@ impl Format for HadoopXml {
     fn doubts_about_position(
         &self,
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
         overridden: &BTreeSet<Pointer>,
     ) -> Findings {
         let Some(properties) = document.as_object() else {

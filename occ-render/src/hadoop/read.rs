@@ -2,7 +2,7 @@
 
 use occ_core::{
     Finding, Limits,
-    format::{Detail, Layout, Parsed, Spelling},
+    format::{Detail, Parsed, Spelling, TextLayout},
     model::Pointer,
 };
 use quick_xml::events::{BytesStart, Event};
@@ -73,7 +73,7 @@ impl Property {
 
 impl<'a> Reader<'a> {
     /// The layout of the latest element. Several may share a line, so its position is its offset.
-    fn layout_of_latest(&self) -> Layout {
+    fn layout_of_latest(&self) -> TextLayout {
         let mut layout = self.collector.layout_at(self.events.line());
         layout.position = layout.position.and(Some(self.events.offset));
         layout
@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
         Ok(text)
     }
 
-    fn add(&mut self, property: Property, mut layout: Layout, line: usize) {
+    fn add(&mut self, property: Property, mut layout: TextLayout, line: usize) {
         let Property {
             name,
             value,

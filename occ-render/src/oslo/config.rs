@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Format, FormatExt, Layout, Parsed, Placeholders, sorted_entries},
+    format::{Detail, Format, Parsed, Placeholders, TextLayout, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
 
 use super::{
-    mistakes::likely_mistake,
-    name::{check_name, section_name},
     reader::{self, Item},
     writer,
 };
-use crate::sections::{append, as_map, one_line_values, option, options};
+use crate::sections::{append, as_map, one_line_values, option};
 
 /// The INI dialect of oslo.config.
 ///
@@ -25,23 +23,6 @@ use crate::sections::{append, as_map, one_line_values, option, options};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsloConfig;
 
-impl OsloConfig {
-    /// A warning for each option that oslo.config reads in a way that the author of `text` hardly meant.
-    /// A text that does not parse gets none.
-    pub fn warnings(text: &str) -> Findings {
-        let Ok(document) = Self.parse(text) else {
-            return Findings::new();
-        };
-        let mut warnings = Findings::new();
-        for (section, key, value) in options(&document) {
-            if let Some(warning) = likely_mistake(section, key, value) {
-                warnings.push(warning.at(Pointer::from_keys([section, key])));
-            }
-        }
-        warnings.on_lines(&Self.key_lines(text))
-    }
-}
-
 impl Format for OsloConfig {
     fn name(&self) -> &str {
         "oslo"
@@ -50,7 +31,7 @@ impl Format for OsloConfig {
     fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         let mut sections = Sections::default();
         reader::read(text, |line, item| {
-            let layout = Layout::on_line(line, detail);
+            let layout = TextLayout::on_line(line, detail);
             match item {
                 Item::Section(name) => sections.open(name.into_owned(), layout),
                 Item::Option(key, value) => {
@@ -66,7 +47,7 @@ impl Format for OsloConfig {
         Ok(Parsed::new(document, sections.layout))
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         writer::write(document, layout)
     }
 
@@ -75,14 +56,16 @@ impl Format for OsloConfig {
         let mut findings = Findings::new();
         for (name, section) in sorted_entries(as_map(layer, "sections")?) {
             let place = Pointer::root().join(name);
-            let options = match check_name(name).and(as_map(section, "options")) {
+            let options = match OsloConfig::check_name(name).and(as_map(section, "options")) {
                 Ok(options) => options,
                 Err(finding) => {
                     findings.push(finding.at(&place));
                     continue;
                 }
             };
-            let normalized = sections.entry(section_name(name).into()).or_default();
+            let normalized = sections
+                .entry(OsloConfig::section_name(name).into())
+                .or_default();
             for (key, value) in sorted_entries(options) {
                 if let Err(finding) = add_normalized(normalized, key, value) {
                     findings.push(finding.at(place.join(key)));
@@ -107,6 +90,11 @@ impl Format for OsloConfig {
         Placeholders::None
     }
 
+    /// Python allows underscores within a number.
+    fn digits_of(&self, number: &str) -> String {
+        number.replace('_', "")
+    }
+
     fn map_levels(&self) -> Option<usize> {
         Some(2)
     }
@@ -120,15 +108,15 @@ type Options = Map<String, Value>;
 #[derive(Default)]
 struct Sections {
     closed: BTreeMap<String, Options>,
-    layout: Layout,
+    layout: TextLayout,
     open_name: Option<String>,
     open_options: Options,
-    open_layout: Layout,
+    open_layout: TextLayout,
 }
 
 impl Sections {
     /// Starts a section, or goes on with one that was open before.
-    fn open(&mut self, name: String, header: Layout) {
+    fn open(&mut self, name: String, header: TextLayout) {
         self.close();
         self.open_layout = header;
         if let Some(options) = self.closed.remove(&name) {
@@ -150,7 +138,7 @@ impl Sections {
 
 /// Adds an option in the form that reading it from a file would give.
 fn add_normalized(section: &mut Options, key: &str, value: &Value) -> Result<(), Finding> {
-    check_name(key)?;
+    OsloConfig::check_name(key)?;
     let earlier = section.insert(key.to_owned(), option(one_line_values(value)?));
     if earlier.is_some() {
         let message = "the option is also set in a section whose name differs only in case";

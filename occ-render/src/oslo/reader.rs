@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use occ_core::Finding;
 
-use super::name::section_name;
+use super::OsloConfig;
 use crate::text::{is_python_space, numbered_lines, syntax};
 
 pub(super) enum Item<'a> {
@@ -59,7 +59,7 @@ fn is_indented(line: &str) -> bool {
 
 fn header(number: usize, after_bracket: &str) -> Result<Cow<'_, str>, Finding> {
     match after_bracket.strip_suffix(']') {
-        Some(name) if !name.is_empty() => Ok(section_name(name)),
+        Some(name) if !name.is_empty() => Ok(OsloConfig::section_name(name)),
         _ => Err(syntax(
             number,
             "the section header is malformed",

@@ -2,21 +2,18 @@
 
 use occ_core::{
     Finding, Findings,
-    format::{Layout, sorted_entries},
+    format::{TextLayout, sorted_entries},
     model::Pointer,
 };
 use serde_json::Value;
 
-use super::{
-    name::{DEFAULT, section_name},
-    reader::unquoted,
-};
+use super::{OsloConfig, name::DEFAULT, reader::unquoted};
 use crate::{
     sections::{as_map, values},
     text::{is_python_space, unwritable},
 };
 
-pub(super) fn write(document: &Value, layout: &Layout) -> Result<String, Findings> {
+pub(super) fn write(document: &Value, layout: &TextLayout) -> Result<String, Findings> {
     // Where the layout gives no order, `DEFAULT` comes first and the others stay sorted by name.
     let mut sections = sorted_entries(as_map(document, "sections")?);
     sections.sort_by_cached_key(|(name, _)| (layout.key(name).position, *name != DEFAULT));
@@ -46,7 +43,7 @@ pub(super) fn write(document: &Value, layout: &Layout) -> Result<String, Finding
 }
 
 fn check_header(name: &str) -> Result<(), Finding> {
-    if name.is_empty() || name.contains(['\n', '\r']) || section_name(name) != name {
+    if name.is_empty() || name.contains(['\n', '\r']) || OsloConfig::section_name(name) != name {
         return Err(unwritable(
             "oslo.config would read another section name",
             "use lower case, on one line",

@@ -7,7 +7,7 @@ mod escapes;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Format, Layout, Parsed, scalar_text, sorted_entries},
+    format::{Detail, Format, Parsed, TextLayout, scalar_text, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -24,11 +24,12 @@ const SPACE: [char; 3] = [' ', '\t', '\u{c}'];
 /// key wins. Output is ASCII, so it reads the same as Latin-1 and as UTF-8.
 ///
 /// ```
-/// use occ_render::{Properties, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{Properties, FormatExt};
+/// use serde_json::json;
 ///
 /// assert_eq!(Properties.parse("server.port: 80")?, json!({"server.port": "80"}));
 /// assert_eq!(Properties.print(&json!({"city": "Köln"}))?, "city=K\\u00F6ln\n");
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Properties;
@@ -41,16 +42,16 @@ impl Format for Properties {
     fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         refuse_further_documents(text)?;
         let mut document = Map::new();
-        let mut layout = Layout::new();
+        let mut layout = TextLayout::new();
         for line in logical_lines(text) {
             let property = line.property()?;
-            layout.set_key(&property.key, Layout::on_line(line.number, detail));
+            layout.set_key(&property.key, TextLayout::on_line(line.number, detail));
             document.insert(property.key, property.value.into());
         }
         Ok(Parsed::new(document.into(), layout))
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         let normalized = self.normalize(document)?.unwrap_or_default();
         let mut text = String::new();
         for (key, value) in layout.entries(as_map(&normalized, "keys")?) {

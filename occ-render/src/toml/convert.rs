@@ -2,7 +2,7 @@
 
 use occ_core::{
     Finding, Findings,
-    format::{Layout, Spelling, sorted_entries},
+    format::{Spelling, TextLayout, sorted_entries},
     model::Pointer,
 };
 use serde_json::{Map, Number, Value, json};
@@ -14,7 +14,7 @@ use crate::text::unwritable;
 const DATETIME: &str = "$datetime";
 
 /// A document's numbers are finite, so it holds any other as text, whose spelling goes into the layout.
-pub(super) fn from_toml(value: toml::Value, layout: &mut Layout) -> Value {
+pub(super) fn from_toml(value: toml::Value, layout: &mut TextLayout) -> Value {
     match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(whole) => whole.into(),
@@ -52,7 +52,7 @@ pub(super) fn from_toml(value: toml::Value, layout: &mut Layout) -> Value {
 /// Each value that TOML cannot hold is reported and left out, so that all of them are found at once.
 pub(super) fn to_toml(
     value: &Value,
-    layout: &Layout,
+    layout: &TextLayout,
     place: &Pointer,
     findings: &mut Findings,
 ) -> Option<toml::Value> {

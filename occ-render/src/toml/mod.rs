@@ -5,7 +5,7 @@ mod order;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Format, KeyOrder, Layout, Parsed},
+    format::{Detail, Format, KeyOrder, Parsed, TextLayout},
     model::Pointer,
 };
 use serde_json::Value;
@@ -25,11 +25,12 @@ const PARSER_DEPTH: usize = 80;
 /// tables keep the order of a text layer, and its `inf` and `nan` are texts that keep their spelling.
 ///
 /// ```
-/// use occ_render::{Toml, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{Toml, FormatExt};
+/// use serde_json::json;
 ///
 /// let document = Toml.parse("[server]\nsince = 1979-05-27")?;
 /// assert_eq!(document, json!({"server": {"since": {"$datetime": "1979-05-27"}}}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Toml;
@@ -46,7 +47,7 @@ impl Format for Toml {
         let table: toml::Table = text
             .parse()
             .map_err(|error| explain(&error, text, limits))?;
-        let mut layout = Layout::new();
+        let mut layout = TextLayout::new();
         if detail == Detail::Positions {
             let (root, _errors) = DeTable::parse_recoverable(text);
             layout = order::layout_of(root.get_ref(), &line_finder(text));
@@ -67,7 +68,7 @@ impl Format for Toml {
         true
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         as_map(document, "keys")?;
         let mut findings = Findings::new();
         let root = to_toml(document, layout, &Pointer::root(), &mut findings);

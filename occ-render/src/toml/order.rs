@@ -1,6 +1,6 @@
 //! The order of a TOML text, which the toml crate's own writer cannot follow.
 
-use occ_core::format::Layout;
+use occ_core::format::TextLayout;
 use toml::{
     Table, Value,
     de::{DeTable, DeValue},
@@ -8,10 +8,10 @@ use toml::{
 use toml_writer::ToTomlKey;
 
 /// Each key's position is its offset in the text.
-pub(super) fn layout_of(table: &DeTable<'_>, line_at: &dyn Fn(usize) -> usize) -> Layout {
-    let mut layout = Layout::new();
+pub(super) fn layout_of(table: &DeTable<'_>, line_at: &dyn Fn(usize) -> usize) -> TextLayout {
+    let mut layout = TextLayout::new();
     for (key, value) in table {
-        let mut below = Layout::new();
+        let mut below = TextLayout::new();
         match value.get_ref() {
             DeValue::Table(table) => below = layout_of(table, line_at),
             DeValue::Array(items) => {
@@ -33,7 +33,7 @@ pub(super) fn layout_of(table: &DeTable<'_>, line_at: &dyn Fn(usize) -> usize) -
 }
 
 /// Where the order is the sorted one, this gives the bytes of the toml crate's writer.
-pub(super) fn write(root: &Table, layout: &Layout) -> String {
+pub(super) fn write(root: &Table, layout: &TextLayout) -> String {
     let mut blocks = Vec::new();
     add_tables_below(root, layout, "", None, &mut blocks);
     with_blocks(key_lines(root, layout), blocks)
@@ -65,14 +65,14 @@ fn has_header(value: &Value) -> bool {
     }
 }
 
-fn entries<'a>(table: &'a Table, layout: &Layout) -> Vec<(&'a String, &'a Value)> {
+fn entries<'a>(table: &'a Table, layout: &TextLayout) -> Vec<(&'a String, &'a Value)> {
     let mut entries: Vec<_> = table.iter().collect();
     entries.sort_by_cached_key(|(key, _)| (layout.key(key).position, *key));
     entries
 }
 
 /// The `key = value` lines of a table, which must come before any table within it.
-fn key_lines(table: &Table, layout: &Layout) -> String {
+fn key_lines(table: &Table, layout: &TextLayout) -> String {
     let mut text = String::new();
     for (key, value) in entries(table, layout) {
         if !has_header(value) {
@@ -85,7 +85,7 @@ fn key_lines(table: &Table, layout: &Layout) -> String {
 /// `prefix` is the table's dotted name, with a dot at its end. What has no position stands at that of its parent.
 fn add_tables_below(
     table: &Table,
-    layout: &Layout,
+    layout: &TextLayout,
     prefix: &str,
     parents_position: Option<usize>,
     blocks: &mut Vec<Block>,

@@ -8,7 +8,7 @@ mod write;
 
 use occ_core::{
     Findings, Limits,
-    format::{Detail, Format, KeyOrder, Keys, Layout, Lookalikes, Parsed},
+    format::{Detail, Format, KeyOrder, Keys, Lookalikes, Parsed, TextLayout},
 };
 use serde_json::Value;
 
@@ -22,11 +22,12 @@ const TEXT: &str = "#text";
 /// that read a variable or a file, are directives.
 ///
 /// ```
-/// use occ_render::{Xml, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{Xml, FormatExt};
+/// use serde_json::json;
 ///
 /// let document = Xml.parse(r#"<server port="80"><host>a</host><host>b</host></server>"#)?;
 /// assert_eq!(document, json!({"server": {"@port": "80", "host": ["a", "b"]}}));
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Xml;
@@ -40,7 +41,7 @@ impl Format for Xml {
         Ok(read::document(text, limits, detail)?)
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         // This finds every name and value that XML cannot hold. The layout belongs to the document as it is, though.
         normalize::document(document)?;
         Ok(write::document(document, layout)?)

@@ -2,7 +2,7 @@
 
 use occ_core::{
     Finding, Limits,
-    format::{Detail, Layout, Parsed},
+    format::{Detail, Parsed, TextLayout},
 };
 use quick_xml::events::{BytesStart, Event};
 
@@ -37,13 +37,13 @@ struct Reader<'a> {
 /// The text between two tags.
 struct TextRun {
     text: String,
-    layout: Layout,
+    layout: TextLayout,
 }
 
 impl Reader<'_> {
     /// The layout of what comes next. Several things may share a line, so each gets a number of its own.
-    fn next_layout(&mut self) -> Layout {
-        let mut layout = Layout::new();
+    fn next_layout(&mut self) -> TextLayout {
+        let mut layout = TextLayout::new();
         if self.detail == Detail::Positions {
             self.last_position += 1;
             layout.position = Some(self.last_position);

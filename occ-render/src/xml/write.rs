@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use occ_core::{
     Finding,
-    format::{Layout, scalar_text},
+    format::{TextLayout, scalar_text},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -14,7 +14,7 @@ use crate::text::unwritable;
 
 const INDENT: &str = "  ";
 
-pub(super) fn document(document: &Value, layout: &Layout) -> Result<String, Finding> {
+pub(super) fn document(document: &Value, layout: &TextLayout) -> Result<String, Finding> {
     let no_keys = Map::new();
     let keys = document.as_object().unwrap_or(&no_keys);
     let root = match content_in_order(keys, layout).as_slice() {
@@ -49,12 +49,12 @@ pub(super) fn document(document: &Value, layout: &Layout) -> Result<String, Find
 struct Part<'a> {
     key: &'a str,
     value: &'a Value,
-    layout: &'a Layout,
+    layout: &'a TextLayout,
     position: Option<usize>,
 }
 
 /// The children and texts of an element. An item that has no position follows the item before it.
-fn content_in_order<'a>(element: &'a Map<String, Value>, layout: &'a Layout) -> Vec<Part<'a>> {
+fn content_in_order<'a>(element: &'a Map<String, Value>, layout: &'a TextLayout) -> Vec<Part<'a>> {
     let has_children = element.keys().any(|key| is_child(key));
     let mut parts = Vec::new();
     for (key, value) in layout.entries(element) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use occ_core::{
     Findings, Limits,
-    format::{Detail, Format, Keys, Layout, Lookalikes, Parsed},
+    format::{Detail, Format, Keys, Lookalikes, Parsed, TextLayout},
     model::Pointer,
 };
 use serde_json::Value;
@@ -18,12 +18,13 @@ use crate::text::unwritable;
 /// A later document wins over an earlier one, so a key that is protected in one is protected in all.
 ///
 /// ```
-/// use occ_render::{YamlDocuments, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{YamlDocuments, FormatExt};
+/// use serde_json::json;
 ///
 /// let documents = YamlDocuments.parse("port: 80\n---\n---\nport: 81")?;
 /// assert_eq!(documents, json!([{"port": 80}, {"port": 81}]));
 /// assert_eq!(YamlDocuments.print(&documents)?, "port: 80\n---\nport: 81\n");
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct YamlDocuments;
@@ -35,7 +36,7 @@ impl Format for YamlDocuments {
 
     fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         let mut documents = Vec::new();
-        let mut layout = Layout::new();
+        let mut layout = TextLayout::new();
         for node in read::documents(text, limits, detail)? {
             layout.set_item(documents.len(), node.layout);
             documents.push(node.value);
@@ -43,7 +44,7 @@ impl Format for YamlDocuments {
         Ok(Parsed::new(documents.into(), layout))
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         let documents = match document {
             Value::Array(documents) => documents.as_slice(),
             // This is what a file without any layer has.

@@ -9,7 +9,7 @@ mod write;
 
 use occ_core::{
     Finding, Findings, Limits,
-    format::{Detail, Format, Layout, Lookalikes, Parsed},
+    format::{Detail, Format, Lookalikes, Parsed, TextLayout},
 };
 use serde_json::Value;
 
@@ -24,12 +24,13 @@ pub(crate) use write::{key as yaml_key, quoted};
 /// such as `!include` is a directive, so it is kept in the author's layers and refused anywhere else.
 ///
 /// ```
-/// use occ_render::{Yaml, occ_core::{format::FormatExt, serde_json::json}};
+/// use occ::format::{Yaml, FormatExt};
+/// use serde_json::json;
 ///
 /// let document = Yaml.parse("{port: 80, country: no}")?;
 /// assert_eq!(document, json!({"port": 80, "country": "no"}));
 /// assert_eq!(Yaml.print(&document)?, "country: \"no\"\nport: 80\n");
-/// # Ok::<(), occ_render::occ_core::Findings>(())
+/// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Yaml;
@@ -44,7 +45,7 @@ impl Format for Yaml {
         Ok(Parsed::new(root.value, root.layout))
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         Ok(write::document(document, layout))
     }
 

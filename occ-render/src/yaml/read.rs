@@ -7,7 +7,7 @@ use granit_parser::{
 };
 use occ_core::{
     Finding, Limits,
-    format::{Detail, Layout, Spelling},
+    format::{Detail, Spelling, TextLayout},
     model::Pointer,
 };
 use serde_json::{Map, Value};
@@ -21,12 +21,12 @@ const VALUES_PER_LAYOUT: usize = 7;
 #[derive(Clone, Default)]
 pub(super) struct Node {
     pub(super) value: Value,
-    pub(super) layout: Layout,
+    pub(super) layout: TextLayout,
 }
 
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
-        let layout = Layout::new();
+        let layout = TextLayout::new();
         Self { value, layout }
     }
 }
@@ -223,7 +223,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self) -> Result<Node, Finding> {
         self.open_collection()?;
         let mut items = Vec::new();
-        let mut layout = Layout::new();
+        let mut layout = TextLayout::new();
         loop {
             let event = self.next_event()?;
             if event == Event::SequenceEnd {
@@ -241,7 +241,7 @@ impl<'a> Reader<'a> {
     fn map(&mut self, style: StructureStyle) -> Result<Node, Finding> {
         self.open_collection()?;
         let mut map = Map::new();
-        let mut layout = Layout::new();
+        let mut layout = TextLayout::new();
         let mut merged_nodes = Vec::new();
         loop {
             let event = self.next_event()?;
@@ -370,7 +370,7 @@ fn is_left_out(event: &Event<'_>) -> bool {
 /// Merges the value of `<<`, which is a map or a list of maps.
 fn add_missing_keys(
     map: &mut Map<String, Value>,
-    layout: &mut Layout,
+    layout: &mut TextLayout,
     mut merged: Node,
 ) -> Result<(), Finding> {
     let mut sources = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use occ_core::format::{Layout, number_text};
+use occ_core::format::{TextLayout, number_text};
 use serde_json::{Map, Number, Value};
 
 /// Readers look at most 1,024 characters ahead for a key's colon.
@@ -11,7 +11,7 @@ const LONGEST_SIMPLE_KEY: usize = 1000;
 /// The words that some reader takes for a boolean or for null, in some mix of cases.
 const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
-pub(super) fn document(value: &Value, layout: &Layout) -> String {
+pub(super) fn document(value: &Value, layout: &TextLayout) -> String {
     // A literal block at the root would need other indentation, so a text there stays on one line.
     if let Value::String(text) = value
         && layout.spelling_of(value).is_none()
@@ -30,7 +30,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn value(&mut self, value: &Value, layout: &Layout, indent: usize) {
+    fn value(&mut self, value: &Value, layout: &TextLayout, indent: usize) {
         if let Some(spelling) = layout.spelling_of(value) {
             if !value.is_object() && !value.is_array() {
                 self.end_line_with(spelling.text());
@@ -55,7 +55,7 @@ impl Writer {
         }
     }
 
-    fn map(&mut self, map: &Map<String, Value>, layout: &Layout, indent: usize) {
+    fn map(&mut self, map: &Map<String, Value>, layout: &TextLayout, indent: usize) {
         for (index, (name, value)) in layout.entries(map).into_iter().enumerate() {
             if index > 0 {
                 self.indent(indent);
@@ -77,7 +77,7 @@ impl Writer {
         }
     }
 
-    fn list(&mut self, items: &[Value], layout: &Layout, indent: usize) {
+    fn list(&mut self, items: &[Value], layout: &TextLayout, indent: usize) {
         for (index, item) in items.iter().enumerate() {
             if index > 0 {
                 self.indent(indent);

@@ -7,7 +7,7 @@ use occ_render::{
     occ_core::{
         Finding, Findings, Limits,
         files::File,
-        format::{Detail, Format, Json, Layout, Ordered, Parsed, conformance},
+        format::{Detail, Format, Json, Ordered, Parsed, TextLayout, conformance},
     },
 };
 use serde_json::{Value, json};
@@ -60,10 +60,10 @@ impl Format for FirstAttempt {
             };
             document[key] = value.into();
         }
-        Ok(Parsed::new(document, Layout::new()))
+        Ok(Parsed::new(document, TextLayout::new()))
     }
 
-    fn write(&self, document: &Value, _: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, _: &TextLayout) -> Result<String, Findings> {
         let mut text = String::new();
         for (key, value) in document.as_object().unwrap() {
             text += &format!("{key}={}\n", value.as_str().unwrap());
@@ -114,7 +114,7 @@ impl Format for WithoutNormalize {
         Properties.read(text, limits, detail)
     }
 
-    fn write(&self, document: &Value, layout: &Layout) -> Result<String, Findings> {
+    fn write(&self, document: &Value, layout: &TextLayout) -> Result<String, Findings> {
         Properties.write(document, layout)
     }
 }

@@ -2,7 +2,7 @@ use occ_render::{
     Ini, Properties, Toml, Yaml,
     occ_core::{
         files::{ConfigOverrides, File, FileOverride, Files},
-        format::{Format, FormatExt, Json, Layout},
+        format::{Format, FormatExt, Json, TextLayout},
         model::SecretValue,
     },
     oslo::OsloConfig,
@@ -199,7 +199,7 @@ proptest! {
         }
         let sections = json!({section: flat});
         for format in [&Ini as &dyn Format, &OsloConfig] {
-            if let Ok(written) = format.write(&sections, &Layout::new()) {
+            if let Ok(written) = format.write(&sections, &TextLayout::new()) {
                 prop_assert_eq!(&format.parse(&written)?, &sections, "{:?}", written);
             }
         }
@@ -225,13 +225,7 @@ fn formats_can_be_chosen_by_name_for_a_file_and_within_it() {
         rendered.files().to_document(),
         json!({"f": "[s]\nextra = { a : 1 }\n"}),
     );
-    assert!(
-        rendered
-            .differ()
-            .diff(&desired, &live)
-            .report()
-            .is_in_sync()
-    );
+    assert!(rendered.differ().diff(&desired, &live).report.is_in_sync());
 }
 
 #[test]
@@ -239,7 +233,7 @@ fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
     let document = OsloConfig.parse("[s]\n\u{1e}[database:]\n").unwrap();
     assert_eq!(document, json!({"s": {"[database": "]"}}));
     assert_eq!(
-        OsloConfig.write(&document, &Layout::new()).unwrap_err()[0].code(),
+        OsloConfig.write(&document, &TextLayout::new()).unwrap_err()[0].code(),
         "unwritable"
     );
 }

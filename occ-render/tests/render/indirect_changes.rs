@@ -168,7 +168,7 @@ fn a_key_table_may_spell_its_names_as_the_programs_manual_does() {
 fn an_override_with_two_names_of_one_setting_is_told_which_wins() {
     let file = File::new("file", Dialect::postgresql());
     let rendered = render(file, json!({"set": {"sort_mem": "3MB", "work_mem": "4MB"}})).unwrap();
-    let warnings = rendered.warnings().to_string();
+    let warnings = rendered.warnings.to_string();
     assert!(
         warnings.contains("/sort_mem: this has no effect, since /work_mem"),
         "{warnings}"
@@ -186,11 +186,7 @@ fn a_secret_drift_rule_keeps_a_value_out_of_a_change() {
             .unwrap()
     };
     let change = render("new").change_from(render("old").files());
-    let is_shown: Vec<bool> = change
-        .keys()
-        .iter()
-        .map(|key| key.values().is_some())
-        .collect();
+    let is_shown: Vec<bool> = change.keys.iter().map(|key| key.values.is_some()).collect();
     assert_eq!(is_shown, [true, false]);
 }
 

@@ -1,44 +1,23 @@
 //! Input past a limit is refused before it takes much memory.
 
-use std::process::Command;
-
 use occ_render::{
     Ini, Properties, Toml, Yaml,
     occ_core::{
-        authorization::PolicyRules,
         format::{Format, FormatExt, Json},
         merge::{Layer, Layers},
     },
     olm::Bundle,
-    oslo::{OsloConfig, OsloPolicy, policy::PolicyChecker},
+    oslo::{OsloConfig, OsloPolicy},
 };
 use serde_json::{Value, json};
 
-use crate::services::{manifest, overlay, render, renderer};
+use testkit::within_a_gibibyte;
 
 const TEXT_LIMIT: usize = 16 << 20;
 
 /// As many copies as the limit on text allows.
 fn filled(start: &str, piece: &str) -> String {
     start.to_owned() + &piece.repeat((TEXT_LIMIT - start.len()) / piece.len())
-}
-
-/// Runs `work` in a process of its own, in which an allocation past 1 GiB fails.
-fn within_a_gibibyte(work: impl FnOnce()) {
-    if std::env::var_os("OCC_CAPPED").is_some() {
-        return work();
-    }
-    let output = Command::new("sh")
-        .args(["-c", r#"ulimit -v 1048576 && exec "$0" --exact "$1""#])
-        .arg(std::env::current_exe().unwrap())
-        .arg(std::thread::current().name().unwrap())
-        .env("OCC_CAPPED", "1")
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"),
-        "{output:?}"
-    );
 }
 
 #[test]
@@ -57,10 +36,11 @@ fn too_much_text() {
             assert_eq!(format.parse(&text).unwrap_err()[0].code(), "too-large");
         }
         assert_eq!(
-            Bundle::read_all(text.as_bytes()).unwrap_err()[0].code(),
+            Bundle::read_all(text.as_bytes(), &Default::default()).unwrap_err()[0].code(),
             "too-large"
         );
-    });
+    })
+    .unwrap();
 }
 
 #[test]
@@ -84,9 +64,8 @@ fn too_much_nesting() {
                 &text[..9]
             );
         }
-        let rules = PolicyRules::from_iter([("a", filled("", "("))]);
-        assert_eq!(PolicyChecker::new().check(&rules)[0].code(), "too-deep");
-    });
+    })
+    .unwrap();
 }
 
 #[test]
@@ -112,7 +91,8 @@ fn too_many_yaml_values() {
                 &text[..9]
             );
         }
-    });
+    })
+    .unwrap();
 }
 
 #[test]
@@ -143,40 +123,6 @@ fn a_long_name_over_many_keys() {
                 assert_eq!(refused[0].code(), "too-large");
             }
         }
-    });
-}
-
-#[test]
-fn a_long_section_name_in_a_services_overrides() {
-    within_a_gibibyte(|| {
-        let section = "s".repeat(300_000);
-        let keys: String = (0..9000).map(|key| format!("k{key} = v\n")).collect();
-        let references = format!("k = {}", "$v ".repeat(9000));
-        for options in [keys, references] {
-            let text = format!("[{section}]\n{options}");
-            assert!(OsloConfig::warnings(&text).len() <= 1);
-            let refused = render("Keystone", json!({"customConfig": text}), &[]).unwrap_err();
-            assert!(refused.iter().any(|finding| finding.code() == "too-large"));
-        }
-    });
-}
-
-#[test]
-fn more_options_than_an_operator_allows() {
-    let changes = json!({"configOverrides": {"keystone.conf": {"a": {"b": 1}}}, "customConfig": "[a]\nc = 1"});
-    let manifest = manifest(
-        "Keystone",
-        changes,
-        &[overlay("keystone", "more.conf", "[a]\nd = 1")],
-    )
+    })
     .unwrap();
-    assert!(manifest.render(&renderer().option_limit(3)).is_ok());
-    let refused = manifest
-        .render(&renderer().option_limit(2))
-        .unwrap_err()
-        .to_string();
-    assert!(
-        refused.contains("more.conf") && refused.contains("limit of 2"),
-        "{refused}"
-    );
 }

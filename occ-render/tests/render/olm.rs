@@ -49,7 +49,11 @@ fn every_spelling_of_a_catalog_gives_the_same_bundles() {
         compact,
         json!(catalog()).to_string(),
     ] {
-        let bundles = Bundle::read_all(BufReader::with_capacity(7, text.as_bytes())).unwrap();
+        let bundles = Bundle::read_all(
+            BufReader::with_capacity(7, text.as_bytes()),
+            &Default::default(),
+        )
+        .unwrap();
         let modes: Value = bundles
             .iter()
             .map(|bundle| (bundle.name(), json!(bundle.modes())))
@@ -69,7 +73,7 @@ fn a_broken_catalog_is_refused_with_its_line() {
         "a: 1\n---\na: [}\n",
     ] {
         assert_eq!(
-            Bundle::read_all(text.as_bytes()).unwrap_err()[0].line(),
+            Bundle::read_all(text.as_bytes(), &Default::default()).unwrap_err()[0].line(),
             Some(3),
             "{text}"
         );
@@ -83,14 +87,16 @@ fn a_catalog_may_reach_its_limit_and_not_pass_it() {
         Limits::default(),
     );
     (limits.text_bytes, limits.catalog_bytes) = (30, text.len());
-    assert!(Bundle::read_within(text.as_bytes(), &limits).is_ok());
+    assert!(Bundle::read_all(text.as_bytes(), &limits).is_ok());
     limits.catalog_bytes -= 1;
     assert_eq!(
-        Bundle::read_within(text.as_bytes(), &limits).unwrap_err()[0].code(),
+        Bundle::read_all(text.as_bytes(), &limits).unwrap_err()[0].code(),
         "too-large"
     );
     assert_eq!(
-        Bundle::read_all(BufReader::new(std::io::repeat(b'x'))).unwrap_err()[0].code(),
+        Bundle::read_all(BufReader::new(std::io::repeat(b'x')), &Default::default()).unwrap_err()
+            [0]
+        .code(),
         "too-large"
     );
 }
@@ -106,7 +112,7 @@ fn a_conversion_webhook_needs_all_namespaces_alone() {
             json!({"installModes": modes, "webhookdefinitions": [{"type": "ConversionWebhook"}]});
         let csv = json!({"kind": "ClusterServiceVersion", "metadata": {"name": "x"}, "spec": spec})
             .to_string();
-        Bundle::read_all(csv.as_bytes()).unwrap()[0]
+        Bundle::read_all(csv.as_bytes(), &Default::default()).unwrap()[0]
             .installable_modes()
             .is_ok()
     };
@@ -117,7 +123,7 @@ fn a_conversion_webhook_needs_all_namespaces_alone() {
 
 /// The code with which the one bundle in this document is refused.
 fn refusal_of(document: &Value) -> Option<String> {
-    let bundles = Bundle::read_all(document.to_string().as_bytes()).unwrap();
+    let bundles = Bundle::read_all(document.to_string().as_bytes(), &Default::default()).unwrap();
     assert!(bundles[0].modes().is_some(), "{document}");
     let refusal = bundles[0].installable_modes().err()?;
     assert_eq!(refusal.layer(), Some("x.v1"));

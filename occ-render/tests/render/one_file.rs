@@ -59,7 +59,7 @@ pub(crate) fn refusal(file: File, changes: Value) -> String {
 /// The codes of the warnings that are no routine.
 #[track_caller]
 pub(crate) fn warnings(file: File, changes: Value) -> Vec<String> {
-    let surprises = render(file, changes).unwrap().warnings().surprises();
+    let surprises = render(file, changes).unwrap().warnings.surprises();
     surprises
         .iter()
         .map(|warning| warning.code().to_owned())

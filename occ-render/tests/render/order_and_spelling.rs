@@ -6,7 +6,7 @@ use occ_render::{
         Limits,
         drift::{Differ, Rule},
         files::File,
-        format::{Format, FormatExt, Layout, Ordered},
+        format::{Format, FormatExt, Ordered, TextLayout},
     },
 };
 use proptest::prelude::*;
@@ -45,11 +45,7 @@ fn a_changed_order_is_drift_only_where_order_is_kept() {
     let is_in_sync = |file: File, live: &str| {
         let rendered = render(file, json!({})).unwrap();
         let (desired, live) = (rendered.files().to_document(), json!({NAME: live}));
-        rendered
-            .differ()
-            .diff(&desired, &live)
-            .report()
-            .is_in_sync()
+        rendered.differ().diff(&desired, &live).report.is_in_sync()
     };
     assert!(is_in_sync(file(Ini, "z=1\na=2"), "# note\nz = 1\na = 2\n"));
     assert!(!is_in_sync(file(Ini, "z=1\na=2"), "a=2\nz=1"));
@@ -64,7 +60,7 @@ fn under_an_embedded_rule_only_the_order_of_sections_counts() {
     let is_in_sync = |live: &str| {
         differ
             .diff(&json!(SECTIONS), &json!(live))
-            .report()
+            .report
             .is_in_sync()
     };
     assert!(is_in_sync("[peaks]\na = 2\nz = 1\n[fallback]\nm = 3\n"));
@@ -171,6 +167,6 @@ proptest! {
         let sorted = Toml.print(&json!({"root": document}))?;
         let parsed = Toml.parse_with_layout(&sorted, &Limits::default())?;
         prop_assert_eq!(&Toml.write(&parsed.document, &parsed.layout)?, &sorted);
-        prop_assert_eq!(Toml.write(&parsed.document, &Layout::new())?, sorted);
+        prop_assert_eq!(Toml.write(&parsed.document, &TextLayout::new())?, sorted);
     }
 }

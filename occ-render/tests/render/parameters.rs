@@ -13,7 +13,6 @@ use occ_render::{
         model::{DigestKey, SecretValue},
         parameters::{Effect, Parameter, Parameters, Units},
     },
-    oslo::{Catalogue, OsloConfig},
 };
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
@@ -66,7 +65,7 @@ fn render(text: &str) -> Rendered {
 }
 
 fn remedies(result: Result<Rendered, Findings>) -> Vec<String> {
-    let findings = result.map_or_else(|findings| findings, |rendered| rendered.warnings().clone());
+    let findings = result.map_or_else(|findings| findings, |rendered| rendered.warnings.clone());
     findings
         .iter()
         .map(|finding| finding.remedy().to_owned())
@@ -169,7 +168,7 @@ fn explain_gives_each_effect_and_no_secret() {
 ";
     assert_eq!(rendered.explain(), expected);
     let change = rendered.change_from(render("work_mem = 8MB\nblock_size = 8\na.b = 1").files());
-    assert!(change.keys()[0].values().is_none());
+    assert!(change.keys[0].values.is_none());
 }
 
 #[test]
@@ -258,27 +257,6 @@ fn a_json_schema_is_imported() {
             "invalid-catalogue"
         );
     }
-}
-
-#[test]
-fn oslos_catalogue_is_imported() {
-    let listing = json!({"options": {"DEFAULT": {"opts": [
-        {"name": "debug", "type": "boolean value", "mutable": true},
-        {"name": "workers", "type": "integer value", "min": 1, "deprecated_opts": [{"group": "api", "name": "threads"}]},
-    ]}}});
-    let parameters = Catalogue::new()
-        .with(&listing.to_string())
-        .unwrap()
-        .parameters();
-    let oslo = |text: &str| render_in(OsloConfig, &parameters, text);
-    let change = oslo("[DEFAULT]\ndebug = yes\nworkers = 2")
-        .unwrap()
-        .change_from(oslo("[api]\nthreads = 2").unwrap().files());
-    assert_eq!(change.effect(), Some(Effect::Reload));
-    assert_eq!(
-        remedies(oslo("[api]\nthreads = 0")),
-        ["give a whole number from 1"]
-    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn a_value_from_a_secret_makes_the_file_secret_in_any_format() {
         };
         let changes =
             overrides(json!({"setSecret": {place: "a:{{db/password}}@b/{{db/password|url}}"}}));
-        assert!(References::from(&changes).secrets().contains("db"));
+        assert!(References::from(&changes).secrets.contains("db"));
 
         let files = Files::new().file(file).overrides("user", &changes);
         assert_eq!(
@@ -91,7 +91,7 @@ fn an_override_that_holds_a_known_password_gets_a_warning() {
         .overrides("user", &overrides(json!({"set": {"url": "a:p@ss#word@b"}})))
         .render()
         .unwrap();
-    let warning = &rendered.warnings()[0];
+    let warning = &rendered.warnings[0];
     assert_eq!(
         (warning.code(), warning.place()),
         ("secret-in-override", Some("/url"))

@@ -20,7 +20,7 @@ use occ::{
     driver::async_trait,
     files::FileOverride,
     json_patch,
-    memory::{Behaviour, MemoryCluster, Stored},
+    memory::{Behaviour, MemoryCluster, StoredKind},
     parameters::{Parameter, Parameters},
     prelude::*,
 };
@@ -119,7 +119,7 @@ impl Pool {
 
     pub(crate) async fn sync(&self, pass: &mut Pass) -> Result<Option<Active>, Error> {
         let inputs = pass.resolve(&certificate()).await?;
-        Ok(pass.sync("config", self.files(&inputs).render()).await?)
+        pass.sync("config", self.files(&inputs).render()).await
     }
 
     pub(crate) async fn apply_groups(&self, pass: &Pass, config: &Active) -> Result<(), Error> {
@@ -259,7 +259,7 @@ impl Pools {
         fewest
     }
 
-    pub(crate) fn patch<K: Stored>(&self, name: &str, changes: Value) {
+    pub(crate) fn patch<K: StoredKind>(&self, name: &str, changes: Value) {
         let edited = self.cluster.edit(name, |object: &mut K| {
             let mut document = json!(object);
             json_patch::merge(&mut document, &changes);

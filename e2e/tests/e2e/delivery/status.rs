@@ -55,7 +55,7 @@ async fn an_unreadable_record_is_made_again_and_restarts_no_pod() {
         .unwrap();
     pools.run(3).await;
     let status = pools.cluster.get::<Pool>("p").unwrap().status.unwrap();
-    assert!(status.occ.snapshots("config").unwrap().active().is_some());
+    assert!(json!(status.occ)["config"]["snapshots"]["active"].is_object());
     pools.expect("Ready", "True", &[]);
     assert_eq!(pools.uids(), pods);
 }

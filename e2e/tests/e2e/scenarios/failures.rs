@@ -7,12 +7,10 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use kube::runtime::controller::Action;
-use occ_driver_k8s::{
-    Error,
-    occ_core::{
-        drift::Rule,
-        files::{File, Files},
-    },
+use occ::Error;
+use occ_driver_k8s::occ_core::{
+    drift::Rule,
+    files::{File, Files},
 };
 use occ_render::Yaml;
 use serde_json::json;
@@ -43,7 +41,7 @@ pub(super) async fn an_error_reaches_the_status_and_pruning_goes_on(world: World
         let failed = world.try_pass_with(async |pass, gadget| {
             let inputs = pass.resolve(&super::gadget::password()).await?;
             let config = pass.sync("a", gadget.files("a", &inputs)).await?.unwrap();
-            snapshots.push(config.snapshot().public.clone().unwrap().name.to_string());
+            snapshots.push(config.snapshot.public.clone().unwrap().name.to_string());
             pass.apply::<ConfigMap>(
                 serde_json::from_value(json!({"metadata": {"name": "theirs"}})).unwrap(),
             )

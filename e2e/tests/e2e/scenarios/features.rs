@@ -110,7 +110,7 @@ async fn remains_of_b(world: &World) -> Vec<String> {
     .concat();
     names.retain(|name| name.starts_with("g-b"));
     let records = world.gadget().await.status.unwrap().ready.occ;
-    if records.snapshots("b").is_some() {
+    if json!(records).get("b").is_some() {
         names.push("its record".into());
     }
     names

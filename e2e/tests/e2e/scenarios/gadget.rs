@@ -2,8 +2,9 @@
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::{CustomResource, ResourceExt};
+use occ::Error;
 use occ_driver_k8s::{
-    Active, Error, Pass,
+    Active, Pass,
     occ_core::{
         Findings,
         files::{ConfigOverrides, File, FileOverride, Files, Inputs, Rendered, SecretKeyRef},

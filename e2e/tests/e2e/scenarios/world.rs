@@ -14,8 +14,9 @@ use kube::{
     client::Body,
     runtime::controller::Action,
 };
+use occ::Error;
 use occ::memory::MemoryCluster;
-use occ_driver_k8s::{Error, Occ, Pass, Settings, rbac};
+use occ_driver_k8s::{Occ, Pass, Settings, rbac};
 use serde_json::{Value, json};
 
 use super::{
@@ -140,14 +141,14 @@ impl World {
         let result = self
             .occ
             .reconcile(&gadget, gadget.spec.policy, async |pass| {
-                Ok(work(pass, &gadget).await?)
+                work(pass, &gadget).await
             });
         let result = Box::pin(result);
         if let (Some(troubled), Backend::Server(space)) = (&self.cache, &self.backend) {
             troubled.prepare_pass(space).await;
-            return Ok(troubled.cache.scope(result).await?);
+            return troubled.cache.scope(result).await;
         }
-        Ok(result.await?)
+        result.await
     }
 
     pub(crate) async fn pass_with(

@@ -114,7 +114,7 @@ async fn an_upstream_object_is_read_in_one_request_and_updated_in_two_and_stays_
     assert_eq!(space.requests("api").len(), 1);
     driver
         .update(
-            stored.configuration().next(json!({"a": "è"})).unwrap(),
+            stored.configuration.next(json!({"a": "è"})).unwrap(),
             stored.version(),
         )
         .await
@@ -175,7 +175,7 @@ async fn make_share_of_increments(driver: &KubeConfigurations, key: &Key, writer
 async fn increment(driver: &KubeConfigurations, key: &Key) -> Result<(), Error> {
     let stored = driver.read(key).await?;
     let count = stored.values()["count"].as_u64().unwrap();
-    let next = stored.configuration().next(json!({"count": count + 1}))?;
+    let next = stored.configuration.next(json!({"count": count + 1}))?;
     driver.update(next, stored.version()).await?;
     Ok(())
 }

@@ -14,7 +14,7 @@ use k8s_openapi::api::{
 };
 use kube::{CustomResourceExt, ResourceExt, runtime::controller::Action};
 use occ_driver_k8s::{
-    Occ, ReconcileError,
+    Occ,
     occ_core::{files::References, scope::Scope},
     rbac,
     runtime::{Discovery, LeaseTiming, Manager},
@@ -32,7 +32,7 @@ struct Context {
 }
 
 /// A widget's name says how its reconcile misbehaves.
-async fn reconcile(widget: Arc<Widget>, context: Arc<Context>) -> Result<Action, ReconcileError> {
+async fn reconcile(widget: Arc<Widget>, context: Arc<Context>) -> Result<Action, occ::Error> {
     let name = widget.name_any();
     let reconciling = context
         .occ

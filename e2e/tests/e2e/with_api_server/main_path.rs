@@ -9,7 +9,7 @@ use occ_driver_k8s::{
     occ_driver::Reconciler,
     rbac,
 };
-use occ_render::openstack::{Manifest, Renderer};
+use occ_openstack::{Manifest, Renderer};
 use serde_json::json;
 use testkit::ask_python;
 
@@ -59,7 +59,7 @@ async fn with_python_nova_is_stored_corrected_and_loaded_by_oslo() {
         Passed {
             reason: outcome.applied().reason,
             wrote: space.writes("operator") > before,
-            report: outcome.report().unwrap().to_string(),
+            report: outcome.report.unwrap().to_string(),
         }
     };
     let stored = async || space.get::<ConfigMap>("nova").await.unwrap().data.unwrap();

@@ -101,7 +101,7 @@ async fn the_last_good_snapshot_stays_when_the_spec_or_an_edit_is_refused() {
     let good = widgets.pass().await.unwrap();
     widgets.edit("data: /etc").await.unwrap();
     let after_edit = widgets.pass().await.unwrap();
-    assert_eq!(after_edit.snapshot(), good.snapshot());
+    assert_eq!(after_edit.snapshot, good.snapshot);
     assert_eq!(
         widgets.condition("ConfigApplied").await.as_str(),
         "False EditRefused"
@@ -117,9 +117,9 @@ async fn the_last_good_snapshot_stays_when_the_spec_or_an_edit_is_refused() {
     );
     let after_spec = widgets.pass().await.unwrap();
     assert!(
-        after_spec.snapshot() == good.snapshot()
-            && after_spec.rendered().is_none()
-            && good.rendered().is_some()
+        after_spec.snapshot == good.snapshot
+            && after_spec.rendered.is_none()
+            && good.rendered.is_some()
     );
 }
 
@@ -161,7 +161,12 @@ async fn several_targets_share_one_condition_and_one_may_have_no_mutable_copy() 
             let invalid = Files::new().secret("token", missing_token).render();
             assert!(pass.sync("worker", invalid).await.unwrap().is_none());
             let keys = Files::new().secret("key", Ok(SecretValue::new("k")));
-            assert!(pass.publish("keys", keys.render()).await.unwrap().is_some());
+            assert!(
+                pass.publish_without_target("keys", keys.render())
+                    .await
+                    .unwrap()
+                    .is_some()
+            );
             Ok(())
         })
         .await
@@ -286,7 +291,7 @@ async fn with_controllers_a_stateful_set_can_be_rolled_back_after_pruning() {
             .change(json!({"overrides": {"app.yaml": {"set": {"workers": workers}}}}))
             .await;
         let active = widgets.pass().await.unwrap();
-        names.push(active.snapshot().names().next().unwrap().to_string());
+        names.push(active.snapshot.names().next().unwrap().to_string());
         if workers == 3 {
             continue;
         }

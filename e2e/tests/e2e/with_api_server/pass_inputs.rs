@@ -13,7 +13,7 @@ use occ_driver_k8s::{
         management::ManagementPolicy::Enforce,
     },
     rbac, referrers,
-    status::ConfigStatus,
+    status::ReadyStatus,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -26,7 +26,7 @@ use crate::space::{Space, eventually};
     group = "test.occ.dev",
     version = "v1",
     kind = "Fleet",
-    status = "ConfigStatus"
+    status = "ReadyStatus"
 )]
 struct FleetSpec {}
 
@@ -68,7 +68,7 @@ async fn a_cluster_scoped_owner_mounts_a_whole_secret_and_hears_of_its_changes()
                 files = files.secret(&key.key, inputs.secret(key));
             }
             let config = pass.sync("config", files.render()).await.unwrap().unwrap();
-            assert_eq!(config.snapshot().files().count(), 3);
+            assert_eq!(config.snapshot.files().count(), 3);
             Ok(())
         })
         .await
@@ -97,7 +97,12 @@ async fn the_authors_limit_holds_for_targets_and_snapshots() {
     widgets
         .pass_with(Enforce, async |pass| {
             assert!(pass.sync("kept", files()).await.unwrap().is_none());
-            assert!(pass.publish("direct", files()).await.unwrap().is_none());
+            assert!(
+                pass.publish_without_target("direct", files())
+                    .await
+                    .unwrap()
+                    .is_none()
+            );
             assert_eq!(widgets.space.writes("operator"), 0);
         })
         .await;

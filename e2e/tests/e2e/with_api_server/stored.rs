@@ -50,7 +50,7 @@ async fn a_target_its_snapshot_and_its_status_are_used_as_they_are() {
     let widgets = Widgets::new(settings(), json!({})).await;
     let stored = restore(&widgets, include_str!("../../golden/pass-v1.json")).await;
 
-    assert!(widgets.pass().await.unwrap().rendered().is_some());
+    assert!(widgets.pass().await.unwrap().rendered.is_some());
     let mut writes = widgets.space.requests("operator");
     writes.retain(|request| request.is_write() && request.resource != "widgets/status");
     assert_eq!(writes, []);

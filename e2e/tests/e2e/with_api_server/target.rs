@@ -27,7 +27,11 @@ async fn conforms_under_the_published_rules() {
         let name = format!("case-{}", count.fetch_add(1, Ordering::Relaxed));
         Box::new(occ.target(space.namespace(), name.parse().unwrap())) as Box<dyn Target>
     };
-    conformance::target(fresh).await.unwrap();
+    let abilities = [
+        conformance::Ability::History,
+        conformance::Ability::WriterLock,
+    ];
+    conformance::target_with(fresh, &abilities).await.unwrap();
 }
 
 #[tokio::test]
@@ -100,7 +104,7 @@ async fn an_object_that_occ_never_wrote_is_touched_only_if_the_author_allows_it(
     for (settings, condition, text) in [
         (settings(), "False NotOwned", "theirs: 1"),
         (
-            settings().adopt_existing(),
+            settings().take_over_existing_config_maps(),
             "True DriftCorrected",
             "data: /data\nworkers: 2\n",
         ),

@@ -11,7 +11,7 @@ use k8s_openapi::api::{
 };
 use kube::{CustomResourceExt, Resource, ResourceExt, api::Patch, runtime::controller::Action};
 use occ_driver_k8s::{
-    Occ, ReconcileError,
+    Occ,
     occ_core::{files::References, scope::Scope},
     random_password, rbac,
     runtime::{Cache, Discovery, Manager},
@@ -37,7 +37,7 @@ fn references(widget: &Widget) -> References {
         .config_maps_labelled("for", widget.name_any())
 }
 
-async fn reconcile(widget: Arc<Widget>, context: Arc<Context>) -> Result<Action, ReconcileError> {
+async fn reconcile(widget: Arc<Widget>, context: Arc<Context>) -> Result<Action, occ::Error> {
     context.started.lock().unwrap().push(widget.name_any());
     context.permits.acquire().await.unwrap().forget();
     let action = context

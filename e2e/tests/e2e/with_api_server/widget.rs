@@ -11,7 +11,7 @@ use occ_driver_k8s::{
         management::ManagementPolicy,
     },
     rbac,
-    status::ConfigStatus,
+    status::ReadyStatus,
 };
 use occ_render::Yaml;
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ use crate::space::Space;
     version = "v1",
     kind = "Widget",
     namespaced,
-    status = "ConfigStatus"
+    status = "ReadyStatus"
 )]
 #[serde(default)]
 pub(crate) struct WidgetSpec {

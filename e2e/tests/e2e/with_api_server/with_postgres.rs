@@ -141,7 +141,7 @@ async fn a_writer_that_is_killed_between_the_writes_leaves_the_old_state_or_the_
             let row = store.get(&key).await.unwrap();
             assert!(row.as_ref().is_none_or(|row| row.is_settled()), "{key}");
             assert_eq!(
-                row.map(|row| row.metadata().generation.get()),
+                row.map(|row| row.metadata.generation.get()),
                 expected.as_ref().map(|state| state.generation),
                 "{key}"
             );

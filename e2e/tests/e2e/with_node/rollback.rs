@@ -42,7 +42,7 @@ async fn reconcile(fleet: Arc<Fleet>, occ: Arc<Occ>) -> Result<Action, Error> {
         let parameters = Parameters::new().with("MODE", Parameter::text()).with("SCHEMA", Parameter::integer().one_way());
         let values = json!({"MODE": fleet.spec.mode, "SCHEMA": fleet.spec.schema});
         let file = File::new("env", Dialect::shell_env()).parameters(parameters).layer("spec", &values);
-        let Some(config) = pass.publish("config", Files::new().file(file).render()).await? else {
+        let Some(config) = pass.publish_without_target("config", Files::new().file(file).render()).await? else {
             return Ok(());
         };
         let labels = json!({"fleet": fleet.name_any()});

@@ -10,7 +10,7 @@ use crate::{
         in_force::InForce,
         key_order::{may_move, sections_of},
         place::{Base, Place, Trail},
-        report::{Change, ChangedBy, Difference, ShownValues},
+        report::{ChangedBy, Difference, DifferenceKind, ShownValues},
     },
     format::{
         Format, FormatExt, Lookalikes, Parsed,
@@ -118,7 +118,12 @@ impl Walk {
             };
             let shown = shown_values(Some(desired.value), Some(live.value), &at.rules);
             self.record(|| {
-                Difference::new(at.trail.reported(), Change::Respelled, changed_by, shown)
+                Difference::new(
+                    at.trail.reported(),
+                    DifferenceKind::Respelled,
+                    changed_by,
+                    shown,
+                )
             });
         }
 
@@ -185,7 +190,14 @@ impl Walk {
             desired: Some(vec![earlier, later].into()),
             live: Some(vec![later, earlier].into()),
         };
-        self.record(|| Difference::new(at.trail.reported(), Change::Reordered, changed_by, shown));
+        self.record(|| {
+            Difference::new(
+                at.trail.reported(),
+                DifferenceKind::Reordered,
+                changed_by,
+                shown,
+            )
+        });
     }
 }
 

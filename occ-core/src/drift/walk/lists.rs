@@ -10,7 +10,7 @@ use crate::{
         list_edits::{ListEdits, keep_ignored_items},
         pairing::Item,
         place::{Place, Trail, Unchanged},
-        report::{Change, Difference},
+        report::{Difference, DifferenceKind},
     },
     model::value::same,
 };
@@ -152,7 +152,7 @@ impl Walk {
                 let shown = shown_values(None, Some(value), &rules);
                 Difference::new(
                     at.trail.reported(),
-                    Change::UnexpectedItem,
+                    DifferenceKind::UnexpectedItem,
                     changed_by,
                     shown,
                 )
@@ -168,7 +168,12 @@ fn missing_item(item: &Value, at: &Place<'_, '_>) -> Difference {
         live: base.is_none(),
     });
     let shown = shown_values(Some(item), None, &at.rules);
-    Difference::new(at.trail.reported(), Change::Missing, changed_by, shown)
+    Difference::new(
+        at.trail.reported(),
+        DifferenceKind::Missing,
+        changed_by,
+        shown,
+    )
 }
 
 fn reordered_list(lists: &Lists<'_>, at: &Place<'_, '_>) -> Difference {
@@ -184,5 +189,10 @@ fn reordered_list(lists: &Lists<'_>, at: &Place<'_, '_>) -> Difference {
         Some(&lists.live.into()),
         &at.rules,
     );
-    Difference::new(at.trail.reported(), Change::Reordered, changed_by, shown)
+    Difference::new(
+        at.trail.reported(),
+        DifferenceKind::Reordered,
+        changed_by,
+        shown,
+    )
 }

@@ -15,7 +15,7 @@ use super::{
     correction::{Correction, Kept},
     in_force::InForce,
     place::{Base, Place, Trail, Unchanged},
-    report::{Change, ChangedBy, Difference, ShownValues},
+    report::{ChangedBy, Difference, DifferenceKind, ShownValues},
     rule::Effect,
     units::{duration, quantity},
 };
@@ -178,7 +178,7 @@ impl Walk {
         if !self.is_probe {
             self.differences.push(Difference::new(
                 at.trail.reported(),
-                Change::Unverifiable,
+                DifferenceKind::Unverifiable,
                 ChangedBy::Unknown,
                 ShownValues::default(),
             ));
@@ -270,9 +270,9 @@ fn difference_in_value(
 ) -> Difference {
     let rules = &at.rules;
     let change = match (desired, live) {
-        (Some(_), Some(_)) => Change::Changed,
-        (Some(_), None) => Change::Missing,
-        (None, _) => Change::Unexpected,
+        (Some(_), Some(_)) => DifferenceKind::Changed,
+        (Some(_), None) => DifferenceKind::Missing,
+        (None, _) => DifferenceKind::Unexpected,
     };
     let changed_by = at.base.changed_by(|base| Unchanged {
         // Rules such as `subset` forgive in one direction only, so both are tried.

@@ -7,7 +7,7 @@ use std::{cell::OnceCell, collections::BTreeSet};
 use serde::de::{self, DeserializeSeed, Deserializer};
 
 use self::visitor::ValueReader;
-use super::{Detail, Layout, Parsed, decode::without_values};
+use super::{Detail, Parsed, TextLayout, decode::without_values};
 use crate::{Finding, Limits, model::Pointer};
 
 /// Reads a document from any serde deserializer, and refuses what would otherwise pass silently or
@@ -16,7 +16,7 @@ use crate::{Finding, Limits, model::Pointer};
 /// Use it in [`Format::read`](super::Format::read) if your syntax has a serde crate.
 ///
 /// ```
-/// use occ_core::{Limits, format::{Detail, Guard}};
+/// use occ::{Limits, format::{Detail, Guard}};
 ///
 /// let text = "{\"port\": 80,\n \"port\": 81}";
 /// let mut deserializer = serde_json::Deserializer::from_str(text);
@@ -91,8 +91,8 @@ impl<'a> Guard<'a> {
         Err(finding.on_line(line_of(&error)))
     }
 
-    fn layout_of(self, document: &serde_json::Value) -> Layout {
-        let mut layout = Layout::new();
+    fn layout_of(self, document: &serde_json::Value) -> TextLayout {
+        let mut layout = TextLayout::new();
         let Some(seen_keys) = self.seen_keys else {
             return layout;
         };

@@ -12,10 +12,10 @@ use serde_json::Value;
 
 pub(super) use self::values::AffectedParts;
 use self::{cursor::ProtectionCursor, values::ProtectedValues};
-use super::{lookalikes, twins::setting_at};
+use super::{lookalikes, spellings::setting_at};
 use crate::{
     Finding,
-    format::{Format, Layout},
+    format::{Format, TextLayout},
     model::{Pointer, pattern::Patterns},
 };
 
@@ -129,7 +129,7 @@ impl Protection {
     }
 
     /// What no override or hand edit may change in `document`.
-    pub(super) fn values(&self, document: &Value, layout: &Layout) -> ProtectedValues {
+    pub(super) fn values(&self, document: &Value, layout: &TextLayout) -> ProtectedValues {
         let root = self.cursor_against(Precedence::Override);
         AffectedParts::whole_document(root).protected_values(document, layout)
     }

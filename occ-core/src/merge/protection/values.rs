@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::cursor::ProtectionCursor;
 use crate::{
-    format::Layout,
+    format::TextLayout,
     model::{Pointer, value::same},
 };
 
@@ -85,7 +85,7 @@ impl<'a> AffectedParts<'a> {
     pub(in crate::merge) fn protected_values(
         &self,
         document: &Value,
-        layout: &Layout,
+        layout: &TextLayout,
     ) -> ProtectedValues {
         let mut search = Search {
             enters_lists: true,
@@ -205,7 +205,7 @@ struct ProtectedValue {
     /// What makes it the same value before and after a change.
     identity: Pointer,
     value: Value,
-    layout: Layout,
+    layout: TextLayout,
 }
 
 impl ProtectedValues {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::expansion::Syntax;
 use crate::{
     diagnostic::closest_name,
-    format::{Format, Layout, order::Side},
-    merge::twins::setting_at,
+    format::{Format, TextLayout, order::Side},
+    merge::spellings::setting_at,
     model::{Pointer, fits_glob, loose_names::letters, value::scalar_text},
 };
 
@@ -76,7 +76,7 @@ pub(super) fn referring_leaves<'a>(
     leaves
 }
 
-fn declares_references(layout: &Layout) -> bool {
+fn declares_references(layout: &TextLayout) -> bool {
     let spelling = layout.spelling.as_ref();
     spelling.is_some_and(|spelling| !spelling.references().is_empty())
         || layout

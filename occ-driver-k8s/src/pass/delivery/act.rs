@@ -48,10 +48,10 @@ impl Pass {
                     } else {
                         CopyChange::Unseen
                     };
-                    if let Some(offer) = self.offers.get(&target)
-                        && let Some(live) = &offer.live
+                    if let Some(published) = self.published.get(&target)
+                        && let Some(live) = &published.live
                     {
-                        self.write_live_copy(&offer.series, live, &name, change)
+                        self.write_live_copy(&published.series, live, &name, change)
                             .await?;
                     }
                 }
@@ -83,12 +83,12 @@ impl Pass {
     fn references_to(&self, files: &BTreeMap<String, Objects>) -> Result<Vec<SnapshotRef>, Error> {
         let mut references = Vec::new();
         for (target, objects) in files {
-            let Some(offer) = self.offers.get(target) else {
+            let Some(published) = self.published.get(target) else {
                 continue;
             };
-            match (&offer.live, objects.first()) {
+            match (&published.live, objects.first()) {
                 (Some(live), Some(name)) => references.push(live.named(&ObjectName::new(name)?)),
-                _ => references.push(offer.snapshot.clone()),
+                _ => references.push(published.snapshot.clone()),
             }
         }
         Ok(references)

@@ -6,11 +6,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use occ_core::{
-    delivery::Duty,
-    format::decode,
-    jiff::Timestamp,
-    management::{ManagementPolicy, SecretSources},
-    model::FileName,
+    delivery::Duty, format::decode, jiff::Timestamp, management::ManagementPolicy, model::FileName,
 };
 use occ_driver::{
     Error,
@@ -21,10 +17,13 @@ use serde_json::json;
 
 use crate::{
     Pass, clock,
-    marks::{annotation, marks_of, selector_of},
+    object::marks::{annotation, marks_of, selector_of},
     pass::closing::AFTER_A_SIDE_PROBLEM,
-    records::{DeliveryRecord, LiveCopy, TargetRecord},
-    stored_files::StoredFiles,
+    snapshots::StoredFiles,
+    status::{
+        SecretSources,
+        records::{DeliveryRecord, LiveCopy, TargetRecord},
+    },
     workload::is_live_copy,
 };
 
@@ -202,12 +201,8 @@ impl Pass {
             return Ok(found);
         }
         let objects = self.objects::<PartialObjectMeta<K>>();
-        for object in objects.list(&selector_of(series.marks())).await? {
-            if series
-                .marks()
-                .mismatch(&marks_of(&object.metadata))
-                .is_none()
-            {
+        for object in objects.list(&selector_of(&series.marks)).await? {
+            if series.marks.mismatch(&marks_of(&object.metadata)).is_none() {
                 found.push(object.metadata);
             }
         }

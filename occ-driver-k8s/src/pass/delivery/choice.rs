@@ -10,8 +10,8 @@ use occ_driver::{Error, snapshot::SnapshotRef};
 
 use crate::{
     Pass,
-    records::{HealthyFiles, Request},
-    stored_files::StoredFiles,
+    snapshots::StoredFiles,
+    status::records::{HealthyFiles, Request},
 };
 
 /// A new value of this annotation on the owner asks for another try of rejected files.
@@ -108,7 +108,7 @@ impl Pass {
                 message: findings.to_string(),
             })?;
             // Other bytes would make another snapshot, and restart the pods for nothing.
-            if change.keys().is_empty() {
+            if change.keys.is_empty() {
                 rendered = rendered.spelt_as(earlier);
             }
         }
@@ -139,7 +139,7 @@ impl Pass {
     }
 
     pub(super) fn request_for(&self, rendered: &Rendered, key: Option<&DigestKey>) -> Request {
-        let retry = self.subject.retry.as_ref();
+        let retry = self.owner.retry.as_ref();
         let key = key.filter(|_| !rendered.secret_places().is_empty());
         Request {
             digest: rendered.files().public_digest().short(16),

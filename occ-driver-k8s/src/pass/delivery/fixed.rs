@@ -6,7 +6,7 @@ use occ_core::{Findings, files::Rendered, model::FileSet};
 use occ_driver::Error;
 
 use super::last_good::have_same_names;
-use crate::{Pass, marks::marks_of, stored_files::StoredFiles};
+use crate::{Pass, object::marks::marks_of, snapshots::StoredFiles};
 
 impl Pass {
     /// A finding for each setting that is fixed once set, and that these files would change.

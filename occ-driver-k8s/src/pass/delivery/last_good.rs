@@ -3,20 +3,23 @@
 use occ_core::{
     delivery::{Duty, Source},
     files::Rendered,
-    management::{ManagementPolicy, SecretChange, SecretSources},
+    management::ManagementPolicy,
     model::{DigestKey, FileName, FileSet},
     parameters::Effect,
 };
 use occ_driver::Error;
 
 use super::{ChosenFiles, choice::Restored};
-use crate::Pass;
+use crate::{
+    Pass,
+    status::{SecretChange, SecretSources},
+};
 
 impl Pass {
-    /// Offers the pods the last good values with today's secrets, and says whether it could.
+    /// Gives the pods the last good values with today's secrets, and says whether it could.
     ///
     /// Of `today`, only the secrets, the formats and the catalogues are used, so it may be a rendering that was refused.
-    pub(in crate::pass) async fn offer_last_good(
+    pub(in crate::pass) async fn give_last_good_to_pods(
         &mut self,
         name: &str,
         today: &Rendered,
@@ -74,7 +77,7 @@ impl Pass {
             source: Source::LastGood,
             rendered,
         };
-        self.offer(name, series, chosen, log).await?;
+        self.give_to_pods(name, series, chosen, log).await?;
         if rotated_sources.is_some() {
             self.records.target_mut(name).secret_sources = rotated_sources;
         }

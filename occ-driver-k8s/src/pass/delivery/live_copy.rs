@@ -22,7 +22,7 @@ use serde_json::json;
 
 use crate::{
     Pass, SnapshotObjects, clock,
-    marks::{annotation, mark, marks_of, with_extras},
+    object::marks::{annotation, mark, marks_of, with_extras},
 };
 
 const DIGEST_ANNOTATION: &str = "occ.dev/settings-digest";
@@ -215,7 +215,7 @@ impl Pass {
         let Some(found) = objects.get(name).await? else {
             return Ok(None);
         };
-        if let Some(why) = series.marks().mismatch(&marks_of(found.meta())) {
+        if let Some(why) = series.marks.mismatch(&marks_of(found.meta())) {
             let object = objects.describe(&found.name_any());
             let message = format!("{object} is left alone, since {why}; delete it if it is unused");
             return Err(Error::new(ErrorKind::Foreign, message));
@@ -278,7 +278,7 @@ impl Pass {
             Some(stored) => *wanted.meta_mut() = stored.metadata,
             None => wanted.meta_mut().name = Some(name.to_owned()),
         }
-        let mut marks = with_extras(series.marks(), &self.extra_marks)
+        let mut marks = with_extras(&series.marks, &self.extra_marks)
             .annotation(DIGEST_ANNOTATION, &live.digest);
         let now = clock::now().to_string();
         wanted.annotations_mut().remove(CHANGED_ANNOTATION);

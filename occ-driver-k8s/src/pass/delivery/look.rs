@@ -18,13 +18,13 @@ use occ_core::{
 };
 use occ_driver::{Error, snapshot::SnapshotRef};
 
-use super::{Offer, choice::Restored, last_good::have_same_names};
+use super::{Published, choice::Restored, last_good::have_same_names};
 use crate::{
     Pass, Progress, clock,
-    marks::marks_of,
+    object::marks::marks_of,
     pass::applied::AppliedWorkload,
-    records::DeliveryRecord,
-    stored_files::StoredFiles,
+    snapshots::StoredFiles,
+    status::records::DeliveryRecord,
     workload::{WorkloadView, names_of, objects_in, remount, without_files},
 };
 
@@ -47,7 +47,7 @@ impl Pass {
     pub(super) async fn look(&mut self, has_failed: bool) -> Result<(Look, Seen), Error> {
         let lead = match &self.records.pass.lead {
             Some(lead) => lead.clone(),
-            None if self.subject.records().pass.workloads.is_empty() => Lead::Unknown,
+            None if self.owner.records().pass.workloads.is_empty() => Lead::Unknown,
             None => Lead::Nobody,
         };
         let mut look = Look {
@@ -131,7 +131,7 @@ impl Pass {
             .delivery
             .as_ref()
             .map(|delivery| delivery.for_the_planner(active));
-        let offer = self.offers.get(name);
+        let published = self.published.get(name);
         let mut target = Target {
             name: name.to_owned(),
             group: self
@@ -139,31 +139,31 @@ impl Pass {
                 .get(name)
                 .cloned()
                 .unwrap_or_else(|| name.to_owned()),
-            digest: match offer {
-                Some(offer) => offer.digest.clone(),
+            digest: match published {
+                Some(published) => published.digest.clone(),
                 None => record.as_ref()?.digest.clone(),
             },
             snapshot: names_of(self.snapshot_for_pods(name)?),
-            source: offer.map_or(Source::Record, |offer| offer.source),
+            source: published.map_or(Source::Record, |published| published.source),
             way_back: Err(Obstacle::CannotRestore(
                 "the operator cannot make any files until the problem in ConfigApplied is solved"
                     .to_owned(),
             )),
             keys_awaiting_restart: Vec::new(),
-            awaits_job: offer.is_some_and(|offer| offer.awaits_job),
+            awaits_job: published.is_some_and(|published| published.awaits_job),
             reloading: None,
             record,
         };
 
         let can_ask = self.reloads.contains_key(name);
-        if let Some(live) = offer.and_then(|offer| offer.live.as_ref()) {
+        if let Some(live) = published.and_then(|published| published.live.as_ref()) {
             target.reloading = Some(Reloading {
                 shared_name: live.shared_name().to_string(),
                 own_name: live.own_name().to_string(),
                 copies: BTreeMap::new(),
                 can_ask,
             });
-        } else if offer.is_none()
+        } else if published.is_none()
             && let Some(delivery) = &stored.delivery
         {
             target.reloading = recorded_copy(delivery, can_ask);
@@ -173,8 +173,8 @@ impl Pass {
 
     /// The snapshot of this pass's files, or else of those that the record is about.
     pub(super) fn snapshot_for_pods(&self, name: &str) -> Option<&SnapshotRef> {
-        if let Some(offer) = self.offers.get(name) {
-            return Some(&offer.snapshot);
+        if let Some(published) = self.published.get(name) {
+            return Some(&published.snapshot);
         }
         let former = self.records.delivery(name)?.former_snapshot.as_ref();
         former.or(self.active_snapshot(name))
@@ -295,12 +295,14 @@ impl Pass {
     /// Reads each live copy that a template or a pod mounts, and that the wanted files would fit.
     async fn read_live_copies(&self, look: &mut Look) -> Result<(), Error> {
         for target in &mut look.targets {
-            let (Some(offer), Some(reloading)) =
-                (self.offers.get(&target.name), &mut target.reloading)
+            let (Some(published), Some(reloading)) =
+                (self.published.get(&target.name), &mut target.reloading)
             else {
                 continue;
             };
-            let Some(live) = &offer.live else { continue };
+            let Some(live) = &published.live else {
+                continue;
+            };
             let mut mounted = Objects::new();
             let mut pods = Vec::new();
             for workload in &look.workloads {
@@ -315,7 +317,8 @@ impl Pass {
                 }
             }
             for name in mounted.into_iter().filter(|name| live.fits_name(name)) {
-                let (mut copy, created) = self.read_live_copy(&offer.series, live, &name).await?;
+                let (mut copy, created) =
+                    self.read_live_copy(&published.series, live, &name).await?;
                 // A copy that is younger than one of its pods was deleted and made again, maybe with other files.
                 let has_older_pod = pods.iter().any(|(objects, pod_created)| {
                     objects.contains(&name) && Some(*pod_created + CLOCK_MARGIN) < created
@@ -357,7 +360,7 @@ impl Pass {
     /// Says in which keys the wanted files differ from the last healthy ones, and from those of outdated pods.
     async fn compare_with_earlier_files(&self, look: &mut Look, seen: &Seen) -> Result<(), Error> {
         for target in &mut look.targets {
-            let Some(offer) = self.offers.get(&target.name) else {
+            let Some(published) = self.published.get(&target.name) else {
                 continue;
             };
             let is_at_rest = target
@@ -365,14 +368,14 @@ impl Pass {
                 .as_ref()
                 .is_none_or(|record| record.trial.is_none() && record.digest == target.digest);
             if !is_at_rest {
-                target.way_back = self.way_back(&target.name, offer).await?;
+                target.way_back = self.way_back(&target.name, published).await?;
             }
 
             let mut older_files = BTreeSet::new();
             for pod in seen.pods.values() {
-                let stored = StoredFiles::mounted_by(pod, &offer.snapshot.series);
-                let is_current = stored.names().all(|name| match &offer.live {
-                    Some(_) => offer.to_mount.names().any(|ours| ours.as_str() == name),
+                let stored = StoredFiles::mounted_by(pod, &published.snapshot.series);
+                let is_current = stored.names().all(|name| match &published.live {
+                    Some(_) => published.to_mount.names().any(|ours| ours.as_str() == name),
                     None => target.snapshot.contains(name),
                 });
                 if !is_current {
@@ -386,8 +389,8 @@ impl Pass {
                     .read(&self.occ.server, self.namespace.as_str())
                     .await?
                 {
-                    let change = offer.rendered.change_from(&files);
-                    keys.extend(change.keys().iter().map(ToString::to_string));
+                    let change = published.rendered.change_from(&files);
+                    keys.extend(change.keys.iter().map(ToString::to_string));
                 }
             }
             target.keys_awaiting_restart = keys.into_iter().take(MOST_KEYS).collect();
@@ -398,30 +401,30 @@ impl Pass {
     async fn way_back(
         &self,
         name: &str,
-        offer: &Offer,
+        published: &Published,
     ) -> Result<Result<Vec<String>, Obstacle>, Error> {
         let delivery = self.records.delivery(name);
         let Some(healthy) = delivery.and_then(|delivery| delivery.last_healthy.as_ref()) else {
             return Ok(Err(Obstacle::NeverHealthy));
         };
-        let restored = match self.restore(healthy, &offer.rendered).await? {
+        let restored = match self.restore(healthy, &published.rendered).await? {
             Restored::Files(restored) => restored,
             Restored::Impossible { why } => return Ok(Err(Obstacle::CannotRestore(why))),
         };
-        if offer.source == Source::LastGood
-            && !have_same_names(restored.files(), offer.rendered.files())
+        if published.source == Source::LastGood
+            && !have_same_names(restored.files(), published.rendered.files())
         {
             let why = "a file has been added or removed since, and the spec is invalid";
             return Ok(Err(Obstacle::CannotRestore(why.to_owned())));
         }
-        let change = offer.rendered.change_from(restored.files());
-        if let Some(key) = change.keys().iter().find(|key| key.is_one_way()) {
+        let change = published.rendered.change_from(restored.files());
+        if let Some(key) = change.keys.iter().find(|key| key.is_one_way) {
             return Ok(Err(Obstacle::OneWayKey(key.to_string())));
         }
-        if change.keys().is_empty() {
+        if change.keys.is_empty() {
             return Ok(Err(Obstacle::SameSettings));
         }
-        Ok(Ok(change.keys().iter().map(ToString::to_string).collect()))
+        Ok(Ok(change.keys.iter().map(ToString::to_string).collect()))
     }
 }
 

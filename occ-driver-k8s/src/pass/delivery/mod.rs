@@ -1,6 +1,6 @@
 //! From a snapshot to the running program.
 //!
-//! While the author's code runs, [`choice`] and [`last_good`] decide which files the pods are to get, and [`offer`] notes
+//! While the author's code runs, [`choice`] and [`last_good`] decide which files the pods are to get, and [`published`] notes
 //! them. Nothing that a running pod can see is written until that code has ended. Then the pass takes one [`look`], has
 //! `occ_core::delivery` make a plan of it, stores the [`record`] and its [`backup`], and [`acts`](act).
 
@@ -11,7 +11,7 @@ mod fixed;
 mod last_good;
 mod live_copy;
 mod look;
-mod offer;
+mod published;
 mod record;
 mod reload;
 mod unfit_mounts;
@@ -19,7 +19,7 @@ mod unfit_mounts;
 pub(super) use choice::{ChosenFiles, RETRY_ANNOTATION};
 use occ_core::delivery::{self, Plan, Step};
 use occ_driver::Error;
-pub(super) use offer::Offer;
+pub(super) use published::Published;
 
 use crate::Pass;
 
@@ -35,7 +35,7 @@ impl Pass {
         if plan.steps.iter().any(changes_something) {
             self.store_records_ahead().await?;
         }
-        if !self.subject.is_current() {
+        if !self.owner.is_current() {
             return Ok(());
         }
         self.back_up_records().await;

@@ -6,10 +6,10 @@ use occ_core::{
 };
 use occ_driver::snapshot::SnapshotRef;
 
-use super::{Offer, look::Seen};
+use super::{Published, look::Seen};
 use crate::{
     Pass,
-    records::{DeliveryRecord, HealthyFiles, LiveCopy, PodCounts, RejectedFiles},
+    status::records::{DeliveryRecord, HealthyFiles, LiveCopy, PodCounts, RejectedFiles},
     workload::names_of,
 };
 
@@ -44,21 +44,21 @@ impl DeliveryRecord {
         }
     }
 
-    fn take_from(&mut self, planned: &Record, offer: Option<&Offer>, active: &SnapshotRef) {
+    fn take_from(&mut self, planned: &Record, published: Option<&Published>, active: &SnapshotRef) {
         if planned.healthy.as_ref() == Some(&self.digest) {
             self.last_healthy = Some(self.as_healthy(active));
         }
-        if let Some(offer) = offer.filter(|offer| offer.digest == planned.digest) {
+        if let Some(published) = published.filter(|published| published.digest == planned.digest) {
             self.needs_backup |= self.digest != planned.digest;
             self.former_snapshot = None;
-            if offer.source != Source::LastGood || self.digest != planned.digest {
-                self.secret_places = offer.rendered.secret_places();
+            if published.source != Source::LastGood || self.digest != planned.digest {
+                self.secret_places = published.rendered.secret_places();
             }
             let name = planned
                 .objects
                 .first()
                 .and_then(|name| ObjectName::new(name).ok());
-            self.live_copy = match (&offer.live, name) {
+            self.live_copy = match (&published.live, name) {
                 (Some(live), Some(name)) => Some(LiveCopy::new(live.named(&name))),
                 _ => None,
             };
@@ -89,7 +89,7 @@ impl Pass {
         self.records.pass.workloads = seen.workloads.keys().cloned().collect();
         self.records.pass.lead = Some(plan.lead.clone()).filter(|lead| *lead != Lead::Nobody);
         for (name, planned) in &plan.records {
-            let offer = self.offers.get(name);
+            let published = self.published.get(name);
             let stored = self.records.target_mut(name);
             let Some(active) = stored.snapshots.active() else {
                 continue;
@@ -97,10 +97,10 @@ impl Pass {
             let delivery = stored.delivery.get_or_insert_with(|| {
                 Box::new(DeliveryRecord::new(planned.digest.clone(), planned.since))
             });
-            delivery.take_from(planned, offer, active);
-            if let (Some(message), Some(offer)) = (plan.rejections.get(name), offer) {
+            delivery.take_from(planned, published, active);
+            if let (Some(message), Some(published)) = (plan.rejections.get(name), published) {
                 delivery.rejected = Some(RejectedFiles {
-                    request: offer.request.clone(),
+                    request: published.request.clone(),
                     message: message.clone(),
                 });
             }

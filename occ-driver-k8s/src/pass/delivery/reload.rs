@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use occ_core::{delivery::Answer, management::Reason};
 use tokio::time::timeout;
 
-use crate::{ReconcileError, Reload, pass::closing::PANIC_MESSAGE};
+use crate::{Error, Reload, pass::closing::PANIC_MESSAGE};
 
 const LONGEST_CALL: Duration = Duration::from_secs(5);
 /// A reason is stored on the pod and goes into an event, so a longer one is cut.
@@ -39,7 +39,7 @@ pub(super) async fn ask(reload: &dyn Reload, pod: &Pod, digest: &str, insists: b
 }
 
 /// What the program has said about the files, if the error is more than a failure to ask it.
-fn verdict_in(error: &ReconcileError) -> Option<Answer> {
+fn verdict_in(error: &Error) -> Option<Answer> {
     match error.reason() {
         Reason::Invalid => Some(Answer::Refused(reason_in(error))),
         Reason::RestartNeeded => Some(Answer::NeedsRestart(reason_in(error))),
@@ -47,20 +47,18 @@ fn verdict_in(error: &ReconcileError) -> Option<Answer> {
     }
 }
 
-fn reason_in(error: &ReconcileError) -> String {
+fn reason_in(error: &Error) -> String {
     let mut reason = error.to_string();
     reason.truncate(reason.floor_char_boundary(LONGEST_REASON));
     reason.trim().to_owned()
 }
 
 /// Keeps a call of the author's from hanging or ending the pass.
-async fn guarded<T>(
-    call: impl Future<Output = Result<T, ReconcileError>>,
-) -> Result<T, ReconcileError> {
+async fn guarded<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     match timeout(LONGEST_CALL, AssertUnwindSafe(call).catch_unwind()).await {
         Ok(Ok(result)) => result,
-        Ok(Err(_panic)) => Err(ReconcileError::other(PANIC_MESSAGE)),
-        Err(_elapsed) => Err(ReconcileError::other(format!(
+        Ok(Err(_panic)) => Err(Error::other(PANIC_MESSAGE)),
+        Err(_elapsed) => Err(Error::other(format!(
             "it did not answer within {} s",
             LONGEST_CALL.as_secs()
         ))),

@@ -5,7 +5,7 @@ use occ_driver::{Error, ErrorKind};
 
 use crate::{
     Pass,
-    api::Kind,
+    object::Kind,
     workload::{is_live_copy, items_under, objects_in},
 };
 

@@ -3,11 +3,11 @@
 //! It uses only occ's public API, so it is also the worked example for a product of your own.
 //!
 //! ```
-//! use occ_driver::configuration::{Admission, openclaw};
+//! use occ::storage::{Admission, openclaw};
 //!
 //! let proxy_trust = openclaw::proxy_trust(["10.0.0.0/8"])?;
 //! let admission = Admission::new(openclaw::layout()?).installation_values(proxy_trust);
-//! # Ok::<(), occ_driver::occ_core::Finding>(())
+//! # Ok::<(), occ::Finding>(())
 //! ```
 
 mod credentials;

@@ -10,8 +10,8 @@ pub(super) fn identify(
     layout: &Layout,
     revision: &AdmittedRevision,
 ) -> Result<SnapshotIdentity, Finding> {
-    let metadata = &revision.configuration().metadata;
-    let agent = revision.consumer().as_str();
+    let metadata = &revision.configuration.metadata;
+    let agent = revision.consumer.as_str();
 
     let mut marks = layout
         .tenant_marks(&metadata.key.tenant)
@@ -26,7 +26,7 @@ pub(super) fn identify(
     }
 
     let agent_digest = Digest::of_bytes(agent).short(NAME_DIGITS);
-    let revision_digest = Digest::of_bytes(revision.id().as_str()).short(NAME_DIGITS);
+    let revision_digest = Digest::of_bytes(revision.id.as_str()).short(NAME_DIGITS);
     let series = format!("gateway-{agent_digest}");
     let name = format!("{series}-rev-{revision_digest}");
     Ok(SnapshotIdentity::new(series.parse()?, name.parse()?, marks))

@@ -156,7 +156,7 @@ struct Mounted {
 }
 
 async fn mounted_after_a_pass(shops: &Shops) -> Mounted {
-    let objects = shops.pass().await.unwrap().snapshot().clone();
+    let objects = shops.pass().await.unwrap().snapshot.clone();
     let public = objects.public.as_ref().unwrap().name.as_str();
     let secret = objects.secret.as_ref().unwrap().name.as_str();
     let config_map: ConfigMap = shops.space.get(public).await.unwrap();

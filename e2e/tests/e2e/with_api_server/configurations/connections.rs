@@ -116,7 +116,7 @@ async fn a_write_whose_answer_never_comes_is_confirmed_by_reading_back() {
         .deadline(Duration::from_secs(6));
 
     let created = driver.create(sample(json!({"v": 1}))).await.unwrap();
-    let next = created.configuration().next(json!({"v": 2})).unwrap();
+    let next = created.configuration.next(json!({"v": 2})).unwrap();
     let updated = driver.update(next, created.version()).await.unwrap();
     assert_eq!(*updated.values(), json!({"v": 2}));
     driver.delete(&updated.metadata().key).await.unwrap();

@@ -1,9 +1,7 @@
 use std::{process::Command, sync::Arc};
 
+use occ_openstack::{CinderSpec, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec};
 use occ_render::occ_core::format::decode;
-use occ_render::openstack::{
-    CinderSpec, GlanceSpec, KeystoneSpec, NeutronSpec, NovaSpec, PlacementSpec,
-};
 use serde_json::{Value, json};
 use testkit::openstack::{KINDS, spec};
 

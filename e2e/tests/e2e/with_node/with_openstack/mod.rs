@@ -16,7 +16,7 @@ use std::{
 use cloud::Cloud;
 use http::Request;
 use install::{Apis, PASSWORD, install, new_token, set_database_password};
-use occ_render::openstack::{Manifest, Renderer};
+use occ_openstack::{Manifest, Renderer};
 use serde_json::json;
 use testkit::{
     Node, in_private_namespaces,
@@ -182,9 +182,9 @@ fn an_ipv6_cache_is_reached(_: &Cloud, _: &Apis) {
     objects.push(json!({"kind": "Placement", "metadata": {"name": "placement"}, "spec": spec}));
     let manifest = Manifest::parse(&json!({"kind": "List", "items": objects}).to_string()).unwrap();
     let config = manifest.render(&Renderer::new()).unwrap();
-    let options = config.rendered().merged("placement.conf").unwrap();
+    let options = config.rendered();
     let server: String = options
-        .get("/keystone_authtoken/memcached_servers")
+        .get("placement.conf", "/keystone_authtoken/memcached_servers")
         .unwrap();
 
     let mut python = Command::new(openstack::installation().unwrap().join("bin/python"));
