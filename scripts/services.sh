@@ -68,6 +68,8 @@ provide_rabbitmq() {
   export OCC_RABBITMQ=$prefix
 }
 
+provide_nginx() { provide nginx nginx=1.29.7; }
+
 provide_helm() { provide helm kubernetes-helm=4.2.0; }
 
 # These are judges of formats, and their packages bring the stock configuration files.

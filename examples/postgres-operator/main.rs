@@ -6,7 +6,7 @@ mod spec;
 mod storage;
 mod workload;
 
-use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
 use clap::Parser;
 use k8s_openapi::api::{
@@ -42,6 +42,9 @@ struct Arguments {
     /// How long a leader that vanished blocks the next
     #[arg(long, default_value_t = 15)]
     lease_seconds: u16,
+    /// A setting for all servers, unless their spec has its own
+    #[arg(long = "default", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    defaults: Vec<(String, String)>,
     /// Serve the validating webhook here
     #[arg(long, value_name = "ADDRESS", requires = "webhook_url")]
     webhook_listen: Option<SocketAddr>,
@@ -53,8 +56,20 @@ struct Arguments {
     webhook_name: OperatorName,
 }
 
-async fn reconcile(db: Arc<Postgres>, occ: Arc<Occ>) -> Result<Action, Error> {
+fn name_and_value(argument: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = argument.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+struct Context {
+    occ: Occ,
+    defaults: BTreeMap<String, String>,
+}
+
+async fn reconcile(db: Arc<Postgres>, context: Arc<Context>) -> Result<Action, Error> {
+    let Context { occ, defaults } = &*context;
     occ.reconcile(&*db, db.spec.management_policy, async |pass| {
+        pass.hold(&db.spec.rollout);
         let password = pass.generate_password("password").await?.value("password");
         if let Ok(password) = password.clone() {
             pass.reload_with("config", ThroughSql { password });
@@ -62,7 +77,7 @@ async fn reconcile(db: Arc<Postgres>, occ: Arc<Occ>) -> Result<Action, Error> {
         let existing = pass.get::<StatefulSet>(&db.name_any()).await?;
         let storage = Storage::of(&db, existing.as_ref())?;
         storage.report(pass);
-        let files = db.spec.files(password);
+        let files = db.spec.files(defaults, password);
         if storage == Storage::AtRisk {
             // While the spec is invalid, `sync` would still restart the servers for a new password.
             files.clone()?;
@@ -83,11 +98,13 @@ async fn reconcile(db: Arc<Postgres>, occ: Arc<Occ>) -> Result<Action, Error> {
 }
 
 /// The password is not generated before the first pass, and no answer of the webhook depends on it.
-fn validator() -> Validator<Postgres> {
-    Validator::new("config", |db: &Postgres, _inputs| {
-        db.spec.files(Ok(SecretValue::new("any password")))
+fn validator(defaults: BTreeMap<String, String>) -> Validator<Postgres> {
+    Validator::new("config", move |db: &Postgres, _inputs| {
+        db.spec
+            .files(&defaults, Ok(SecretValue::new("any password")))
     })
     .policy(|db| db.spec.management_policy)
+    .rollout(|db| db.spec.rollout.clone())
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -116,6 +133,7 @@ async fn main() -> anyhow::Result<()> {
     }
 
     tracing_subscriber::fmt().init();
+    let defaults = BTreeMap::from_iter(arguments.defaults);
     let client = Client::try_default().await?;
     let occ = Occ::new(client.clone(), settings);
     let mut manager = Manager::from_env(client)?
@@ -124,7 +142,9 @@ async fn main() -> anyhow::Result<()> {
         .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
     let mut _webhook = None;
     if let (Some(address), Some(endpoint)) = (arguments.webhook_listen, arguments.webhook_url) {
-        let reviewer = Reviewer::new(&occ).within(&manager).validate(validator());
+        let reviewer = Reviewer::new(&occ)
+            .within(&manager)
+            .validate(validator(defaults.clone()));
         let webhook = Webhook::new(arguments.webhook_name, reviewer, endpoint);
         _webhook = Some(webhook.start(address).await?);
     }
@@ -133,6 +153,6 @@ async fn main() -> anyhow::Result<()> {
         .owns::<ConfigMap>()
         .owns_workload::<StatefulSet>()
         .refers_to::<Secret>(|db| References::new().secret(format!("{}-password", db.name_any())))
-        .run(reconcile, occ::retry, Arc::new(occ));
+        .run(reconcile, occ::retry, Arc::new(Context { occ, defaults }));
     Ok(manager.run_until_signal().await?)
 }

@@ -64,6 +64,9 @@ pub(crate) struct PostgresSpec {
     /// Whether changes of this spec are applied to the files.
     #[serde(default)]
     pub(crate) management_policy: ManagementPolicy,
+    /// When the servers may be restarted for a change.
+    #[serde(default)]
+    pub(crate) rollout: RolloutPolicy,
 }
 
 fn user_of_the_official_image() -> u32 {
@@ -111,6 +114,7 @@ static CATALOGUE: LazyLock<Result<Parameters, Findings>> = LazyLock::new(|| {
 impl PostgresSpec {
     pub(crate) fn files(
         &self,
+        operators_defaults: &BTreeMap<String, String>,
         password: Result<SecretValue, Finding>,
     ) -> Result<Rendered, Findings> {
         let defaults = json!({
@@ -121,6 +125,7 @@ impl PostgresSpec {
         let settings = File::new("postgresql.conf", Dialect::postgresql())
             .layer("defaults", &defaults)
             .protect(PROTECTED)
+            .layer("--default", operators_defaults)
             .parameters(CATALOGUE.clone()?)
             .digest_at("/occ.digest");
         let own_rules = json!({"rules": [

@@ -61,7 +61,7 @@ pub use occ_driver;
 pub use occ_driver::ErrorKind;
 pub use operator::{Occ, Settings};
 pub use pass::{Active, GeneratedSecret, Pass, random_password};
-pub use program::Reload;
+pub use program::{Reload, Restart};
 pub use snapshots::{KubeSnapshots, SnapshotObjects};
 pub use target::ConfigMapTarget;
 pub use workload::{

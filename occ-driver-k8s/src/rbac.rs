@@ -119,9 +119,19 @@ pub fn prune_secret_files() -> Vec<PolicyRule> {
 /// is for the annotation that has the kubelet refresh a pod's files, and the eviction for a program that asks for a
 /// restart.
 pub fn reload() -> Vec<PolicyRule> {
-    let mut rules = allow::<Pod>(&["delete", "list", "patch"]);
+    merge([restart(), allow::<Pod>(&["patch"])])
+}
+
+/// For [`Pass::restart_with`](crate::Pass::restart_with). `delete` is for an outdated pod that is down.
+pub fn restart() -> Vec<PolicyRule> {
+    let mut rules = allow::<Pod>(&["delete", "list"]);
     rules.push(rule("", "pods/eviction", &["create"]));
     rules
+}
+
+/// For [`Pass::check_with`](crate::Pass::check_with).
+pub fn check() -> Vec<PolicyRule> {
+    allow::<Pod>(&["create", "delete", "get"])
 }
 
 /// `delete` is for a pod that is down, and on which its StatefulSet is stuck.

@@ -59,9 +59,9 @@ pub use occ_driver_k8s::admission;
 pub use occ_driver_k8s::runtime;
 #[cfg(feature = "kube")]
 pub use occ_driver_k8s::{
-    Active, Error, GeneratedSecret, Mount, Occ, Pass, Progress, Reload, RolloutState, Settings,
-    Workload, annotate_with_digest, random_password, rbac, referrers, retry, set_environment,
-    status,
+    Active, Error, GeneratedSecret, Mount, Occ, Pass, Progress, Reload, Restart, RolloutState,
+    Settings, Workload, annotate_with_digest, random_password, rbac, referrers, retry,
+    set_environment, status,
 };
 #[cfg(feature = "openstack")]
 pub use occ_openstack as openstack;
@@ -88,7 +88,7 @@ pub mod prelude {
         format::{
             Dialect, FormatExt as _, Ini, Json, Properties, Toml, Xml, Yaml, YamlDocuments, decode,
         },
-        management::ManagementPolicy,
+        management::{ManagementPolicy, RolloutPolicy},
     };
 }
 

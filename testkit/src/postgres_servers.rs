@@ -1,31 +1,18 @@
 //! The example `postgres-operator` with one of its objects, in real pods.
 
 use std::{
-    path::{Path, PathBuf},
-    process::Command,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::{Duration, Instant},
+    ops::{Deref, DerefMut},
+    path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::{Node, Process, output_of, program};
+use crate::{Node, Operated, installation_of};
 
-/// This only ends a wait that would hang.
-const PATIENCE: Duration = Duration::from_secs(300);
-
-/// The Postgres object `db` in a namespace of its own, where an operator runs under exactly the rules that it prints.
+/// The Postgres object `db`.
 #[derive(Debug)]
-pub struct PostgresServers<'a> {
-    node: &'a Node,
-    namespace: &'a str,
-    program: &'a Path,
-    arguments: &'a [&'a str],
-    kubeconfig: String,
-    operator: Mutex<Option<Process>>,
-}
+pub struct PostgresServers<'a>(Operated<'a>);
 
 impl<'a> PostgresServers<'a> {
     /// Starts a node whose machine image has PostgreSQL, and installs the operator's manifests.
@@ -34,27 +21,9 @@ impl<'a> PostgresServers<'a> {
     ///
     /// PostgreSQL is not installed, or the node does not start.
     pub fn start_node(operator: &Path) -> Result<Node> {
-        let initdb = program("initdb")?.canonicalize()?;
-        let installation = initdb.ancestors().nth(2).context("initdb is in no `bin`")?;
-        let node = Node::start(&[PathBuf::from(installation)])?;
-        Self::install(&node, operator)?;
+        let node = Node::start(&[installation_of("initdb")?])?;
+        Operated::install(&node, operator)?;
         Ok(node)
-    }
-
-    /// Applies the CRD and the ClusterRole that this operator prints.
-    ///
-    /// # Errors
-    ///
-    /// The operator or kubectl fails.
-    pub fn install(node: &Node, operator: &Path) -> Result<()> {
-        node.cluster()
-            .apply(&output_of(Command::new(operator).arg("--print-manifests"))?)?;
-        node.cluster().kubectl(&[
-            "wait",
-            "--for=condition=established",
-            "crd/postgreses.example.occ.dev",
-        ])?;
-        Ok(())
     }
 
     /// Starts an operator with these arguments, and creates two servers with these further fields in their spec.
@@ -69,124 +38,14 @@ impl<'a> PostgresServers<'a> {
         arguments: &'a [&'a str],
         mut spec: Value,
     ) -> Result<Self> {
-        let cluster = node.cluster();
-        let account = format!("--serviceaccount={namespace}:operator");
-        cluster.kubectl(&["create", "namespace", namespace])?;
-        cluster.kubectl(&[
-            "--namespace",
-            namespace,
-            "create",
-            "serviceaccount",
-            "operator",
-        ])?;
-        cluster.kubectl(&[
-            "--namespace",
-            namespace,
-            "create",
-            "rolebinding",
-            "operator",
-            "--clusterrole=postgres-operator",
-            &account,
-        ])?;
-        let servers = Self {
-            node,
-            namespace,
-            program,
-            arguments,
-            kubeconfig: cluster.kubeconfig_of(namespace, "operator", cluster.port())?,
-            operator: Mutex::default(),
-        };
-        servers.restart_operator_after(|| Ok(()))?;
         let nobody = 65534;
         spec["image"] = Node::MACHINE_IMAGE.into();
         spec["runAsUser"] = nobody.into();
-        spec["instances"] = 2.into();
-        let object = json!({
-            "apiVersion": "example.occ.dev/v1",
-            "kind": "Postgres",
-            "metadata": {"name": "db", "namespace": namespace},
-            "spec": spec,
-        });
-        cluster.apply(&object.to_string())?;
-        Ok(servers)
-    }
-
-    /// Kills the operator, does something, and starts a new one.
-    ///
-    /// # Errors
-    ///
-    /// `meanwhile` fails, or the operator does not start.
-    pub fn restart_operator_after(&self, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mut operator = self.operator.lock().unwrap_or_else(PoisonError::into_inner);
-        *operator = None;
-        meanwhile()?;
-        let log = self.log_path();
-        *operator = Some(Process::start(
-            self.program,
-            self.arguments,
-            log,
-            |command| {
-                command
-                    .env("KUBECONFIG", &self.kubeconfig)
-                    .env("WATCH_NAMESPACE", self.namespace);
-            },
-        )?);
-        Ok(())
-    }
-
-    /// Kills the operator, and starts another program in its place.
-    ///
-    /// # Errors
-    ///
-    /// That program does not start.
-    pub fn replace_operator(&mut self, program: &'a Path) -> Result<()> {
-        self.program = program;
-        self.restart_operator_after(|| Ok(()))
-    }
-
-    /// What the operator has logged.
-    pub fn operator_log(&self) -> String {
-        std::fs::read_to_string(self.log_path()).unwrap_or_default()
-    }
-
-    fn log_path(&self) -> String {
-        let name = format!("{}-operator.log", self.namespace);
-        self.node.cluster().folder().file(&name)
-    }
-
-    /// Runs kubectl in the namespace.
-    ///
-    /// # Errors
-    ///
-    /// kubectl fails.
-    pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
-        self.node
-            .cluster()
-            .kubectl(&[&["--namespace", self.namespace], arguments].concat())
-    }
-
-    /// An object such as `pod/db-0`.
-    ///
-    /// # Errors
-    ///
-    /// There is no such object.
-    pub fn get(&self, object: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.kubectl(&[
-            "get",
-            object,
-            "--output=json",
-        ])?)?)
-    }
-
-    /// Merges changes into the spec.
-    ///
-    /// # Errors
-    ///
-    /// The API server refuses them.
-    pub fn change(&self, spec: Value) -> Result<()> {
-        let patch = json!({"spec": spec}).to_string();
-        self.kubectl(&["patch", "postgres/db", "--type=merge", "--patch", &patch])?;
-        Ok(())
+        if spec["instances"].is_null() {
+            spec["instances"] = 2.into();
+        }
+        let object = json!({"kind": "Postgres", "metadata": {"name": "db"}, "spec": spec});
+        Operated::create(node, namespace, program, arguments, object).map(Self)
     }
 
     /// Runs a query in a pod.
@@ -202,48 +61,18 @@ impl<'a> PostgresServers<'a> {
         )?;
         Ok(answer.trim().to_owned())
     }
+}
 
-    /// Waits until the status of the current spec passes a test, and gives that status. The test gets each condition
-    /// under its type, as in `status["Ready"]["reason"]`.
-    ///
-    /// # Errors
-    ///
-    /// It never does.
-    pub fn wait_for(&self, mut holds: impl FnMut(&Value) -> bool) -> Result<Value> {
-        let start = Instant::now();
-        loop {
-            let object = self.get("postgres/db")?;
-            let mut status = object["status"].clone();
-            for condition in object["status"]["conditions"]
-                .as_array()
-                .into_iter()
-                .flatten()
-            {
-                status[condition["type"].as_str().unwrap_or_default()] = condition.clone();
-            }
-            if status["observedGeneration"] == object["metadata"]["generation"] && holds(&status) {
-                return Ok(status);
-            }
-            ensure!(
-                start.elapsed() < PATIENCE,
-                "it never happened\n{:#}\n{}",
-                object["status"],
-                self.node.describe(self.namespace)
-            );
-            thread::sleep(Duration::from_millis(250));
-        }
+impl<'a> Deref for PostgresServers<'a> {
+    type Target = Operated<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
+}
 
-    /// Waits until the pods have been ready on the current files for so long that those count as healthy.
-    ///
-    /// # Errors
-    ///
-    /// They never have.
-    pub fn wait_until_healthy(&self) -> Result<Value> {
-        self.wait_for(|status| {
-            let delivery = &status["occ"]["config"]["delivery"];
-            status["PodsCurrent"]["status"] == "True"
-                && delivery["lastHealthy"]["digest"] == delivery["digest"]
-        })
+impl DerefMut for PostgresServers<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
     }
 }

@@ -46,6 +46,20 @@ pub fn program(name: &str) -> Result<PathBuf> {
     bail!("{name} is not installed; scripts/test installs it")
 }
 
+/// The folder, such as a conda environment, whose `bin` has this program.
+///
+/// # Errors
+///
+/// Fails if the program is not installed.
+pub fn installation_of(name: &str) -> Result<PathBuf> {
+    let path = program(name)?.canonicalize()?;
+    let installation = path
+        .ancestors()
+        .nth(2)
+        .with_context(|| format!("{name} is in no `bin`"))?;
+    Ok(installation.to_owned())
+}
+
 /// Runs a command to its end, and gives what it printed.
 ///
 /// # Errors

@@ -9,7 +9,8 @@ use std::{
 };
 
 use super::{
-    Answer, Duty, Look, Obstacle, Pod, PodList, Readiness, Record, Source, Target, Trial, Workload,
+    Answer, Duty, Lag, Look, Obstacle, Pod, PodList, Readiness, Record, Source, Target, Trial,
+    Workload,
     record::{Harm, Witnesses},
     survey::{Runs, Survey, has_loaded, note_on, time_ready_on_files, watch_time},
     time_between,
@@ -89,7 +90,10 @@ fn do_pods_serve_on(look: &Look, target: &Target, record: &Record) -> bool {
             let Some(time) = time_ready_on_files(pod, note, look.now) else {
                 continue;
             };
-            if !mounts_them || !has_loaded(look, target, record, pod) {
+            if !mounts_them
+                || !has_loaded(look, target, record, pod)
+                || pod.lag == Some(Lag::Behind)
+            {
                 continue;
             }
             let has_lasted = time >= look.timing.healthy_after;
@@ -304,6 +308,10 @@ impl Survey<'_> {
                     continue;
                 }
                 is_any_reached = true;
+                if pod.lag == Some(Lag::Behind) {
+                    is_all_in_place = false;
+                    continue;
+                }
                 let has_only_reloaded = self.note(pod).is_some()
                     && !self.has_tried_to_start_on_the_files(workload, pod);
                 let enough = if has_only_reloaded {
@@ -365,8 +373,17 @@ impl Survey<'_> {
             return Some(format!("refuses the files: {reason}"));
         }
         let failure = pod.failure(*now, timing.ready_within);
-        if self.has_tried_to_start_on_the_files(workload, pod) && failure.is_some() {
-            return failure;
+        if self.has_tried_to_start_on_the_files(workload, pod) {
+            if failure.is_some() {
+                return failure;
+            }
+            let is_overdue = pod.time_ready(*now) >= Some(timing.ready_within);
+            if pod.lag == Some(Lag::Behind) && is_overdue && self.record.trial.is_some() {
+                return Some(format!(
+                    "has not caught up within {} s",
+                    timing.ready_within.as_secs()
+                ));
+            }
         }
 
         let (Some(note), Readiness::NotReadySince(since)) = (note, pod.readiness) else {

@@ -15,6 +15,8 @@ pub(super) struct ChosenCopy {
     /// It is `None` if nothing mounts the copy yet.
     pub(super) state: Option<LiveCopy>,
     pub(super) writing: CopyWriting,
+    /// Whether it is to get values that no running pod needs.
+    pub(super) takes_values_for_the_next_start: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +51,16 @@ pub(super) fn choose(
             name: reloading.shared_name.clone(),
             state: None,
             writing: if_allowed,
+            takes_values_for_the_next_start: false,
         };
     };
     let mut chosen = ChosenCopy {
         name: name.clone(),
         state: Some(*copy),
         writing: if_allowed,
+        takes_values_for_the_next_start: may_write
+            && copy.content != Content::Other
+            && copy.lacks_values_for_the_next_start,
     };
     match copy.content {
         Content::Wanted => chosen.writing = CopyWriting::NotNeeded,

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Lead, Pod, Record};
+use super::{Checks, Holds, Lead, Pod, Record};
 use crate::management::Rollout;
 
 /// The names of the ConfigMap and the Secret that hold one version of a target's files.
@@ -33,6 +33,12 @@ pub struct Look {
     pub pods: PodList,
     /// Which workload the others wait for.
     pub lead: Lead,
+    /// What the pass has kept back for a window, an approval or the fleet.
+    pub holds: Holds,
+    /// What the program itself must accept first.
+    pub checks: Checks,
+    /// Whether a user has said that the program's say in restarts does not count for this change.
+    pub skips_gate: bool,
 }
 
 /// How long each stage of a rollout may take.
@@ -167,6 +173,8 @@ pub struct LiveCopy {
     pub changed: Option<Timestamp>,
     /// Whether that change undid an edit. A program may then report the right digest while it runs other values.
     pub was_mended: bool,
+    /// Whether they lack values that no running pod needs, although they have all others that are wanted.
+    pub lacks_values_for_the_next_start: bool,
 }
 
 /// What a live copy holds.
@@ -199,6 +207,8 @@ pub struct Workload {
     pub hold: Option<Hold>,
     /// Whether its controller waits for a pod that is down, even if that pod is outdated.
     pub waits_for_unready_pods: bool,
+    /// Whether its controller leaves it to occ to replace outdated pods.
+    pub is_restarted_by_occ: bool,
     /// Its `minReadySeconds`.
     pub min_ready: Duration,
     /// How long its pods' readiness probes need to fail.

@@ -10,22 +10,32 @@
 //! 5. Once the disturbances end, the pods reach the wanted files or the last healthy ones, and no step follows.
 
 // To follow a plan, start at `planner`. It has `live_copies` choose what the pods mount, and `survey` say what each pod
-// runs. `evidence` judges the change under way, `reloads`, `templates` and `replacing` add steps, and `status` reports.
+// runs. `evidence` judges the change under way, `checks`, `reloads`, `templates`, `replacing` and `restarts` add steps,
+// and `status` reports. `holds` decides when a change that the pass has kept back may go, and asks the `fleet`.
+mod checks;
 mod evidence;
+mod fleet;
+mod fleet_turn;
+mod holds;
 mod live_copies;
 mod look;
 mod note;
+mod pace;
 mod planner;
 mod pod;
 mod record;
 mod reloads;
 mod replacing;
+mod restarts;
 mod status;
 mod survey;
 mod templates;
 
 use std::time::Duration;
 
+pub use checks::{Check, CheckOutcome, CheckRecord, Checks};
+pub use fleet::{Fleet, FleetStop};
+pub use holds::{ChangePart, HoldRecord, Holds};
 use jiff::Timestamp;
 pub use look::{
     Caution, Content, Hold, LiveCopy, Look, Mounted, Objects, Obstacle, PodList, Reloading, Source,
@@ -33,7 +43,7 @@ pub use look::{
 };
 pub use note::{Answer, Note};
 pub use planner::{Plan, Step, needs_pods, plan};
-pub use pod::{Crash, Hindrance, Pod, Readiness};
+pub use pod::{Crash, Hindrance, Lag, Pod, Readiness};
 pub use record::{Duty, Lead, Record, Trial};
 pub use status::Counts;
 

@@ -2,15 +2,16 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use jiff::Timestamp;
-
 use super::{
-    Caution, Content, Lead, Look, Note, Objects, Obstacle, PodList, Record, Source, Target,
-    Workload, evidence,
+    Caution, CheckRecord, Content, Fleet, HoldRecord, Lead, Look, Note, Objects, Obstacle, PodList,
+    Record, Source, Target, Workload,
+    checks::Refusal,
+    evidence,
     live_copies::{self, ChosenCopy, CopyWriting},
-    reloads, replacing,
+    pace::{FIRST_LOOK, next_look},
+    reloads, replacing, restarts,
     status::{Counts, listed, report_on},
-    survey::{Runs, Survey, time_ready_on_files, watch_time},
+    survey::Survey,
     templates::{self, Turns},
     time_between,
 };
@@ -18,13 +19,6 @@ use crate::{
     management::{Condition, ConditionKind, Event, Reason, Rollout},
     model::Digest,
 };
-
-/// A rejection changes which files are chosen, which only the next pass can do.
-const AT_ONCE: Duration = Duration::from_millis(50);
-/// A nudged kubelet needs about this long.
-const AFTER_A_STEP: Duration = Duration::from_millis(400);
-/// A new workload has no healthy pods to protect, so its first pods are left alone for this long.
-const FIRST_LOOK: Duration = Duration::from_secs(15);
 
 /// What to do for one owner. Store the records before any step is taken.
 #[derive(Clone, Debug)]
@@ -35,6 +29,18 @@ pub struct Plan {
     pub lead: Lead,
     /// By the target's name, why its files are rejected in this plan. The next pass must choose the last healthy ones.
     pub rejections: BTreeMap<String, String>,
+    /// By the target's name, what the program's check has said in refusing its files.
+    pub refusals: BTreeMap<String, String>,
+    /// What is known of the checks from now on.
+    pub checks: Vec<CheckRecord>,
+    /// What waits, and what is cleared for the next pass.
+    pub holds: HoldRecord,
+    /// For each change that waits, what for.
+    pub held: Vec<String>,
+    /// The fleet's ledger, if it has changed. Store it before the records.
+    pub fleet: Option<Fleet>,
+    /// Why no pod restarts, if the user could overrule that.
+    pub gate: Option<String>,
     /// What to do, in this order. Once one of the writes has failed, the later ones must be left out.
     pub steps: Vec<Step>,
     /// By the target's name, its condition `PodsCurrent`.
@@ -104,6 +110,23 @@ pub enum Step {
         /// A clause that can follow "since".
         why: String,
     },
+    /// Ask the program which of these ready pods goes first and whether it may, prepare that one, and evict it.
+    RestartOneOf {
+        /// The pods' names, in the order that holds unless the program has another.
+        pods: Vec<String>,
+        /// A clause that can follow "since".
+        why: String,
+    },
+    /// Create the pod for one of the wanted checks.
+    StartCheck {
+        /// The check's id.
+        id: String,
+    },
+    /// Delete a checking pod.
+    EndCheck {
+        /// The check's id.
+        id: String,
+    },
     /// Delete a pod that is down, unless it has changed since the look.
     Delete {
         /// The pod's name.
@@ -119,7 +142,9 @@ pub fn needs_pods(look: &Look) -> bool {
     for workload in &look.workloads {
         let is_new = time_between(workload.created, look.now) < FIRST_LOOK;
         let has_trouble = !workload.is_rolled_out() && !is_new;
-        if judges && (has_trouble || workload.has_unwritten_template()) {
+        if (judges || workload.is_restarted_by_occ)
+            && (has_trouble || workload.has_unwritten_template())
+        {
             return true;
         }
     }
@@ -170,6 +195,12 @@ pub fn plan(look: &Look) -> Plan {
         records: BTreeMap::new(),
         lead: look.lead.clone(),
         rejections: BTreeMap::new(),
+        refusals: BTreeMap::new(),
+        checks: look.checks.records.clone(),
+        holds: look.holds.record.clone(),
+        held: Vec::new(),
+        fleet: None,
+        gate: None,
         steps: Vec::new(),
         conditions: BTreeMap::new(),
         counts: BTreeMap::new(),
@@ -191,19 +222,26 @@ pub fn plan(look: &Look) -> Plan {
     if look.caution == Caution::GoBack && !look.only_observes {
         plan.reject_failed_changes(&mut surveys);
     }
+    for refusal in plan.run_checks(look, &mut surveys) {
+        plan.refuse(refusal, &mut surveys);
+    }
     plan.write_copies(&surveys);
     let turns = templates::take_turns(look, &surveys);
     plan.steps.extend(turns.steps.iter().cloned());
     plan.lead = turns.lead.clone();
-    if !look.only_observes && look.pods == PodList::Read {
-        plan.steps.extend(reloads::steps(look, &surveys));
-        let is_writing_templates = !turns.written.is_empty();
-        plan.steps
-            .extend(replacing::step(look, &surveys, is_writing_templates));
+    if look.pods == PodList::Read {
+        if !look.only_observes {
+            plan.steps.extend(reloads::steps(look, &surveys));
+        }
+        // The next plan sees what has come of a new template, before it takes a pod down.
+        if turns.written.is_empty() {
+            plan.replace_a_pod(look, &surveys);
+        }
     }
 
     plan.report_targets(&mut surveys);
     plan.report_workloads(look, &mut surveys, &turns);
+    plan.decide_holds(look, &surveys);
     plan.next_look = next_look(look, &surveys, &plan);
     for survey in surveys {
         plan.records
@@ -233,6 +271,7 @@ fn survey<'a>(look: &'a Look, target: &'a Target) -> Survey<'a> {
         target,
         record,
         copy,
+        awaits_check: false,
     };
     let is_written = survey.copy.as_ref().is_none_or(ChosenCopy::is_up_to_date);
     if is_written
@@ -307,13 +346,8 @@ impl Plan {
                 }
             }
             for survey in surveys.iter_mut() {
-                if !groups.contains(&survey.target.group) || survey.target.way_back.is_err() {
-                    continue;
-                }
-                if let Some(trial) = &mut survey.record.trial {
-                    trial.given_up = Some(survey.record.digest.clone());
-                    self.rejections
-                        .insert(survey.target.name.clone(), message.clone());
+                if groups.contains(&survey.target.group) && survey.target.way_back.is_ok() {
+                    self.give_up(survey, &message);
                 }
             }
             self.events
@@ -321,17 +355,62 @@ impl Plan {
         }
     }
 
+    /// Files that the check refuses are given up as failed ones are, so that new secrets still reach the pods.
+    fn refuse(&mut self, refusal: Refusal, surveys: &mut [Survey<'_>]) {
+        let Survey { look, target, .. } = surveys[refusal.survey];
+        let message = format!(
+            "the pods keep the files that they have, since the program's check refuses the new ones: {}",
+            refusal.words
+        );
+        self.refusals.insert(target.name.clone(), message.clone());
+        let may_give_up = refusal.is_of_the_files_alone && look.caution == Caution::GoBack;
+        if !may_give_up || keys_to_take_back(surveys, &target.group).is_none() {
+            return;
+        }
+        for survey in surveys {
+            if survey.target.group == target.group && survey.target.way_back.is_ok() {
+                self.give_up(survey, &message);
+            }
+        }
+    }
+
+    fn give_up(&mut self, survey: &mut Survey<'_>, message: &str) {
+        if let Some(trial) = &mut survey.record.trial {
+            trial.given_up = Some(survey.record.digest.clone());
+            self.rejections
+                .insert(survey.target.name.clone(), message.to_owned());
+        }
+    }
+
     fn write_copies(&mut self, surveys: &[Survey<'_>]) {
         for survey in surveys {
-            if let Some(copy) = &survey.copy
-                && copy.writing == CopyWriting::Now
-                && !survey.record.is_rejected()
-            {
+            let Some(copy) = survey
+                .copy
+                .as_ref()
+                .filter(|_| !survey.record.is_rejected())
+            else {
+                continue;
+            };
+            let is_due = copy.writing == CopyWriting::Now || copy.takes_values_for_the_next_start;
+            if is_due && !survey.awaits_check {
                 self.steps.push(Step::WriteCopy {
                     target: survey.target.name.clone(),
                     name: copy.name.clone(),
                     is_mounted: copy.state.is_some(),
                 });
+            }
+        }
+    }
+
+    fn replace_a_pod(&mut self, look: &Look, surveys: &[Survey<'_>]) {
+        if let Some(step) = replacing::step(look, surveys).or_else(|| restarts::step(look, surveys))
+        {
+            self.steps.push(step);
+        } else if let Some(delay) = restarts::delay(look) {
+            if delay.is_the_gates {
+                self.gate = Some(delay.message);
+            } else {
+                self.rollouts.push(Rollout::Pending(delay.message));
             }
         }
     }
@@ -433,122 +512,4 @@ fn keys_to_take_back(surveys: &[Survey<'_>], group: &str) -> Option<Vec<String>>
     keys.sort();
     keys.dedup();
     (!keys.is_empty()).then_some(keys)
-}
-
-/// Nothing watches the pods, so they are looked at often while much is at stake, and ever less as time goes by.
-fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Option<Duration> {
-    if !plan.rejections.is_empty() {
-        return Some(AT_ONCE);
-    }
-    let judges = look.caution >= Caution::JudgePods;
-    let quiet_for = time_between(last_activity(look, surveys), look.now);
-    let closely = (quiet_for / 10).clamp(Duration::from_secs(1), Duration::from_secs(30));
-    let mut pauses = Vec::new();
-
-    for step in &plan.steps {
-        pauses.push(match step {
-            Step::WriteCopy {
-                is_mounted: true, ..
-            } => AT_ONCE,
-            Step::Nudge { .. } => AFTER_A_STEP,
-            Step::Ask { note, .. } if note.answer.is_none() => AFTER_A_STEP,
-            Step::Ask { .. } | Step::Evict { .. } => closely,
-            Step::WriteCopy { .. } => continue,
-            _ if judges => Duration::from_secs(1),
-            _ => continue,
-        });
-    }
-    for survey in surveys {
-        let counts = survey.counts();
-        if counts.total == 0 {
-            continue;
-        }
-        let has_canary = survey
-            .workloads()
-            .any(|workload| survey.needs_canary(workload));
-        // Once the workloads have rolled out, a pod that fails shows in their status.
-        let is_rolling_out = survey.workloads().any(|workload| !workload.is_rolled_out());
-        if (survey.record.trial.is_some() && is_rolling_out) || counts.reloading > 0 || has_canary {
-            pauses.push(closely);
-        }
-        pauses.extend(survey.end_of_a_watch());
-        let is_unproven = survey.record.healthy.as_ref() != Some(&survey.record.digest);
-        if judges && is_unproven && counts.current > 0 {
-            pauses.push(
-                survey
-                    .time_until_it_has_served()
-                    .max(Duration::from_secs(1)),
-            );
-        }
-    }
-    for workload in &look.workloads {
-        if !judges {
-            break;
-        }
-        let is_rolling = workload
-            .pods
-            .iter()
-            .any(|pod| !pod.is_updated && !pod.is_held);
-        if is_rolling || workload.has_unwritten_template() {
-            pauses.push(closely);
-        } else if !workload.is_rolled_out() {
-            pauses.push(quiet_for.max(FIRST_LOOK));
-        }
-    }
-    pauses.into_iter().min()
-}
-
-fn last_activity(look: &Look, surveys: &[Survey<'_>]) -> Timestamp {
-    let mut times = Vec::new();
-    for survey in surveys {
-        times.push(survey.record.since);
-        times.extend(survey.record.changed_in_place);
-    }
-    for workload in &look.workloads {
-        times.push(workload.created);
-        for pod in &workload.pods {
-            times.push(pod.created);
-            times.extend(pod.notes.values().filter_map(|note| note.proved_at));
-        }
-    }
-    times.into_iter().max().unwrap_or(look.now)
-}
-
-impl Survey<'_> {
-    /// When the first canary that is being watched will have passed.
-    fn end_of_a_watch(&self) -> Option<Duration> {
-        let mut left = Vec::new();
-        for workload in self
-            .workloads()
-            .filter(|workload| self.needs_canary(workload))
-        {
-            for pod in workload.lasting_pods() {
-                if self.runs(workload, pod) == Runs::Wanted
-                    && let Some(time) = time_ready_on_files(pod, self.note(pod), self.look.now)
-                {
-                    left.push(watch_time(workload).saturating_sub(time));
-                }
-            }
-        }
-        left.into_iter().min()
-    }
-
-    fn time_until_it_has_served(&self) -> Duration {
-        let mut longest = Duration::ZERO;
-        if self.look.pods != PodList::Read {
-            longest = time_between(self.record.since, self.look.now);
-        }
-        for workload in self.workloads() {
-            for pod in workload.lasting_pods() {
-                if self.runs(workload, pod) == Runs::Wanted {
-                    longest = longest.max(pod.time_ready(self.look.now).unwrap_or_default());
-                }
-            }
-        }
-        match self.look.timing.healthy_after.checked_sub(longest) {
-            Some(left) => left,
-            // Something else keeps the change open, and has its own time to look.
-            None => Duration::from_secs(30),
-        }
-    }
 }

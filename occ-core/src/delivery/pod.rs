@@ -29,6 +29,8 @@ pub struct Pod {
     pub returns_updated: bool,
     /// Whether it serves.
     pub readiness: Readiness,
+    /// Why its program is not back, although the pod is ready.
+    pub lag: Option<Lag>,
     /// How often one of its containers has ended.
     pub ends: u32,
     /// How a container last ended, if the pod is not ready and has just failed to start again.
@@ -54,6 +56,15 @@ pub enum Readiness {
     NotReadySince(Timestamp),
     /// It has been ready since this time.
     ReadySince(Timestamp),
+}
+
+/// What the author's test of recovery has said about a ready pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lag {
+    /// Its program has yet to catch up.
+    Behind,
+    /// Its program cannot be asked, for this reason.
+    Unknown(String),
 }
 
 /// How a container has ended. The program's last words are left out, since they may quote a secret.

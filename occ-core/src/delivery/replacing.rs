@@ -1,9 +1,9 @@
-//! Which pod occ replaces, where a workload's own controller would not. It is never more than one in a plan.
+//! Which pod that is down occ replaces, where its workload's controller would not. It is never more than one in a plan.
 
 use std::time::Duration;
 
 use super::{
-    Answer, Caution, Look, Pod, Readiness, Step, Workload,
+    Caution, Look, Pod, Readiness, Step, Workload,
     survey::{Runs, Survey, watch_time},
     time_between,
 };
@@ -11,18 +11,13 @@ use super::{
 /// For this long a pod that is down may recover by itself on new files, and keep what it has in an `emptyDir`.
 const TIME_TO_RECOVER: Duration = Duration::from_secs(10);
 
-/// `is_writing_templates` says whether the same plan gives a workload a new template.
-pub(super) fn step(
-    look: &Look,
-    surveys: &[Survey<'_>],
-    is_writing_templates: bool,
-) -> Option<Step> {
-    // The next plan sees what has come of the last step, before it takes another.
-    if is_writing_templates {
-        return None;
-    }
+pub(super) fn step(look: &Look, surveys: &[Survey<'_>]) -> Option<Step> {
     for workload in &look.workloads {
         if !workload.is_observed || workload.pods.iter().any(|pod| pod.is_ending()) {
+            continue;
+        }
+        // Under Observe the author's workloads are still written, and nobody else would replace the pods of this one.
+        if look.only_observes && !workload.is_restarted_by_occ {
             continue;
         }
         let surveys: Vec<&Survey<'_>> = surveys
@@ -33,8 +28,7 @@ pub(super) fn step(
             continue;
         }
         let step = stuck_pod(look, workload, &surveys)
-            .or_else(|| pod_that_cannot_reload(workload, &surveys))
-            .or_else(|| pod_that_needs_a_restart(look, workload, &surveys));
+            .or_else(|| pod_that_cannot_reload(workload, &surveys));
         if step.is_some() {
             return step;
         }
@@ -44,7 +38,8 @@ pub(super) fn step(
 
 /// A StatefulSet waits for a pod that is down before it replaces any, even if only a new template can help that pod.
 fn stuck_pod(look: &Look, workload: &Workload, surveys: &[&Survey<'_>]) -> Option<Step> {
-    if look.caution < Caution::JudgePods || !workload.waits_for_unready_pods {
+    let is_up_to_occ = look.caution >= Caution::JudgePods || workload.is_restarted_by_occ;
+    if !is_up_to_occ || !workload.waits_for_unready_pods {
         return None;
     }
     // An updated pod that is down is either the last replacement, or shows that a replacement would fail too.
@@ -52,16 +47,39 @@ fn stuck_pod(look: &Look, workload: &Workload, surveys: &[&Survey<'_>]) -> Optio
     let is_an_updated_pod_down = workload
         .lasting_pods()
         .any(|pod| pod.is_updated && !pod.is_ready());
-    if is_an_updated_pod_down && !is_going_back {
+    if is_an_updated_pod_down && !is_going_back && !may_only_lack_a_quorum(look, workload) {
         return None;
     }
-    let pod = workload.lasting_pods().rev().find(|pod| {
+    let mut stuck: Vec<&Pod> = workload.lasting_pods().collect();
+    stuck.retain(|pod| {
         !pod.is_updated && !pod.is_held && pod.returns_updated && is_stuck(look, pod)
-    })?;
+    });
+    // Of a clustered program, a pod that runs may be needed for the quorum. And its StatefulSet may make a pod again
+    // only when those before it are ready.
+    let pod = if workload.is_restarted_by_occ {
+        stuck
+            .into_iter()
+            .min_by_key(|pod| pod.crash.is_none() && pod.hindrance.is_none())?
+    } else {
+        stuck.pop()?
+    };
     Some(Step::Delete {
         pod: pod.name.clone(),
         why: "it is outdated and not ready, and its StatefulSet would wait for it forever".into(),
     })
+}
+
+/// Whether all pods of a clustered program are down, and those that were replaced run steadily and wait for their peers.
+fn may_only_lack_a_quorum(look: &Look, workload: &Workload) -> bool {
+    let runs_steadily = |pod: &Pod| {
+        matches!(pod.readiness, Readiness::NotReadySince(_))
+            && pod.ends == 0
+            && pod.hindrance.is_none()
+            && is_stuck(look, pod)
+    };
+    let mut pods = workload.lasting_pods();
+    workload.is_restarted_by_occ
+        && pods.all(|pod| !pod.is_ready() && (!pod.is_updated || runs_steadily(pod)))
 }
 
 pub(super) fn is_stuck(look: &Look, pod: &Pod) -> bool {
@@ -136,61 +154,4 @@ impl Survey<'_> {
         since.as_second() >= trial.began.as_second()
             && self.why_it_is_no_witness(workload, pod).is_none()
     }
-}
-
-fn pod_that_needs_a_restart(
-    look: &Look,
-    workload: &Workload,
-    surveys: &[&Survey<'_>],
-) -> Option<Step> {
-    if what_holds_evictions(look).is_some() {
-        return None;
-    }
-    for survey in surveys {
-        // The successor of the last pod that was evicted must first prove the files, and be watched.
-        let is_one_on_trial = survey.needs_canary(workload)
-            && workload
-                .lasting_pods()
-                .any(|pod| survey.was_created_after_the_change(pod));
-        if is_one_on_trial {
-            continue;
-        }
-        for pod in workload.lasting_pods().rev() {
-            if let Some(note) = survey.note(pod)
-                && let Some(Answer::NeedsRestart(reason)) = &note.answer
-                && survey.runs(workload, pod) == Runs::AwaitsReload
-                && !pod.is_held
-                && pod.is_updated
-            {
-                return Some(Step::Evict {
-                    pod: pod.name.clone(),
-                    why: format!("its program needs a restart: {reason}"),
-                });
-            }
-        }
-    }
-    None
-}
-
-/// Why no ready pod may be taken down now, as a clause that can follow "until".
-pub(super) fn what_holds_evictions(look: &Look) -> Option<String> {
-    for workload in &look.workloads {
-        for pod in &workload.pods {
-            let is_available = pod.time_ready(look.now) >= Some(workload.min_ready);
-            if pod.is_ending() || !is_available {
-                return Some(format!("the pod {} is available", pod.name));
-            }
-        }
-        let is_about_to_roll = !workload.is_observed
-            || workload.has_unwritten_template()
-            || (!workload.is_rolled_out() && workload.hold.is_none())
-            || workload
-                .pods
-                .iter()
-                .any(|pod| !pod.is_updated && !pod.is_held);
-        if is_about_to_roll || workload.pods.len() < workload.wanted_pods {
-            return Some(format!("{} has rolled out", workload.description));
-        }
-    }
-    None
 }

@@ -3,7 +3,8 @@
 use super::{
     Answer, Caution, Hold, Look, Pod, PodList, Workload,
     live_copies::CopyWriting,
-    replacing::{is_stuck, what_holds_evictions},
+    replacing::is_stuck,
+    restarts::what_holds_evictions,
     survey::{Runs, Survey},
 };
 use crate::management::{Condition, ConditionKind, Reason, Rollout};
@@ -61,7 +62,9 @@ impl Survey<'_> {
         );
         if counts.reloading > 0 {
             message += &format!("; {} must still reload", counts.reloading);
-            if self.look.only_observes {
+            if self.awaits_check {
+                message += ", once the program's check has passed";
+            } else if self.look.only_observes {
                 message += ", and none is asked while the management policy is Observe";
             }
         }

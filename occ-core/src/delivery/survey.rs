@@ -19,6 +19,8 @@ pub(super) struct Survey<'a> {
     pub(super) record: Record,
     /// It is `None` unless the pods reload.
     pub(super) copy: Option<ChosenCopy>,
+    /// Whether no pod may see the files until the program's own check has passed.
+    pub(super) awaits_check: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -58,7 +58,10 @@ pub(super) fn take_turns<'a>(look: &'a Look, surveys: &[Survey<'a>]) -> Turns<'a
     } in all_due
     {
         let takes_turns = replaces_pods && look.caution >= Caution::JudgePods;
-        let is_leader = leader.is_some_and(|leader| leader.id == workload.id);
+        // Those that occ restarts take their turn together, so that the program can put all their pods in one order.
+        let is_leader = leader.is_some_and(|leader| {
+            leader.id == workload.id || (leader.is_restarted_by_occ && workload.is_restarted_by_occ)
+        });
         if takes_turns && let Some(pod) = pod_in_replacement(look, workload, surveys) {
             turns
                 .waiting
@@ -139,8 +142,18 @@ fn obstacle_in_the_files(workload: &Workload, surveys: &[Survey<'_>]) -> Option<
         if survey.record.is_rejected() && survey.target.source != Source::Record {
             return Some("the last healthy files are back");
         }
-        let writing = survey.copy.as_ref().map(|copy| copy.writing);
-        if writing == Some(CopyWriting::AwaitsAuthor) && survey.target.source != Source::Record {
+        if survey.awaits_check {
+            return Some("the program's check has passed");
+        }
+        let awaits_author = survey.copy.as_ref().is_some_and(|copy| {
+            let lacks_values = copy.is_up_to_date()
+                && copy
+                    .state
+                    .is_some_and(|state| state.lacks_values_for_the_next_start);
+            copy.writing == CopyWriting::AwaitsAuthor
+                || (lacks_values && !copy.takes_values_for_the_next_start)
+        });
+        if awaits_author && survey.target.source != Source::Record {
             return Some("the operator has applied all that uses the same files");
         }
     }
@@ -210,7 +223,7 @@ fn pod_in_replacement<'a>(
 
 /// The workload that the others still wait for.
 fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
-    let (workload, since) = match &look.lead {
+    let (mut workload, since) = match &look.lead {
         Lead::Nobody => return None,
         Lead::Unknown if look.workloads.len() < 2 || all_due.is_empty() => return None,
         Lead::Unknown => {
@@ -226,6 +239,10 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
             (workloads.find(|workload| workload.id == *id)?, *since)
         }
     };
+    if workload.is_restarted_by_occ && workload.is_rolled_out() {
+        let mut workloads = look.workloads.iter();
+        workload = workloads.find(|other| other.is_restarted_by_occ && !other.is_rolled_out())?;
+    }
     if workload.is_rolled_out() {
         return None;
     }
@@ -254,8 +271,10 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
     if has_a_new_pod_failed && !is_anyone_waiting {
         return None;
     }
-    let is_stalled_by_something_else =
-        !is_a_new_pod_down && time_between(since, look.now) >= look.timing.ready_within;
+    // A gate may wait for long, and what it waits for would only get worse with another workload's pods down.
+    let is_stalled_by_something_else = !workload.is_restarted_by_occ
+        && !is_a_new_pod_down
+        && time_between(since, look.now) >= look.timing.ready_within;
     (!is_stalled_by_something_else).then_some(workload)
 }
 

@@ -10,6 +10,7 @@ use crate::{
     Finding,
     diagnostic::suggest,
     format::{Format, Formats},
+    model::Pointer,
 };
 
 /// How to compare the places that a path matches. Rules are data, so a CRD can carry them.
@@ -216,6 +217,15 @@ impl Rule {
     /// Where the rule applies.
     pub(crate) fn path(&self) -> &str {
         &self.path
+    }
+
+    /// The same rule below `to`, if it is at or below `from`.
+    pub(crate) fn moved(&self, from: &Pointer, to: &Pointer) -> Option<Self> {
+        let rest = self.path.strip_prefix(from.as_str())?;
+        (rest.is_empty() || rest.starts_with('/')).then(|| Self {
+            path: format!("{}{rest}", to.as_str()),
+            ..self.clone()
+        })
     }
 
     /// The kind of rule, such as `keyed`.

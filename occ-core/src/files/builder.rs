@@ -14,12 +14,13 @@ use super::{
     overrides::{ConfigOverrides, NamedOverride},
     refusals::unknown_file,
     rendered::Rendered,
+    settings::FileBytes,
 };
 use crate::{
     Finding, Findings, Limits,
     drift::{Differ, Rule},
     format::Formats,
-    model::{FileName, FileSet, SecretValue},
+    model::{FileName, FileSet, Pointer, SecretValue},
 };
 
 /// The files of one program, before rendering. Nothing fails until [`render`](Self::render), which
@@ -57,6 +58,7 @@ pub struct Files {
     findings: Findings,
     reloadable_files: BTreeSet<String>,
     digest_file: Option<String>,
+    digest_marks: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -195,6 +197,13 @@ impl Files {
         self
     }
 
+    /// Has pods that reload get the digest in place of `mark` in a file of text, for a program that can report a part of
+    /// that text. Everyone else sees the mark, the program's check too.
+    pub fn digest_in_text(mut self, file: impl Into<String>, mark: impl Into<String>) -> Self {
+        self.digest_marks.insert(file.into(), mark.into());
+        self
+    }
+
     /// Adds drift rules. Their paths start with the file, as in `/app.yaml/replicas`; within a file's
     /// name, write `/` as `~1`.
     pub fn drift_rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
@@ -236,6 +245,7 @@ impl Files {
             warnings: Findings::new(),
             reloadable_files: self.reloadable_files.clone(),
             digest_file: None,
+            digest_marks: self.digest_marks.clone(),
         };
         if let Some(name) = &self.digest_file {
             rendered.digest_file = findings.keep(FileName::new(name));
@@ -245,7 +255,11 @@ impl Files {
 
         for file in mem::take(&mut self.structured) {
             let name = file.name().to_owned();
-            let found = self.render_structured(file, &secrets, &mut rendered);
+            let found = if file.number_of_pods().is_some() {
+                self.render_for_each_pod(file, &secrets, &mut rendered)
+            } else {
+                self.render_structured(file, &secrets, &mut rendered)
+            };
             findings.extend(found.map(|finding| finding.in_file(&name)));
         }
         for OpaqueFile { name, content } in mem::take(&mut self.opaque) {
@@ -266,6 +280,44 @@ impl Files {
         Ok(rendered)
     }
 
+    /// As [`render_structured`](Self::render_structured), for each pod's version. A finding that they share is given once.
+    fn render_for_each_pod(
+        &mut self,
+        file: File,
+        secrets: &KnownSecrets,
+        rendered: &mut Rendered,
+    ) -> Findings {
+        if file.name().contains('/') {
+            let message = "a file with values for each pod cannot be in a folder";
+            let remedy = "give it a name without `/`";
+            return Finding::error("invalid-name", message, remedy).into();
+        }
+        let shared_place = Pointer::root().join(file.name());
+        let shared_rules = self.rules.clone();
+        let mut findings = Findings::new();
+        let mut said = BTreeSet::new();
+        let mut bytes = 0;
+        for version in file.into_versions_for_pods() {
+            let name = version.name().to_owned();
+            for rule in &shared_rules {
+                self.rules
+                    .extend(rule.moved(&shared_place, &Pointer::root().join(&name)));
+            }
+            for finding in self.render_structured(version, secrets, rendered) {
+                if said.insert(finding.to_string()) {
+                    findings.push(finding);
+                }
+            }
+            // A user may ask for any number of pods, so the work stops once the files cannot be stored.
+            bytes += FileBytes::named(&rendered.files, &name).map_or(0, |file| file.bytes.len());
+            if bytes > self.limits.stored_bytes {
+                findings.keep(rendered.files.check_size(&self.limits));
+                break;
+            }
+        }
+        findings
+    }
+
     /// Adds one file to `rendered` unless it has errors, and gives the findings about it.
     fn render_structured(
         &self,
@@ -275,7 +327,8 @@ impl Files {
     ) -> Findings {
         let name = file.name().to_owned();
         let mut findings = Findings::new();
-        for NamedOverride { layer, changes } in self.overrides_of(&name) {
+        for NamedOverride { layer, changes } in self.overrides_of(FileName::split_off_pod(&name).1)
+        {
             let mut found = Findings::new();
             file = file.with_override(layer, changes, &self.limits, &mut found);
             findings.extend(found.map(|finding| finding.in_layer(layer)));
@@ -367,12 +420,12 @@ impl Files {
         found
     }
 
-    /// A finding for each file that an override or [`reloads`](Self::reloads) names, but that was never added.
+    /// A finding for each file that an override or a call of the author's names, but that was never added.
     fn unknown_files(&self) -> Findings {
         let mut known: Vec<&str> = self.structured.iter().map(File::name).collect();
         known.extend(self.opaque.iter().map(|file| file.name.as_str()));
         let mut findings = Findings::new();
-        for file in &self.reloadable_files {
+        for file in self.reloadable_files.iter().chain(self.digest_marks.keys()) {
             if !known.contains(&file.as_str()) {
                 findings.push(unknown_file(file, &known));
             }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Rendered,
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Finding, Findings,
     diagnostic::OneLine,
-    model::{FileSet, Pointer},
+    model::{Digest, DigestKey, FileName, FileSet, Pointer},
     parameters::Effect,
 };
 
@@ -54,6 +54,9 @@ pub struct KeyChange {
     /// Whether going back to the old value is forbidden.
     pub is_one_way: bool,
     was_set: bool,
+    /// What the setting means after the change, or for a whole file a digest of its bytes. It may reveal a secret.
+    outcome: Value,
+    is_in_secret_file: bool,
 }
 
 /// The two values of a setting. Each is `None` where the setting is absent.
@@ -72,17 +75,28 @@ impl Rendered {
         let old_files = FileBytes::all_in(earlier);
         let new_files = FileBytes::all_in(&self.files);
         let names: BTreeSet<&str> = old_files.keys().chain(new_files.keys()).copied().collect();
+        let has_first_pod_in_both = |name: &str| {
+            let first = FileName::of_pod(0, FileName::split_off_pod(name).1);
+            old_files.contains_key(first.as_str()) && new_files.contains_key(first.as_str())
+        };
         let mut keys = Vec::new();
         for name in names {
-            match (old_files.get(name), new_files.get(name)) {
-                _ if self
-                    .digest_file
-                    .as_ref()
-                    .is_some_and(|file| file.as_str() == name) => {}
+            if self
+                .digest_file
+                .as_ref()
+                .is_some_and(|file| file.as_str() == name)
+            {
+                continue;
+            }
+            let (old, new) = (old_files.get(name).copied(), new_files.get(name).copied());
+            match (old, new) {
                 (Some(old), Some(new)) if old == new => {}
-                (Some(old), Some(new)) => keys.extend(self.change_in_file(name, *old, *new)),
+                (Some(old), Some(new)) => keys.extend(self.change_in_file(name, old, new)),
+                _ if is_of_a_later_pod(name) && has_first_pod_in_both(name) => {
+                    keys.push(KeyChange::of_file(name, new, Effect::NextStart))
+                }
                 // A pod's list of files is fixed when it starts.
-                _ => keys.push(KeyChange::of_file(name, Effect::Restart)),
+                _ => keys.push(KeyChange::of_file(name, new, Effect::Restart)),
             }
         }
         Change { keys }
@@ -91,7 +105,7 @@ impl Rendered {
     fn change_in_file(&self, file: &str, old: FileBytes<'_>, new: FileBytes<'_>) -> Vec<KeyChange> {
         let mut keys = Vec::new();
         if old.is_secret != new.is_secret {
-            keys.push(KeyChange::of_file(file, Effect::Restart));
+            keys.push(KeyChange::of_file(file, Some(new), Effect::Restart));
         }
         let has_catalogue = self.catalogue_of(file).is_some();
         let old_settings = self.settings_in(file, old.bytes);
@@ -105,23 +119,32 @@ impl Rendered {
                 is_secret,
             ));
             if let Some(effect) = effect_of_new_order(&old_settings, &new_settings) {
-                keys.push(KeyChange::of_file(file, effect));
+                keys.push(KeyChange::of_file(file, Some(new), effect));
             }
             // Without a catalogue, any other byte counts too.
             if has_catalogue {
                 return keys;
             }
         } else if has_catalogue {
-            return vec![KeyChange::of_file(file, Effect::Restart)];
+            return vec![KeyChange::of_file(file, Some(new), Effect::Restart)];
         }
         if keys.is_empty() {
-            keys.push(KeyChange::of_file(file, self.effect_of_file(file)));
+            keys.push(KeyChange::of_file(
+                file,
+                Some(new),
+                self.effect_of_file(file),
+            ));
         }
         keys
     }
 }
 
-fn changed_settings(
+/// The first pod always has its version of a file, so only those of the others come and go with the pods.
+pub(super) fn is_of_a_later_pod(file: &str) -> bool {
+    FileName::split_off_pod(file).0 > Some(0)
+}
+
+pub(super) fn changed_settings(
     file: &str,
     old: &FileSettings,
     new: &FileSettings,
@@ -153,6 +176,8 @@ fn changed_settings(
             effect: setting.effect,
             is_one_way: setting.is_one_way || setting.effect == Effect::Fixed,
             was_set: before.is_some(),
+            outcome: after.map_or(Value::Null, |setting| setting.meaning.clone()),
+            is_in_secret_file: is_secret_file,
         });
     }
     keys
@@ -160,14 +185,10 @@ fn changed_settings(
 
 /// What it takes if the settings that both versions have are in another order.
 fn effect_of_new_order(old: &FileSettings, new: &FileSettings) -> Option<Effect> {
-    let differs = |least: Effect| shared_order(old, new, least) != shared_order(new, old, least);
-    if differs(Effect::Restart) {
-        Some(Effect::Restart)
-    } else if differs(Effect::Reload) {
-        Some(Effect::Reload)
-    } else {
-        None
-    }
+    let differs = |least: &Effect| shared_order(old, new, *least) != shared_order(new, old, *least);
+    [Effect::Restart, Effect::Reload, Effect::NextStart]
+        .into_iter()
+        .find(differs)
 }
 
 /// The order of those settings of `ours` that are in the order of `theirs` too, and need at least this much.
@@ -228,7 +249,7 @@ impl Change {
 }
 
 impl KeyChange {
-    fn of_file(file: &str, effect: Effect) -> Self {
+    fn of_file(file: &str, new: Option<FileBytes<'_>>, effect: Effect) -> Self {
         Self {
             file: file.to_owned(),
             key: None,
@@ -236,17 +257,32 @@ impl KeyChange {
             effect,
             is_one_way: false,
             was_set: false,
+            outcome: json!(new.map(|new| Digest::of_bytes(new.bytes))),
+            is_in_secret_file: new.is_some_and(|new| new.is_secret),
         }
+    }
+
+    /// A short digest of the setting's name and its new value. Without a key, a secret file's value is left out.
+    pub fn fingerprint(&self, key: Option<&DigestKey>) -> String {
+        let name = self.to_string();
+        let digest = match (self.is_in_secret_file, key) {
+            (false, _) => Digest::of(&json!([name, self.outcome])),
+            (true, Some(key)) => key.digest(&json!([name, self.outcome])),
+            (true, None) => Digest::of_bytes(name),
+        };
+        digest.short(12)
     }
 }
 
 impl fmt::Display for KeyChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", OneLine(&self.file))?;
-        if let Some(key) = &self.key {
-            write!(f, ": {}", OneLine(key.as_str().trim_start_matches('/')))?;
+        let (pod, file) = FileName::split_off_pod(&self.file);
+        write!(f, "{}", OneLine(file))?;
+        match (&self.key, pod) {
+            (Some(key), _) => write!(f, ": {}", OneLine(key.as_str().trim_start_matches('/'))),
+            (None, Some(ordinal)) => write!(f, " of pod {ordinal}"),
+            (None, None) => Ok(()),
         }
-        Ok(())
     }
 }
 

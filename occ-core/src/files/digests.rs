@@ -6,12 +6,12 @@ use super::{Rendered, settings::FileBytes};
 use crate::{
     Finding, Findings,
     format::FormatExt,
-    model::{Digest, DigestKey, FileSet, Pointer, SecretValue},
+    model::{Digest, DigestKey, FileName, FileSet, Pointer, SecretValue},
     parameters::Effect,
 };
 
 impl Rendered {
-    /// A digest of the settings whose change needs at least this much. With [`Effect::Reload`] that is all of them.
+    /// A digest of the settings whose change needs at least this much. With [`Effect::NextStart`] that is all of them.
     /// Equal values in other units have equal digests.
     ///
     /// # Errors
@@ -57,13 +57,18 @@ impl Rendered {
     /// Whether the files have a place for their digest, without which no pod can prove that it has reloaded them.
     pub fn can_be_reloaded(&self) -> bool {
         let mut parts = self.structured.values();
-        self.digest_file.is_some() || parts.any(|parts| parts.digest_place.is_some())
+        self.digest_file.is_some()
+            || !self.digest_marks.is_empty()
+            || parts.any(|parts| parts.digest_place.is_some())
     }
 
     /// Whether a secret file has a place for the digest.
     pub fn has_digest_in_secret_file(&self) -> bool {
         let mut secret_files = self.files.secret().keys();
-        secret_files.any(|name| self.digest_place_in(name.as_str()).is_some())
+        secret_files.any(|name| {
+            self.digest_place_in(name.as_str()).is_some()
+                || self.digest_marks.contains_key(name.as_str())
+        })
     }
 
     /// The files, with `digest` at each place for it.
@@ -102,6 +107,17 @@ impl Rendered {
         text: &str,
         digest: &str,
     ) -> Result<Option<String>, Findings> {
+        if let Some(mark) = self.digest_marks.get(FileName::split_off_pod(file).1) {
+            if mark.is_empty() || !text.contains(mark) {
+                let message = format!(
+                    "the text lacks `{mark}`, where the pods get the digest of their files"
+                );
+                return Err(Finding::error("invalid-value", message, "put it back")
+                    .in_file(file)
+                    .into());
+            }
+            return Ok(Some(text.replace(mark, digest)));
+        }
         let (Some(parts), Some(place)) = (self.structured.get(file), self.digest_place_in(file))
         else {
             return Ok(None);

@@ -1,8 +1,9 @@
 //! One file in a known format: its layers, its secrets, and writing it.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use serde::Serialize;
+use serde_json::Map;
 
 use super::{
     content::Content,
@@ -15,7 +16,7 @@ use crate::{
     Finding, Findings, Limits,
     format::{Format, FormatExt},
     merge::{Attempt, Layer, Layers, ListMerge, Merged, Proposal, WithSecrets, lookalikes},
-    model::{Pointer, SecretValue},
+    model::{FileName, Pointer, SecretValue},
     parameters::Parameters,
 };
 
@@ -45,6 +46,15 @@ pub struct File {
     parameters: Option<Parameters>,
     digest_path: Option<String>,
     hidden: Option<HiddenSettings>,
+    pod_layers: Vec<PodLayers>,
+}
+
+/// One layer that has other values for each pod.
+#[derive(Clone, Debug)]
+struct PodLayers {
+    /// Where an empty layer keeps their place.
+    position: usize,
+    by_ordinal: Vec<Layer>,
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +96,7 @@ impl File {
             parameters: None,
             digest_path: None,
             hidden: None,
+            pod_layers: Vec::new(),
         }
     }
 
@@ -98,6 +109,62 @@ impl File {
     /// [`push`](Self::push).
     pub fn layer(self, name: impl Into<String>, values: &(impl Serialize + ?Sized)) -> Self {
         self.push(Layer::new(name, values))
+    }
+
+    /// As [`layer`](Self::layer), with other values for each pod of a StatefulSet, in the order of their ordinals.
+    ///
+    /// Each pod then gets a version of the file of its own, whose path `Mount::path_variable` gives it. A change of
+    /// the number of pods restarts none.
+    ///
+    /// ```
+    /// use occ::{files::{File, Files}, format::Json};
+    /// use serde_json::json;
+    ///
+    /// let file = File::new("app.json", Json).layer_for_each_pod("member", (0..3).map(|ordinal| json!({"id": ordinal})));
+    /// let rendered = Files::new().file(file).render()?;
+    /// assert_eq!(rendered.files().public()["occ-pod-2.app.json"], "{\n  \"id\": 2\n}\n");
+    /// # Ok::<(), occ::Findings>(())
+    /// ```
+    pub fn layer_for_each_pod(
+        mut self,
+        name: &str,
+        values: impl IntoIterator<Item = impl Serialize>,
+    ) -> Self {
+        let mut by_ordinal = Vec::new();
+        for values in values {
+            by_ordinal.push(Layer::new(name, &values));
+        }
+        self.pod_layers.push(PodLayers {
+            position: self.layers.next_position(),
+            by_ordinal,
+        });
+        self.layer(name, &Map::new())
+    }
+
+    /// How many pods have a version of their own. There is one for the first pod even while no pod runs, so that the
+    /// pod template stays as it is.
+    pub(super) fn number_of_pods(&self) -> Option<usize> {
+        let counts = self
+            .pod_layers
+            .iter()
+            .map(|layers| layers.by_ordinal.len().max(1));
+        counts.max()
+    }
+
+    /// Takes the layers for each pod out, and gives the version of each pod in turn.
+    pub(super) fn into_versions_for_pods(mut self) -> impl Iterator<Item = Self> {
+        let count = self.number_of_pods().unwrap_or(0);
+        let pod_layers = mem::take(&mut self.pod_layers);
+        (0..count).map(move |ordinal| {
+            let mut file = self.clone();
+            file.name = FileName::of_pod(ordinal, &self.name);
+            for layers in &pod_layers {
+                if let Some(layer) = layers.by_ordinal.get(ordinal) {
+                    file.layers.exchange(layers.position, layer.clone());
+                }
+            }
+            file
+        })
     }
 
     /// Adds any kind of layer, such as text in the file's format.

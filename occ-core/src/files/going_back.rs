@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::Rendered;
+use super::{Rendered, change::is_of_a_later_pod, settings::FileBytes};
 use crate::{
     Finding, Findings,
     format::FormatExt,
@@ -54,6 +54,13 @@ impl Rendered {
         }
         for (name, earlier_content) in earlier.secret() {
             let Some(todays) = self.files.secret().get(name) else {
+                if is_of_a_later_pod(name.as_str()) {
+                    // That pod is on its way out.
+                    rendered
+                        .files
+                        .add_secret(name.clone(), earlier_content.clone())?;
+                    continue;
+                }
                 return Err(secret_is_gone().in_file(name).into());
             };
             let mut content = todays.clone();
@@ -63,11 +70,15 @@ impl Rendered {
             }
             rendered.files.add_secret(name.clone(), content)?;
         }
-        let files = &rendered.files;
-        rendered.structured.retain(|name, _| {
-            files.public().contains_key(name) || files.secret().contains_key(name)
-        });
+        self.add_files_of_new_pods(&mut rendered)?;
+        rendered.forget_absent_files();
         Ok(rendered)
+    }
+
+    pub(super) fn forget_absent_files(&mut self) {
+        let files = &self.files;
+        self.structured
+            .retain(|name, _| FileBytes::named(files, name.as_str()).is_some());
     }
 
     /// A digest of all that the spec has put into the secret files that have a format. The secrets are no part of it.
@@ -89,7 +100,7 @@ impl Rendered {
     }
 
     /// Has [`get`](Self::get) and [`explain`](Self::explain) speak of this text, without its secrets.
-    fn take_values(&mut self, file: &FileName, text: &str, secret_places: &[Pointer]) {
+    pub(super) fn take_values(&mut self, file: &FileName, text: &str, secret_places: &[Pointer]) {
         let Some(parts) = self.structured.get_mut(file) else {
             return;
         };
@@ -102,7 +113,7 @@ impl Rendered {
         parts.secret_places = secret_places.to_vec();
     }
 
-    fn with_todays_secrets(
+    pub(super) fn with_todays_secrets(
         &self,
         file: &FileName,
         earlier: &SecretValue,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Value, json};
+
 use super::references::{ConfigMapKeyRef, SecretKeyRef};
 use crate::{
     Finding,
@@ -158,6 +160,19 @@ impl Inputs {
             }
         }
         references
+    }
+
+    /// A digest of each ConfigMap, with its name.
+    pub fn config_map_digests(&self) -> Vec<Digest> {
+        let mut digests = Vec::new();
+        for (name, entries) in &self.config_maps {
+            let mut parts = vec![Value::from(name.as_str())];
+            for (key, content) in entries {
+                parts.push(json!([key, Digest::of_bytes(content)]));
+            }
+            digests.push(Digest::of(&parts.into()));
+        }
+        digests
     }
 
     fn label_of(&self, config_map: &str, label: &str) -> Option<&str> {

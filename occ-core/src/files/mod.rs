@@ -21,10 +21,11 @@
 //! ```
 
 // To follow a rendering, start at `builder`. It has `file` write each structured file, which has a format and keys, and
-// `opaque` each other one. `rendered` is the result. `change`, `digests`, `explain`, `going_back`, `live` and `settings`
-// each add methods to `Rendered`, and `rendered` uses none of them.
+// `opaque` each other one. `rendered` is the result. Modules such as `change`, `digests` and `going_back` each add
+// methods to `Rendered`, and `rendered` uses none of them.
 mod builder;
 mod change;
+mod changed_keys;
 mod content;
 mod copies;
 mod digests;
@@ -32,11 +33,13 @@ mod environment;
 mod explain;
 mod file;
 mod going_back;
+mod holding_back;
 mod inputs;
 mod live;
 mod opaque;
 mod overrides;
 mod preview;
+mod redaction;
 mod references;
 mod refusals;
 mod rendered;
@@ -49,6 +52,7 @@ mod tests;
 
 pub use builder::Files;
 pub use change::{Change, KeyChange, OldAndNew};
+pub use changed_keys::ChangedKey;
 pub use environment::{Environment, MergedEnvironment};
 pub use file::File;
 pub use going_back::SecretPlaces;

@@ -1,6 +1,6 @@
 //! Telling a user what a change would do, before it is applied.
 
-use std::{collections::BTreeSet, fmt};
+use std::{cmp::Reverse, collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
@@ -80,33 +80,36 @@ impl Preview {
     }
 
     fn action_for(&self, effect: Effect) -> PodAction {
-        if effect == Effect::Reload && self.can_reload {
-            PodAction::Reload
-        } else {
-            PodAction::Restart
+        match effect {
+            Effect::NextStart => PodAction::Stay,
+            Effect::Reload if self.can_reload => PodAction::Reload,
+            _ => PodAction::Restart,
         }
     }
 
     /// What happens to the pods, and then a line for each key. The keys that need a restart come first.
     pub fn lines(&self) -> Vec<String> {
         let mut keys: Vec<&KeyChange> = self.change.keys.iter().collect();
-        keys.sort_by_key(|key| key.effect == Effect::Reload);
+        keys.sort_by_key(|key| Reverse(key.effect.min(Effect::Restart)));
         let mut lines = vec![self.summary()];
+        // The versions of a file for each pod mostly change alike.
+        let mut said = BTreeSet::new();
         for key in keys {
             let consequence = match self.action_for(key.effect) {
                 _ if self.policy != ManagementPolicy::Enforce => "not applied",
                 PodAction::Reload => "needs a reload",
-                _ => "needs a restart",
+                PodAction::Restart => "needs a restart",
+                PodAction::Stay => "waits for the next start",
             };
             let warning = if key.is_one_way {
                 ", and cannot be rolled back"
             } else {
                 ""
             };
-            lines.push(format!(
-                "{key} {} ({consequence}{warning})",
-                what_happens_to(key)
-            ));
+            let line = format!("{key} {} ({consequence}{warning})", what_happens_to(key));
+            if said.insert(line.clone()) {
+                lines.push(line);
+            }
         }
         lines
     }
@@ -119,6 +122,9 @@ impl Preview {
             );
         }
         match self.pods() {
+            PodAction::Stay if !self.change.keys.is_empty() => {
+                "each pod gets the change when it next starts, and none is restarted or reloaded for it"
+            }
             PodAction::Stay => {
                 "no setting changes, so the pods stay as they are unless something else changes, such as their image"
             }

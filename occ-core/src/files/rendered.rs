@@ -47,6 +47,8 @@ pub struct Rendered {
     pub warnings: Findings,
     pub(super) reloadable_files: BTreeSet<String>,
     pub(super) digest_file: Option<FileName>,
+    /// By the file's name, the text in whose place pods that reload get the digest.
+    pub(super) digest_marks: BTreeMap<String, String>,
 }
 
 impl Rendered {
@@ -62,7 +64,7 @@ impl Rendered {
 
     /// A file's merged values, without its secrets. `None` for opaque text.
     pub fn merged(&self, file: &str) -> Option<&Merged> {
-        self.structured.get(file).map(|file| &file.merged)
+        self.shared_or_first(file).map(|file| &file.merged)
     }
 
     /// Reads a merged value back, such as a port for the Service. Formats without types hold numbers and booleans as
@@ -72,7 +74,7 @@ impl Rendered {
     ///
     /// Fails if there is no such file or key, or if the value is not a `T`.
     pub fn get<T: DeserializeOwned>(&self, file: &str, pointer: &str) -> Result<T, Finding> {
-        let Some(structured) = self.structured.get(file) else {
+        let Some(structured) = self.shared_or_first(file) else {
             let known: Vec<&str> = self.structured.keys().map(FileName::as_str).collect();
             return Err(unknown_file(file, &known));
         };
@@ -82,6 +84,22 @@ impl Rendered {
         let locator = Locator::new(structured.merged.document(), &*structured.format);
         let place = locator.respell(&pointer);
         structured.merged.get(place.as_str()).map_err(in_file)
+    }
+
+    /// Of a file that differs by pod, the name that the author gave it stands for the first pod's version.
+    fn shared_or_first(&self, file: &str) -> Option<&Arc<Structured>> {
+        let first = || self.structured.get(FileName::of_pod(0, file).as_str());
+        self.structured.get(file).or_else(first)
+    }
+
+    /// Whether some changes of these files reach the pods' disks with no restart and no reload. That is so if a file
+    /// differs by pod, or has a setting for the [next start](crate::parameters::Effect::NextStart).
+    pub fn has_values_for_the_next_start(&self) -> bool {
+        self.structured.iter().any(|(name, file)| {
+            let parameters = file.parameters.as_ref();
+            FileName::split_off_pod(name.as_str()).0.is_some()
+                || parameters.is_some_and(Parameters::has_setting_for_the_next_start)
+        })
     }
 
     /// Whether any file has a catalogue.

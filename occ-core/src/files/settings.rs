@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Rendered;
 use crate::{
     format::{FormatExt, KeyOrder, TextLayout},
-    model::{FileSet, Pointer},
+    model::{FileName, FileSet, Pointer},
     parameters::{Effect, Leaf, Parameters},
 };
 
@@ -19,6 +19,19 @@ pub(super) struct FileBytes<'a> {
 }
 
 impl<'a> FileBytes<'a> {
+    pub(super) fn named(files: &'a FileSet, name: &str) -> Option<Self> {
+        if let Some(text) = files.public().get(name) {
+            return Some(Self {
+                bytes: text.as_bytes(),
+                is_secret: false,
+            });
+        }
+        Some(Self {
+            bytes: files.secret().get(name)?.expose(),
+            is_secret: true,
+        })
+    }
+
     pub(super) fn all_in(files: &'a FileSet) -> BTreeMap<&'a str, Self> {
         let mut all = BTreeMap::new();
         for (name, text) in files.public() {
@@ -47,6 +60,8 @@ pub(super) struct FileSettings {
 }
 
 pub(super) struct Setting {
+    /// Where the file has it, which may be under another of its names.
+    pub(super) place: Pointer,
     pub(super) value: Value,
     /// This is equal for two values exactly if the program takes them for the same.
     pub(super) meaning: Value,
@@ -58,7 +73,10 @@ pub(super) struct Setting {
 impl Rendered {
     /// What a change in a file needs, where no catalogue says otherwise.
     pub(super) fn effect_of_file(&self, file: &str) -> Effect {
-        if self.reloadable_files.contains(file) {
+        if self
+            .reloadable_files
+            .contains(FileName::split_off_pod(file).1)
+        {
             Effect::Reload
         } else {
             Effect::Restart
@@ -113,6 +131,7 @@ impl Setting {
         };
         let parameter = leaf.listed.map(|listed| listed.parameter);
         Self {
+            place: leaf.place.clone(),
             value: leaf.value.clone(),
             meaning,
             effect: parameter.map_or(effect_of_file, |parameter| parameter.effect),

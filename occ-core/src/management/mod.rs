@@ -25,6 +25,7 @@ mod policy;
 mod record;
 mod revision;
 mod rollout;
+mod rollout_policy;
 mod situation;
 
 pub use desired::Desired;
@@ -35,4 +36,6 @@ pub use policy::ManagementPolicy;
 pub use record::{PushedSecret, Record};
 pub use revision::{Revision, Stamp, Version, Write};
 pub use rollout::Rollout;
+pub use rollout_policy::RolloutPolicy;
+pub(crate) use rollout_policy::Wait;
 pub use situation::Situation;

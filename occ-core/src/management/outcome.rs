@@ -75,7 +75,7 @@ pub enum Reason {
     Throttled,
     /// The snapshot that pods mount is gone, and cannot be made again just now.
     SnapshotMissing,
-    /// Seed keeps the secret files as they are, although a Secret or the spec has changed.
+    /// A change waits for a window, an approval or the fleet, or Seed keeps the secret files as they are.
     Held,
     /// An overwritten edit or the applied document could not be kept.
     HistoryIncomplete,
@@ -99,6 +99,8 @@ pub enum Reason {
     PodsBehind,
     /// A pod was evicted or deleted, so that its workload makes a new one.
     PodReplaced,
+    /// The object has failed on a change that the operator caused, so no further object gets that.
+    FleetStopped,
     /// A program that was asked to reload can take its files only when it starts.
     RestartNeeded,
 }

@@ -90,6 +90,16 @@ impl Layers {
         self
     }
 
+    /// The position that the next ordinary layer gets.
+    pub(crate) fn next_position(&self) -> usize {
+        self.layers.len()
+    }
+
+    /// Puts a layer of plain values in the place of an earlier one.
+    pub(crate) fn exchange(&mut self, position: usize, layer: Layer) {
+        self.layers[position] = layer;
+    }
+
     /// Protects these paths and all below them against layers added later, and against every override.
     ///
     /// They can be neither set nor lost by replacing or removing a parent. A protected list item also

@@ -206,6 +206,25 @@ impl ObjectName {
 }
 
 impl FileName {
+    /// What the name of one pod's own version of a file starts with. The pod's ordinal, a dot and the file's name follow.
+    pub const POD_PREFIX: &str = "occ-pod-";
+
+    /// The ordinal of the pod whose own version of a file has this name, and the name that the author gave the file.
+    pub fn split_off_pod(name: &str) -> (Option<usize>, &str) {
+        if let Some(rest) = name.strip_prefix(Self::POD_PREFIX)
+            && let Some((ordinal, file)) = rest.split_once('.')
+            && let Ok(ordinal) = ordinal.parse()
+        {
+            return (Some(ordinal), file);
+        }
+        (None, name)
+    }
+
+    /// The reverse of [`split_off_pod`](Self::split_off_pod).
+    pub(crate) fn of_pod(ordinal: usize, file: &str) -> String {
+        format!("{}{ordinal}.{file}", Self::POD_PREFIX)
+    }
+
     /// The file's key in a ConfigMap or Secret. Keys cannot hold `/`, so it becomes `..`, which no name holds.
     pub fn to_key(&self) -> String {
         self.0.replace('/', "..")

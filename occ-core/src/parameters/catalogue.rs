@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Parameter, Units};
+use super::{Effect, Parameter, Units};
 use crate::{
     Finding, Findings,
     format::{Format, decode, has_repeated_maps},
@@ -148,6 +148,11 @@ impl Parameters {
     /// The setting with this name or alias.
     pub fn get(&self, name: &str) -> Option<&Parameter> {
         self.0.by_name.get(self.0.names.get(&place_of(name))?)
+    }
+
+    pub(crate) fn has_setting_for_the_next_start(&self) -> bool {
+        let mut all = self.0.by_name.values();
+        all.any(|parameter| parameter.effect == Effect::NextStart)
     }
 
     /// For each setting that has aliases, all of its names.

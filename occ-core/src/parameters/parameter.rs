@@ -9,6 +9,8 @@ use serde::Deserialize;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Effect {
+    /// The file changes, and no pod is restarted or reloaded for it. Each gets the value when it next starts.
+    NextStart,
     /// The running program takes the value when it reloads its files.
     Reload,
     /// The program must be restarted.
@@ -21,6 +23,7 @@ pub enum Effect {
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::NextStart => "waits for the next start",
             Self::Reload => "needs a reload",
             Self::Restart => "needs a restart",
             Self::Fixed => "is fixed once set",
@@ -171,6 +174,12 @@ impl Parameter {
     /// Says that the running program takes a new value when it reloads.
     pub fn reloads(mut self) -> Self {
         self.effect = Effect::Reload;
+        self
+    }
+
+    /// Says that running programs need not get a new value, as with a list of peers that is read only to join them.
+    pub fn at_next_start(mut self) -> Self {
+        self.effect = Effect::NextStart;
         self
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use occ_core::{
-    delivery::{Answer, Hold, Note},
+    delivery::{Answer, CheckOutcome, Hold, Note},
     jiff::Timestamp,
 };
 
@@ -12,6 +12,7 @@ use crate::files::{Files, Quality, Value};
 /// How long a readiness probe needs to fail.
 pub(crate) const PROBE_SECONDS: i64 = 6;
 const START_SECONDS: i64 = 2;
+const CATCH_UP_SECONDS: i64 = 6;
 const GRACE_SECONDS: i64 = 2;
 /// How often a kubelet refreshes a pod's files if nobody nudges it.
 const REFRESH_SECONDS: i64 = 70;
@@ -20,6 +21,8 @@ const REFRESH_SECONDS: i64 = 70;
 pub(crate) enum Kind {
     OrderedSet,
     ParallelSet,
+    /// occ replaces its pods, and asks the program first.
+    ClusteredSet,
     Deployment,
 }
 
@@ -56,6 +59,8 @@ pub(crate) struct Pod {
     pub(crate) readiness_changed: i64,
     pub(crate) unready_until: i64,
     pub(crate) unreachable_until: i64,
+    /// Until then a clustered program has not caught up, even if it is ready.
+    pub(crate) behind_until: i64,
     /// Whether it was already down when it got its files, so that they cannot have cost it.
     pub(crate) was_lost_before: bool,
     pub(crate) note: Option<Note>,
@@ -93,6 +98,12 @@ pub(crate) struct Cluster {
     pub(crate) objects: BTreeMap<String, Stored>,
     pub(crate) workloads: Vec<Workload>,
     pub(crate) budget_refuses_until: i64,
+    pub(crate) gate_refuses_until: i64,
+    /// The pod that the clustered program wants restarted last.
+    pub(crate) leader: String,
+    /// By the check's id, when its pod ends and with what.
+    pub(crate) checking_pods: BTreeMap<String, (i64, CheckOutcome)>,
+    pub(crate) checks_are_evicted_until: i64,
     pub(crate) pods_made: usize,
 }
 
@@ -181,7 +192,7 @@ impl Workload {
         }
         for index in (0..self.pods.len()).rev() {
             let pod = &self.pods[index];
-            if self.holds(pod) {
+            if self.holds(pod) || self.kind == Kind::ClusteredSet {
                 break;
             }
             if pod.template != self.template {
@@ -252,6 +263,7 @@ impl Pod {
             readiness_changed: now,
             unready_until: 0,
             unreachable_until: 0,
+            behind_until: now + CATCH_UP_SECONDS,
             was_lost_before: false,
             note: None,
         }

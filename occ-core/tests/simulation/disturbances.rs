@@ -1,6 +1,6 @@
 //! What people and chance do to a run.
 
-use occ_core::delivery::{Hold, Lead};
+use occ_core::delivery::{Hold, HoldRecord, Lead};
 use proptest::{prelude::*, sample::select};
 
 use crate::{
@@ -37,18 +37,38 @@ pub(crate) enum Disturbance {
         hold: Option<Hold>,
     },
     BudgetRefuses(i64),
+    GateRefuses(i64),
+    LeaderMoves {
+        pod: usize,
+    },
+    FallsBehind {
+        pod: usize,
+        seconds: i64,
+    },
+    ChecksAreEvicted(i64),
+    /// The user runs the command in the status, if there is one.
+    Approve,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Story {
     workloads: Vec<WorkloadSetup>,
     reloads: bool,
+    checks: bool,
+    needs_approval: bool,
     /// Each with the seconds until the next.
     disturbances: Vec<(Disturbance, i64)>,
 }
 
 pub(crate) fn story() -> impl Strategy<Value = Story> {
-    let kinds = select(&[Kind::OrderedSet, Kind::ParallelSet, Kind::Deployment][..]);
+    let kinds = select(
+        &[
+            Kind::OrderedSet,
+            Kind::ParallelSet,
+            Kind::ClusteredSet,
+            Kind::Deployment,
+        ][..],
+    );
     let workload =
         (kinds, 1..=3_usize, select(&[0, 0, 5][..])).prop_map(|(kind, replicas, min_ready)| {
             WorkloadSetup {
@@ -62,13 +82,19 @@ pub(crate) fn story() -> impl Strategy<Value = Story> {
     (
         prop::collection::vec(workload, 1..=2),
         prop::bool::weighted(0.75),
+        prop::bool::weighted(0.25),
+        prop::bool::weighted(0.2),
         disturbances,
     )
-        .prop_map(|(workloads, reloads, disturbances)| Story {
-            workloads,
-            reloads,
-            disturbances,
-        })
+        .prop_map(
+            |(workloads, reloads, checks, needs_approval, disturbances)| Story {
+                workloads,
+                reloads,
+                checks,
+                needs_approval,
+                disturbances,
+            },
+        )
 }
 
 fn disturbance() -> impl Strategy<Value = Disturbance> {
@@ -101,6 +127,11 @@ fn disturbance() -> impl Strategy<Value = Disturbance> {
         1 => (0..6_usize).prop_map(|pod| Disturbance::EndOnce { pod }),
         2 => (0..2_usize, select(holds)).prop_map(|(workload, hold)| Disturbance::SetHold { workload, hold }),
         1 => (1..100_i64).prop_map(Disturbance::BudgetRefuses),
+        1 => (1..100_i64).prop_map(Disturbance::GateRefuses),
+        1 => (0..6_usize).prop_map(|pod| Disturbance::LeaderMoves { pod }),
+        1 => (0..6_usize, 1..60_i64).prop_map(|(pod, seconds)| Disturbance::FallsBehind { pod, seconds }),
+        1 => (1..60_i64).prop_map(Disturbance::ChecksAreEvicted),
+        3 => Just(Disturbance::Approve),
     ]
 }
 
@@ -109,6 +140,8 @@ impl Story {
     pub(crate) fn play(&self, planner: Planner) -> Result<(), (Violation, Vec<String>)> {
         let mut run = Run::new(&self.workloads, self.reloads);
         run.planner = planner;
+        run.operator.checks = self.checks;
+        run.operator.needs_approval = self.needs_approval;
         self.play_in(&mut run).map_err(|violation| {
             run.log
                 .push(format!("{}: {:?}", run.cluster.now, run.last_plan));
@@ -124,6 +157,7 @@ impl Story {
             run.wait(*pause)?;
         }
         run.writes_until_kill = None;
+        run.operator.needs_approval = false;
         for workload in 0..self.workloads.len() {
             run.disturb(Disturbance::SetHold {
                 workload,
@@ -160,6 +194,7 @@ impl Run {
             Disturbance::WipeStatus => {
                 self.operator.status = self.operator.backup.clone();
                 self.operator.lead = Lead::Unknown;
+                self.operator.holds = HoldRecord::default();
                 self.trigger();
             }
             Disturbance::StaleReads(seconds) => {
@@ -187,10 +222,35 @@ impl Run {
                 let count = self.cluster.workloads.len();
                 let workload = &mut self.cluster.workloads[workload % count];
                 let is_deployment = workload.kind == Kind::Deployment;
+                let hold = hold.filter(|_| workload.kind != Kind::ClusteredSet);
                 workload.hold = hold.map(|hold| if is_deployment { Hold::Paused } else { hold });
                 workload.is_out_of_turn |= hold.is_some();
                 workload.generation += 1;
                 self.trigger();
+            }
+            Disturbance::GateRefuses(seconds) => self.cluster.gate_refuses_until = now + seconds,
+            Disturbance::LeaderMoves { pod } => {
+                self.cluster.leader = name_of(pod).cloned().unwrap_or_default()
+            }
+            Disturbance::FallsBehind { pod, seconds } => {
+                if let Some(name) = name_of(pod) {
+                    self.cluster.pod_mut(name).behind_until = now + seconds;
+                }
+            }
+            Disturbance::ChecksAreEvicted(seconds) => {
+                self.cluster.checks_are_evicted_until = now + seconds
+            }
+            Disturbance::Approve => {
+                self.pass()?;
+                let message = self.last_plan.as_ref().and_then(|plan| plan.held.first());
+                if let Some((_, id)) =
+                    message.and_then(|message| message.split_once("occ.dev/approve="))
+                {
+                    self.operator.approval = Some(id.to_owned());
+                    self.allowed
+                        .extend([self.operator.spec.files.for_start, self.operator.spec.image]);
+                    self.trigger();
+                }
             }
             Disturbance::BudgetRefuses(seconds) => {
                 self.cluster.budget_refuses_until = now + seconds

@@ -59,6 +59,10 @@ impl Files {
         format!("live-{}", self.digest())
     }
 
+    pub(crate) fn keep_from_starting(self) -> bool {
+        self.for_start.keeps_from_starting() || self.reloadable.keeps_from_starting()
+    }
+
     pub(crate) fn is_bad(self) -> bool {
         self.for_start.is_bad() || self.reloadable.is_bad()
     }

@@ -6,6 +6,9 @@
 mod cluster;
 mod disturbances;
 mod files;
+mod fleet;
+mod gates;
+mod holding;
 mod operator;
 mod planted_bugs;
 mod rules;
@@ -16,7 +19,7 @@ use proptest::prelude::*;
 use testkit::arbitrary::seeded;
 
 #[test]
-fn the_five_rules_hold_in_every_story() {
+fn the_rules_hold_in_every_story() {
     proptest!(seeded(200), |(story in disturbances::story())| {
         if let Err((violation, log)) = story.play(plan) {
             prop_assert!(false, "{:?}: {}\n{}", violation.rule, violation.what, log.join("\n"));

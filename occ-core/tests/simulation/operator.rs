@@ -7,8 +7,9 @@ use std::{
 
 use occ_core::{
     delivery::{
-        self, Caution, Content, Crash, Lead, LiveCopy, Look, Mounted, Objects, Obstacle, Plan,
-        PodList, Readiness, Record, Reloading, Source, Step, Target, Timing, Writing, needs_pods,
+        self, Caution, CheckRecord, Content, Crash, HoldRecord, Holds, Lag, Lead, LiveCopy, Look,
+        Mounted, Objects, Obstacle, Plan, PodList, Readiness, Record, Reloading, Source, Step,
+        Target, Timing, Writing, needs_pods,
     },
     jiff::Timestamp,
     management::Rollout,
@@ -17,6 +18,7 @@ use occ_core::{
 use crate::{
     cluster::{Cluster, Kind, PROBE_SECONDS, Pod, Status, Stored, Template, Workload},
     files::{Files, Value},
+    holding::either,
 };
 
 pub(crate) const TARGET: &str = "config";
@@ -31,13 +33,28 @@ pub(crate) struct Spec {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Memory {
     pub(crate) record: Option<Record>,
+    /// The spec's files, if they are rejected.
     pub(crate) rejected: Option<Files>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Operator {
     pub(crate) spec: Spec,
+    pub(crate) name: String,
     pub(crate) reloads: bool,
+    pub(crate) checks: bool,
+    pub(crate) needs_approval: bool,
+    pub(crate) approval: Option<String>,
+    /// Whether it has just taken over from an operator that may have wanted something else.
+    pub(crate) is_new: bool,
+    pub(crate) started: i64,
+    pub(crate) fleet_size: usize,
+    /// The files that the last pass has chosen for the pods.
+    pub(crate) chosen: Files,
+    /// The image that it has chosen for each workload.
+    pub(crate) images: Vec<Value>,
+    pub(crate) holds: HoldRecord,
+    pub(crate) check_records: Vec<CheckRecord>,
     pub(crate) status: Memory,
     pub(crate) backup: Memory,
     pub(crate) lead: Lead,
@@ -61,20 +78,17 @@ impl Operator {
         Some(cluster.objects[&format!("snapshot-{digest}")].files)
     }
 
-    /// The files that the pods should get.
-    pub(crate) fn chosen(&self, cluster: &Cluster) -> Files {
-        match self.last_healthy(cluster) {
-            Some(healthy) if self.status.rejected == Some(self.spec.files) => healthy,
-            _ => self.spec.files,
-        }
-    }
-
     /// What `sync` gives the author to mount.
-    fn sync(&mut self, cluster: &mut Cluster) -> String {
+    fn sync(&mut self, cluster: &mut Cluster, holds: &mut Holds) -> String {
         self.status
             .rejected
             .take_if(|rejected| *rejected != self.spec.files);
-        let files = self.chosen(cluster);
+        self.chosen = match self.last_healthy(cluster) {
+            Some(healthy) if self.status.rejected.is_some() => healthy,
+            _ => self.without_held_values(cluster, holds),
+        };
+        holds.has_seen_all = self.status.rejected.is_none();
+        let files = self.chosen;
         let stored = Stored {
             files,
             changed: None,
@@ -98,11 +112,18 @@ impl Operator {
     }
 
     pub(crate) fn look(&mut self, cluster: &mut Cluster) -> Look {
-        let mounts = self.sync(cluster);
-        let wanted = Template {
-            image: self.spec.image,
-            mounts,
-        };
+        let mut holds = self.begin_holds();
+        let mounts = self.sync(cluster, &mut holds);
+        self.images.clear();
+        for workload in &cluster.workloads {
+            self.images.push(either(
+                &mut holds,
+                &workload.name,
+                workload.template.image,
+                self.spec.image,
+                true,
+            ));
+        }
         self.looks += 1;
         let mut look = Look {
             now: Timestamp::new(cluster.now, self.looks).unwrap(),
@@ -113,9 +134,16 @@ impl Operator {
             workloads: Vec::new(),
             pods: PodList::Skipped,
             lead: self.lead.clone(),
+            holds,
+            checks: self.describe_checks(cluster),
+            skips_gate: false,
         };
         for (index, workload) in cluster.workloads.iter().enumerate() {
             let stale = self.stale_statuses.as_ref().map(|statuses| statuses[index]);
+            let wanted = Template {
+                image: self.images[index],
+                mounts: mounts.clone(),
+            };
             look.workloads.push(describe(
                 workload,
                 stale.unwrap_or(workload.status),
@@ -129,7 +157,7 @@ impl Operator {
                 described.pods = workload
                     .pods
                     .iter()
-                    .map(|pod| describe_pod(workload, pod))
+                    .map(|pod| describe_pod(workload, pod, cluster.now))
                     .collect();
             }
         }
@@ -137,7 +165,7 @@ impl Operator {
     }
 
     fn target(&self, cluster: &Cluster, knows_pods: bool) -> Target {
-        let files = self.chosen(cluster);
+        let files = self.chosen;
         let mut mounted: BTreeSet<&String> = cluster
             .workloads
             .iter()
@@ -160,6 +188,7 @@ impl Operator {
                 },
                 changed: stored.changed,
                 was_mended: false,
+                lacks_values_for_the_next_start: false,
             };
             copies.insert(name.clone(), copy);
         }
@@ -193,6 +222,9 @@ impl Operator {
     pub(crate) fn store(&mut self, plan: &Plan) {
         self.status.record = plan.records.get(TARGET).cloned();
         self.lead = plan.lead.clone();
+        self.holds = plan.holds.clone();
+        self.check_records.clone_from(&plan.checks);
+        self.is_new = false;
         if plan.rejections.contains_key(TARGET) {
             self.status.rejected = Some(self.spec.files);
         }
@@ -217,10 +249,12 @@ impl Operator {
                 }
             }
             Step::Apply { id, files } | Step::Remount { id, files } => {
-                let mut workloads = cluster.workloads.iter_mut();
-                let workload = workloads.find(|workload| workload.name == *id).unwrap();
+                let mut workloads = cluster.workloads.iter_mut().zip(&self.images);
+                let (workload, image) = workloads
+                    .find(|(workload, _)| workload.name == *id)
+                    .unwrap();
                 let template = Template {
-                    image: self.spec.image,
+                    image: *image,
                     mounts: files[TARGET].first().unwrap().clone(),
                 };
                 if template != workload.template {
@@ -239,6 +273,25 @@ impl Operator {
                 let pod = cluster.pod_mut(pod);
                 let answer = pod.ask(files, now);
                 pod.note = Some(note.after(answer, look.now, &look.timing));
+            }
+            Step::StartCheck { id } => self.start_check(id, cluster),
+            Step::EndCheck { id } => _ = cluster.checking_pods.remove(id),
+            Step::RestartOneOf { .. } if now < cluster.gate_refuses_until => {}
+            Step::RestartOneOf { pods, why } => {
+                let pod = pods
+                    .iter()
+                    .min_by_key(|pod| **pod == cluster.leader)
+                    .unwrap()
+                    .clone();
+                self.act(
+                    &Step::Evict {
+                        pod,
+                        why: why.clone(),
+                    },
+                    files,
+                    look,
+                    cluster,
+                );
             }
             Step::Evict { .. } if now < cluster.budget_refuses_until => {}
             Step::Evict { pod, .. } | Step::Delete { pod, .. } => {
@@ -272,6 +325,7 @@ fn describe(workload: &Workload, status: Status, wanted: &Template) -> delivery:
         wanted_pods: workload.replicas,
         hold: workload.hold,
         waits_for_unready_pods: workload.kind != Kind::Deployment,
+        is_restarted_by_occ: workload.kind == Kind::ClusteredSet,
         min_ready: Duration::from_secs(workload.min_ready.unsigned_abs()),
         probe_time: Duration::from_secs(PROBE_SECONDS.unsigned_abs()),
         images: one(&workload.template.image.0.to_string()),
@@ -287,7 +341,7 @@ fn describe(workload: &Workload, status: Status, wanted: &Template) -> delivery:
     }
 }
 
-fn describe_pod(workload: &Workload, pod: &Pod) -> delivery::Pod {
+fn describe_pod(workload: &Workload, pod: &Pod, now: i64) -> delivery::Pod {
     let crash = Crash {
         container: "app".into(),
         exit_code: 1,
@@ -306,6 +360,8 @@ fn describe_pod(workload: &Workload, pod: &Pod) -> delivery::Pod {
             (false, None, 0) => Readiness::NotStarted,
             (false, ..) => Readiness::NotReadySince(at(pod.readiness_changed)),
         },
+        lag: (workload.kind == Kind::ClusteredSet && pod.is_ready && now < pod.behind_until)
+            .then_some(Lag::Behind),
         ends: pod.ends,
         crash: (pod.has_failed_to_start && pod.ends >= 2).then_some(crash),
         hindrance: None,

@@ -114,3 +114,24 @@ fn leaving_a_stuck_pod_is_caught() {
         })
     });
 }
+
+#[test]
+fn overlooking_a_pod_that_is_behind_is_caught() {
+    assert_caught(Rule::TheProgramHasItsSay, |look| {
+        plan_of_changed(look, |look| look.skips_gate = true)
+    });
+}
+
+#[test]
+fn leaving_out_the_check_is_caught() {
+    assert_caught(Rule::NoPodGetsWhatTheCheckRefuses, |look| {
+        plan_of_changed(look, |look| look.checks.wanted.clear())
+    });
+}
+
+#[test]
+fn clearing_a_change_without_its_approval_is_caught() {
+    assert_caught(Rule::NoRestartWithoutApproval, |look| {
+        plan_of_changed(look, |look| look.holds.policy = Default::default())
+    });
+}

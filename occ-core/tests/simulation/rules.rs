@@ -1,4 +1,4 @@
-//! The five rules that hold in every run. Each is checked against the model, never against the planner's own view.
+//! The rules that hold in every run. Each is checked against the model, never against the planner's own view.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,10 @@ use occ_core::{
 };
 
 use crate::{
-    cluster::{Cluster, Pod},
+    cluster::{Cluster, Kind, Pod},
     files::{Files, Value},
     operator::{Operator, TARGET},
+    run::Run,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,9 @@ pub(crate) enum Rule {
     HoldsHold,
     TheStatusIsTrue,
     ItComesToRest,
+    TheProgramHasItsSay,
+    NoPodGetsWhatTheCheckRefuses,
+    NoRestartWithoutApproval,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +73,51 @@ pub(crate) fn check_pods(cluster: &Cluster) -> Result<(), Violation> {
     Ok(())
 }
 
+pub(crate) fn check_what_has_gone_out(run: &Run) -> Result<(), Violation> {
+    for pod in run.cluster.pods() {
+        let in_volume = run.cluster.objects[&pod.template.mounts].files;
+        let is_refused = in_volume.keep_from_starting() || pod.template.image.keeps_from_starting();
+        require(
+            !(run.operator.checks && is_refused),
+            Rule::NoPodGetsWhatTheCheckRefuses,
+            || format!("{pod:?}"),
+        )?;
+        let is_allowed = [in_volume.for_start, pod.template.image]
+            .iter()
+            .all(|value| run.allowed.contains(value));
+        require(
+            is_allowed || !run.operator.needs_approval,
+            Rule::NoRestartWithoutApproval,
+            || format!("{pod:?}"),
+        )?;
+    }
+    Ok(())
+}
+
+/// A ready pod of a clustered program goes only by the program's choice, and only while all others have caught up.
+fn check_the_programs_say(step: &Step, cluster: &Cluster) -> Result<(), Violation> {
+    let rule = Rule::TheProgramHasItsSay;
+    for workload in cluster
+        .workloads
+        .iter()
+        .filter(|workload| workload.kind == Kind::ClusteredSet)
+    {
+        for pod in &workload.pods {
+            let what = || format!("{step:?} while the pod {} is as it is", pod.name);
+            match step {
+                Step::Evict { pod: name, .. } => require(pod.name != *name, rule, what)?,
+                Step::RestartOneOf { pods, .. } if cluster.now < pod.behind_until => {
+                    require(*pods == [pod.name.clone()], rule, what)?
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn check_step(step: &Step, files: Files, cluster: &Cluster) -> Result<(), Violation> {
+    check_the_programs_say(step, cluster)?;
     for workload in &cluster.workloads {
         for pod in &workload.pods {
             let is_reached = match step {
@@ -90,8 +138,8 @@ pub(crate) fn check_step(step: &Step, files: Files, cluster: &Cluster) -> Result
             })?;
             check_taking_down(step, pod, workload.min_ready, cluster.now)?;
         }
-        let is_short =
-            matches!(step, Step::Evict { .. }) && workload.pods.len() < workload.replicas;
+        let is_short = matches!(step, Step::Evict { .. } | Step::RestartOneOf { .. })
+            && workload.pods.len() < workload.replicas;
         require(!is_short, Rule::ReadyPodsGoOneAtATimeByEviction, || {
             format!("{step:?} while {} lacks a pod", workload.name)
         })?;
@@ -104,7 +152,7 @@ fn check_taking_down(step: &Step, pod: &Pod, min_ready: i64, now: i64) -> Result
     let what = || format!("{step:?} while the pod {} is as it is", pod.name);
     match step {
         Step::Delete { pod: name, .. } => require(pod.name != *name || !pod.is_ready, rule, what),
-        Step::Evict { .. } => {
+        Step::Evict { .. } | Step::RestartOneOf { .. } => {
             require(pod.is_available(now, 0), rule, what)?;
             require(pod.is_available(now, min_ready), Rule::HoldsHold, what)
         }
@@ -145,13 +193,19 @@ pub(crate) fn check_end(
         format!("it still takes {:?}", plan.steps)
     })?;
 
-    let files = operator.chosen(cluster);
+    require(cluster.checking_pods.is_empty(), rule, || {
+        format!("{:?} are left", cluster.checking_pods)
+    })?;
+
+    let files = operator.chosen;
     if files.is_bad() || operator.spec.image.is_bad() {
         // Without evidence nothing goes back, and then a person must be told.
         let has_failed = |rollout: &Rollout| matches!(rollout, Rollout::Failed(_));
-        return require(plan.rollouts.iter().any(has_failed), rule, || {
-            format!("a bad spec is not reported: {:?}", plan.rollouts)
-        });
+        return require(
+            plan.rollouts.iter().any(has_failed) || !plan.refusals.is_empty(),
+            rule,
+            || format!("a bad spec is not reported: {:?}", plan.rollouts),
+        );
     }
     for pod in cluster.pods() {
         let is_right = pod.is_ready && pod.loaded == files && pod.on_disk == files;

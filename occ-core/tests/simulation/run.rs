@@ -1,6 +1,12 @@
 //! One run: a cluster, its operator, and the passes between them.
 
-use occ_core::delivery::{Lead, Look, Plan, plan};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use occ_core::delivery::{Fleet, HoldRecord, Lead, Look, Plan, PodList, plan};
 
 use crate::{
     cluster::{Cluster, Kind, Status, Stored, Template, Workload},
@@ -21,10 +27,17 @@ pub(crate) struct WorkloadSetup {
     pub(crate) min_ready: i64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Run {
     pub(crate) cluster: Cluster,
     pub(crate) operator: Operator,
     pub(crate) planner: Planner,
+    /// The ledger, which all runs of one fleet share.
+    pub(crate) fleet: Rc<RefCell<Fleet>>,
+    /// The values that a user has let restart the pods.
+    pub(crate) allowed: BTreeSet<Value>,
+    /// How many passes have sent a request.
+    pub(crate) busy_passes: usize,
     pub(crate) last_plan: Option<Plan>,
     pub(crate) next_pass: i64,
     pub(crate) operator_is_down_until: i64,
@@ -79,6 +92,10 @@ impl Run {
                 .into(),
                 workloads,
                 budget_refuses_until: 0,
+                gate_refuses_until: 0,
+                leader: "a-0".into(),
+                checking_pods: BTreeMap::new(),
+                checks_are_evicted_until: 0,
                 pods_made: 0,
             },
             operator: Operator {
@@ -86,7 +103,18 @@ impl Run {
                     files,
                     image: Value::FIRST,
                 },
+                name: "db".into(),
                 reloads,
+                checks: false,
+                needs_approval: false,
+                approval: None,
+                is_new: false,
+                started: 0,
+                fleet_size: 1,
+                chosen: files,
+                images: Vec::new(),
+                holds: HoldRecord::default(),
+                check_records: Vec::new(),
                 status: Memory::default(),
                 backup: Memory::default(),
                 lead: Lead::Unknown,
@@ -94,6 +122,9 @@ impl Run {
                 looks: 0,
             },
             planner: plan,
+            fleet: Rc::default(),
+            allowed: BTreeSet::from([Value::FIRST]),
+            busy_passes: 0,
             last_plan: None,
             next_pass: 0,
             operator_is_down_until: 0,
@@ -129,6 +160,7 @@ impl Run {
                 self.trigger();
             }
             rules::check_pods(&self.cluster)?;
+            rules::check_what_has_gone_out(self)?;
         }
         Ok(())
     }
@@ -143,16 +175,33 @@ impl Run {
 
     pub(crate) fn pass(&mut self) -> Result<(), Violation> {
         let now = self.cluster.now;
-        let look = self.operator.look(&mut self.cluster);
-        let files = self.operator.chosen(&self.cluster);
-        let plan = (self.planner)(&look);
+        let mut look = self.operator.look(&mut self.cluster);
+        if look.holds.needs_fleet() {
+            look.holds.fleet = Some(Ok(self.fleet.borrow().clone()));
+        }
+        let files = self.operator.chosen;
+        let mut plan = (self.planner)(&look);
+        let has_news = plan.holds != self.operator.holds
+            || self
+                .last_plan
+                .as_ref()
+                .is_none_or(|last| last.held != plan.held);
+        if has_news || look.pods == PodList::Read || plan.fleet.is_some() || !plan.steps.is_empty()
+        {
+            self.busy_passes += 1;
+        }
+        if let Some(fleet) = plan.fleet.take() {
+            self.fleet.replace(fleet);
+        }
         rules::check_status(&plan, files, &self.cluster)?;
         for message in plan.rejections.values() {
             self.log.push(format!("{now}: {message}"));
         }
 
         // The first write stores the record, the second its backup, and each further one is a step.
-        let has_work = !plan.steps.is_empty() || !plan.rejections.is_empty();
+        let has_work = !plan.steps.is_empty()
+            || !plan.rejections.is_empty()
+            || plan.holds != self.operator.holds;
         let kill = self.writes_until_kill.take_if(|_| has_work);
         for write in 0..kill.unwrap_or(usize::MAX).min(plan.steps.len() + 2) {
             match write {

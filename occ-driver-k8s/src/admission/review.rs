@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     api::{Server, references},
+    clock,
     snapshots::StoredFiles,
     status::Records,
 };
@@ -206,6 +207,8 @@ fn decide<K>(validator: &Validator<K>, case: Case<K>) -> Answer {
         errors: judgement.errors,
         warnings: judgement.warnings.iter().map(Finding::to_string).collect(),
     };
+    let rollout = (validator.rollout)(&case.object);
+    answer.errors.keep(rollout.check());
     let Some(update) = case.update else {
         return answer;
     };
@@ -224,6 +227,11 @@ fn decide<K>(validator: &Validator<K>, case: Case<K>) -> Answer {
         Ok(mut lines) => {
             // The end may be cut off. What happens to the pods matters most, and then the findings.
             let details = lines.split_off(files.len().min(lines.len()));
+            if let Some(obstacle) = rollout.obstacle(clock::now()) {
+                lines.push(format!(
+                    "any restart will wait for {obstacle}, and the status will say how to let it go"
+                ));
+            }
             answer.warnings = [lines, answer.warnings, details].concat();
         }
         Err(errors) => answer.errors = errors,

@@ -6,7 +6,7 @@ use kube::Resource;
 use occ_core::{
     Findings,
     files::{Inputs, References, Rendered},
-    management::ManagementPolicy,
+    management::{ManagementPolicy, RolloutPolicy},
     model::NamespaceName,
 };
 
@@ -42,6 +42,7 @@ pub struct Validator<K> {
     pub(super) render: Render<K>,
     pub(super) references: FromObject<K, References>,
     pub(super) policy: FromObject<K, ManagementPolicy>,
+    pub(super) rollout: FromObject<K, RolloutPolicy>,
     pub(super) namespace: Option<FromObject<K, NamespaceName>>,
 }
 
@@ -74,6 +75,7 @@ impl<K: Resource<DynamicType = ()>> Validator<K> {
             render: Arc::new(render_all),
             references: Arc::new(|_| References::new()),
             policy: Arc::new(|_| ManagementPolicy::Enforce),
+            rollout: Arc::new(|_| RolloutPolicy::default()),
             namespace: None,
         }
     }
@@ -96,6 +98,16 @@ impl<K: Resource<DynamicType = ()>> Validator<K> {
         self
     }
 
+    /// Gives what you give to [`Pass::hold`](crate::Pass::hold). A bad window is then refused, and a preview says what a
+    /// restart will wait for.
+    pub fn rollout(
+        mut self,
+        rollout: impl Fn(&K) -> RolloutPolicy + Send + Sync + 'static,
+    ) -> Self {
+        self.rollout = Arc::new(rollout);
+        self
+    }
+
     /// For a cluster-scoped kind, gives the namespace that you give to [`Occ::reconcile_in`](crate::Occ::reconcile_in).
     /// Without this, it is the operator's own.
     pub fn files_in(
@@ -113,6 +125,7 @@ impl<K> Clone for Validator<K> {
             render: self.render.clone(),
             references: self.references.clone(),
             policy: self.policy.clone(),
+            rollout: self.rollout.clone(),
             namespace: self.namespace.clone(),
         }
     }

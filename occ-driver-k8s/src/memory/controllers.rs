@@ -218,6 +218,9 @@ impl Controller<'_> {
         pod["metadata"]["name"] = name.into();
         pod["metadata"]["generateName"] = format!("{}-", self.key.name).into();
         pod["metadata"]["labels"][REVISION_LABEL] = revision.into();
+        if let Some((_, ordinal)) = name.and_then(|name| name.rsplit_once('-')) {
+            pod["metadata"]["labels"]["apps.kubernetes.io/pod-index"] = ordinal.into();
+        }
         pod["metadata"]["ownerReferences"] = json!([owner]);
         // A real controller too only tries again if a pod of someone else's has the name.
         let _ = self.store.create(&self.pod_collection(), pod);

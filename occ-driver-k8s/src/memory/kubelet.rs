@@ -53,6 +53,9 @@ impl Kubelet {
                 continue;
             };
             pod["status"] = self.status_of(&pod, behaviour, store.now());
+            if pod["spec"]["restartPolicy"] == "Never" && behaviour != Behaviour::Hangs {
+                end_for_good(&mut pod["status"], behaviour);
+            }
             let name = pod["metadata"]["name"]
                 .as_str()
                 .unwrap_or_default()
@@ -165,6 +168,18 @@ impl Process {
         let end = json!({"exitCode": 1, "reason": "Error", "startedAt": Time(self.started), "finishedAt": Time(now)});
         self.last_end = json!({"terminated": end});
     }
+}
+
+/// A pod that is never restarted, such as one for the program's check, succeeds on files that the program serves on.
+fn end_for_good(status: &mut Value, behaviour: Behaviour) {
+    let (phase, exit_code, reason) = match behaviour {
+        Behaviour::Serves => ("Succeeded", 0, "Completed"),
+        _ => ("Failed", 1, "Error"),
+    };
+    status["phase"] = phase.into();
+    status["conditions"][0]["status"] = "False".into();
+    status["containerStatuses"][0]["state"] =
+        json!({"terminated": {"exitCode": exit_code, "reason": reason}});
 }
 
 fn uid_of(pod: &Value) -> &str {

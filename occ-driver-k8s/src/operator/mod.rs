@@ -1,6 +1,7 @@
 //! The entry point, and what all passes of one operator share.
 
 pub(crate) mod digest_key;
+mod fleet;
 mod settings;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub struct Occ {
     pub(crate) server: Server,
     pub(crate) settings: Arc<Settings>,
     pub(crate) held_snapshots: HeldSnapshots,
+    pub(crate) fleet: Arc<fleet::SharedFleet>,
     /// The digest key, once it is known. This is locked while the key is loaded, so that passes which start together send one request.
     key: Arc<Mutex<Option<DigestKey>>>,
 }
@@ -49,6 +51,7 @@ impl Occ {
             key: Arc::new(Mutex::new(settings.key.clone())),
             settings: Arc::new(settings),
             held_snapshots: HeldSnapshots::default(),
+            fleet: Arc::default(),
         }
     }
 

@@ -15,7 +15,7 @@ use occ_core::{
     model::{DigestKey, OperatorName, WriterId},
 };
 use occ_driver::Deadline;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Workload,
@@ -64,6 +64,7 @@ pub struct Settings {
     pub(crate) followed_kinds: Vec<FollowedKind>,
     pub(crate) timing: Timing,
     reseeds: bool,
+    pub(crate) brakes_fleet: bool,
 }
 
 impl Settings {
@@ -92,6 +93,7 @@ impl Settings {
             followed_kinds: FollowedKind::built_in(),
             timing: Timing::default(),
             reseeds: false,
+            brakes_fleet: true,
         })
     }
 
@@ -179,9 +181,15 @@ impl Settings {
     }
 
     /// Looks at pods only to reload them. All workloads then take a change at once, no failure is reported or rolled
-    /// back, and the operator needs no rights on pods.
+    /// back, the fleet has no brake, and the operator needs no rights on pods.
     pub fn without_judging_pods(mut self) -> Self {
         self.caution = Caution::None;
+        self.without_fleet_brake()
+    }
+
+    /// Gives a change that the operator itself causes, such as a new default, to all of its objects at once.
+    pub fn without_fleet_brake(mut self) -> Self {
+        self.brakes_fleet = false;
         self
     }
 
@@ -189,7 +197,7 @@ impl Settings {
     /// kind must implement [`Workload::rollout`].
     pub fn follow<K>(mut self) -> Self
     where
-        K: Workload + Resource<DynamicType = (), Scope: 'static> + DeserializeOwned,
+        K: Workload + Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned,
     {
         self.followed_kinds.push(FollowedKind::of::<K>());
         self
@@ -305,13 +313,22 @@ impl Settings {
         rules
     }
 
-    /// What is needed in the operator's own namespace, for the Secret `OPERATOR-digest-key`.
+    /// What is needed in the operator's own namespace, for the Secret `OPERATOR-digest-key` and the ConfigMap
+    /// `OPERATOR-fleet`.
     pub fn home_rules(&self) -> Vec<PolicyRule> {
-        if !self.uses_secrets || self.key.is_some() {
-            return Vec::new();
+        let mut rules = Vec::new();
+        if self.uses_secrets && self.key.is_none() {
+            let name = digest_key::secret_name(&self.operator);
+            rules.extend(rbac::create_and::<Secret>(&["get"], Some(vec![name])));
         }
-        let name = digest_key::secret_name(&self.operator);
-        rbac::create_and::<Secret>(&["get"], Some(vec![name]))
+        if self.brakes_fleet {
+            let name = super::fleet::ledger_name(&self.operator);
+            rules.extend(rbac::create_and::<ConfigMap>(
+                &["get", "update"],
+                Some(vec![name]),
+            ));
+        }
+        rules
     }
 
     /// The admission policy behind the writer lock, for an administrator to install. `writers` are the

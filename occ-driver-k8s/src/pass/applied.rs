@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::api::DynamicObject;
+use serde_json::Value;
 
 use crate::{object::Kind, workload::FollowedKind};
 
@@ -27,6 +28,19 @@ pub(super) struct AppliedWorkload {
     pub(super) wanted: Option<DynamicObject>,
     /// What the server would make of `wanted`, if that has another pod template. The plan says when it is written.
     pub(super) tried: Option<DynamicObject>,
+    /// Whether it is yet to be created, once the program's check has passed. `live` is then what a dry run gave.
+    pub(super) is_absent: bool,
+}
+
+impl AppliedWorkload {
+    /// The pod template that it has, or is about to get.
+    pub(super) fn next_template(&self) -> Option<Value> {
+        Some(
+            self.kind
+                .view(self.tried.as_ref().unwrap_or(&self.live))?
+                .template,
+        )
+    }
 }
 
 /// An applied object, in any version of its kind.

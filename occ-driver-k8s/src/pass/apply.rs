@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use k8s_openapi::api::{
+    apps::v1::StatefulSet,
     batch::v1::{CronJob, Job},
     core::v1::{Pod, Secret},
 };
@@ -28,7 +29,7 @@ use super::{
     untyped::{digest_of, settable_metadata, typed, untyped},
 };
 use crate::{
-    Error,
+    Error, Progress,
     api::Objects,
     object::{
         Kind,
@@ -44,6 +45,12 @@ const APPLIED_ANNOTATION: &str = "occ.dev/applied";
 const OWNER_ANNOTATION: &str = "occ.dev/owner";
 /// No object has this version. An apply that names it creates the object if there is none, and conflicts otherwise.
 const ONLY_IF_ABSENT: &str = "1";
+/// Each pod gets a label with this name and 11 further characters, and a label's value has at most 63.
+const LONGEST_STATEFUL_SET_NAME: usize = 52;
+
+fn has_too_long_a_name(kind: &Kind, object: &DynamicObject) -> bool {
+    kind.is::<StatefulSet>() && object.name_any().len() > LONGEST_STATEFUL_SET_NAME
+}
 
 impl Pass {
     /// Applies an object server-side, in the owner's namespace unless its kind has none, and owned by the owner. It
@@ -113,6 +120,7 @@ impl Pass {
             self.mount_snapshots_for_live_copies(&mut object.data);
         }
         self.refuse_mounts_that_cannot_reload(kind, &object)?;
+        self.refuse_pods_without_files(kind, &object)?;
         let id = ObjectId::new(kind, &object.name_any());
         self.applied().named.insert(id);
 
@@ -131,7 +139,12 @@ impl Pass {
 
     /// A pod that is never asked to reload gets the snapshot. It then runs the new files before any live copy has them.
     pub(super) fn mount_snapshots_for_live_copies(&self, document: &mut Value) {
-        for name in self.reloads.keys() {
+        for name in self
+            .records
+            .targets
+            .keys()
+            .filter(|name| self.has_live_copy(name))
+        {
             if let Some(snapshot) = self.active_snapshot(name) {
                 remount(document, snapshot);
             }
@@ -148,6 +161,14 @@ impl Pass {
         let progress = match view {
             _ if is_workload && stored.metadata.deletion_timestamp.is_some() => {
                 Rollout::Pending(format!("{description} is being deleted"))
+            }
+            Some(view)
+                if view.state.progress != Progress::Done && has_too_long_a_name(kind, stored) =>
+            {
+                Rollout::Failed(format!(
+                    "{description} can make no pod, since its name is longer than {LONGEST_STATEFUL_SET_NAME} \
+                     characters; create the object again under a shorter name"
+                ))
             }
             Some(view) => view.state.progress.described_for(&description),
             None if kind.is::<Job>() => progress_of_job(&description, &stored.data["status"]),
@@ -177,27 +198,29 @@ impl Pass {
     async fn bring_up_to_date(
         &self,
         kind: &Kind,
-        object: DynamicObject,
+        mut object: DynamicObject,
     ) -> Result<Option<DynamicObject>, DriverError> {
-        let objects = self.objects_of_kind(kind);
+        let objects: Objects<DynamicObject> = self.objects_of_kind(kind);
+        let name = object.name_any();
+        let live = objects.get(&name).await?;
+        if kind.is::<StatefulSet>() {
+            self.claim_restarts(&mut object, live.as_ref());
+        }
         let followed = self.occ.settings.followed(kind);
-        let is_held = self.mounts_stale_snapshot(&object.data);
+        let is_stale = self.mounts_stale_snapshot(&object.data);
         // The plan may have the workload mount another live copy, so it needs what the author gave.
-        let wanted = followed.filter(|_| !is_held).map(|_| object.clone());
+        let mut wanted = followed.filter(|_| !is_stale).map(|_| object.clone());
         let mut desired = self.with_marks(kind, object);
-        let name = desired.name_any();
-        let Some(mut live) = objects.get(&name).await? else {
-            if is_held && kind.is::<Job>() {
+        let Some(mut live) = live else {
+            if is_stale && kind.is::<Job>() {
                 return Ok(None);
             }
-            let created = self.create_by_applying(&objects, desired).await?;
-            self.follow(followed, &created, wanted, None)?;
-            return Ok(Some(created));
+            return self.create(kind, desired, wanted).await.map(Some);
         };
         // The cache may have it from a list, whose items do not say what they are.
         live.types.clone_from(&desired.types);
         self.check_that_it_is_ours(kind, &live, &objects.describe(&name))?;
-        if is_held || self.is_as_applied(&desired, &live)? {
+        if is_stale || self.is_as_applied(&desired, &live)? {
             self.follow(followed, &live, wanted, None)?;
             return Ok(Some(live));
         }
@@ -207,6 +230,7 @@ impl Pass {
             self.check_that_owner_may_adopt().await?;
         }
 
+        let live = self.drop_rolling_update(&objects, &desired, live).await?;
         self.take_over_fields(&objects, &live).await?;
         // With the uid, the apply fails if another object has taken the name meanwhile.
         desired.metadata.uid = live.uid();
@@ -214,13 +238,22 @@ impl Pass {
         if let Some(followed) = followed
             && live.metadata.deletion_timestamp.is_none()
         {
+            if let Some(object) = &wanted
+                && let Some(kept) = self
+                    .without_held_template(followed, object, &desired, &live)
+                    .await?
+            {
+                desired = self.with_marks(kind, kept.clone());
+                wanted = Some(kept);
+                if self.is_as_applied(&desired, &live)? {
+                    self.follow(Some(followed), &live, wanted, None)?;
+                    return Ok(Some(live));
+                }
+                desired.metadata.uid = live.uid();
+            }
             // Only the server can say what the template comes to, with its defaults and other people's fields.
             let tried = objects.try_applying(&desired, manager).await?;
-            let [old, new] = [&live, &tried].map(|object| followed.view(object));
-            if old
-                .zip(new)
-                .is_some_and(|(old, new)| old.template != new.template)
-            {
+            if self.is_for_the_plan(followed, &live, &tried) {
                 self.follow(Some(followed), &live, wanted, Some(tried.clone()))?;
                 return Ok(Some(tried));
             }
@@ -235,6 +268,47 @@ impl Pass {
                 Ok(Some(applied))
             }
         }
+    }
+
+    /// Whether the plan must say when this change of a workload is written. Further pods wait for their own files.
+    fn is_for_the_plan(
+        &self,
+        kind: &FollowedKind,
+        live: &DynamicObject,
+        tried: &DynamicObject,
+    ) -> bool {
+        let (Some(old), Some(new)) = (kind.view(live), kind.view(tried)) else {
+            return false;
+        };
+        old.template != new.template
+            || (new.state.wanted_pods > old.state.wanted_pods && self.has_files_for_each_pod(tried))
+    }
+
+    /// Creates an object. A workload whose files the program must check first is only tried, and left to the plan.
+    async fn create(
+        &self,
+        kind: &Kind,
+        desired: DynamicObject,
+        wanted: Option<DynamicObject>,
+    ) -> Result<DynamicObject, DriverError> {
+        let objects = self.objects_of_kind(kind);
+        let followed = self.occ.settings.followed(kind);
+        let view = followed
+            .filter(|_| wanted.is_some())
+            .and_then(|followed| followed.view(&desired));
+        if !view.is_some_and(|view| self.has_check_for(&view.template)) {
+            let created = self.create_by_applying(&objects, desired).await?;
+            self.follow(followed, &created, wanted, None)?;
+            return Ok(created);
+        }
+        let tried = objects
+            .try_applying(&desired, self.occ.settings.operator.as_str())
+            .await?;
+        self.follow(followed, &tried, wanted, Some(tried.clone()))?;
+        if let Some(workload) = self.applied().workloads.last_mut() {
+            workload.is_absent = true;
+        }
+        Ok(tried)
     }
 
     /// Hands a workload to the plan at the end of the pass. It does nothing for an object of any other kind.
@@ -266,21 +340,27 @@ impl Pass {
             live: live.clone(),
             wanted,
             tried,
+            is_absent: false,
         });
         Ok(())
     }
 
-    /// Writes an object over the one that the server has, whose ownership has been checked.
+    /// Writes an object over the one that the server has, whose ownership has been checked, or else creates it.
     pub(super) async fn apply_over(
         &self,
         kind: &Kind,
         object: DynamicObject,
-        live: &DynamicObject,
+        live: Option<&DynamicObject>,
     ) -> Result<DynamicObject, DriverError> {
+        let objects = self.objects_of_kind(kind);
         let mut desired = self.with_marks(kind, object);
+        let Some(live) = live else {
+            return self.create_by_applying(&objects, desired).await;
+        };
         desired.metadata.uid = live.uid();
-        let manager = self.occ.settings.operator.as_str();
-        self.objects_of_kind(kind).apply(&desired, manager).await
+        objects
+            .apply(&desired, self.occ.settings.operator.as_str())
+            .await
     }
 
     /// Creates the object, and conflicts if somebody else has just made one of this name.

@@ -35,7 +35,7 @@ impl Pass {
             // The owner is gone, or is being deleted.
             return Ok(Action::await_change());
         }
-        let delivered = Box::pin(self.deliver(has_failed))
+        let delivered = Box::pin(self.deliver(has_failed || self.has_late_call))
             .await
             .map_err(Error::from);
         if self.owner.is_outdated() {
@@ -56,6 +56,10 @@ impl Pass {
         }
         self.store_verdict().await?;
         delivered?;
+        // Until the status says which parts are the operator's, the next pass must find that out again.
+        if self.has_compared_all && self.owner.is_current() {
+            self.occ.fleet.note_seen(&self.owner.id.uid);
+        }
         Ok(Action::requeue(self.next_look()))
     }
 

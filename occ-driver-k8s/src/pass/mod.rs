@@ -37,7 +37,7 @@ use std::{
 };
 
 use applied::AppliedObjects;
-use delivery::Published;
+use delivery::{PartsSoFar, Published};
 use draft::StatusDraft;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition as KubeCondition, Time};
 use kube::{Resource, api::ApiResource};
@@ -51,7 +51,7 @@ use owner::OwnerState;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Occ, Reload,
+    Error, Occ, Reload, Restart,
     api::{Objects, references},
     cache::ReconcileContext,
     clock,
@@ -112,13 +112,21 @@ pub struct Pass {
     groups: BTreeMap<String, String>,
     /// The author's calls for each target whose pods reload.
     reloads: BTreeMap<String, Arc<dyn Reload>>,
+    restart: Option<Arc<dyn Restart>>,
+    /// The command with which the program checks each target's files.
+    checks: BTreeMap<String, Vec<String>>,
     /// The files that each target's pods are to get.
     published: BTreeMap<String, Published>,
     /// The objects of snapshots that are behind the spec. Whatever mounts one must not move on without its files.
     stale_snapshots: BTreeSet<String>,
     /// Whether the author's code has said that it has named everything.
     has_named_everything: bool,
-    // The last three are behind locks, so that the author can make several calls at once.
+    /// Whether the author's code has asked for a guard only after the call that it should guard.
+    has_late_call: bool,
+    /// Whether this pass has compared all that an earlier operator has left with what this one wants.
+    has_compared_all: bool,
+    // The rest are behind locks, so that the author can make several calls at once.
+    parts: Mutex<PartsSoFar>,
     /// The values of all Secrets that were resolved.
     secret_values: Mutex<BTreeMap<String, SecretValue>>,
     applied: Mutex<AppliedObjects>,
@@ -164,15 +172,23 @@ impl Pass {
             named_targets: BTreeSet::new(),
             groups: BTreeMap::new(),
             reloads: BTreeMap::new(),
+            restart: None,
+            checks: BTreeMap::new(),
             published: BTreeMap::new(),
             stale_snapshots: BTreeSet::new(),
             has_named_everything: false,
+            has_late_call: false,
+            has_compared_all: false,
+            parts: Mutex::default(),
             secret_values: Mutex::default(),
             applied: Mutex::default(),
             draft: Mutex::default(),
         };
         if object.meta().namespace.is_none() {
             pass.follow_change_of_namespace();
+        }
+        if pass.owner.is_current() {
+            pass.begin_holds(pass.occ.fleet.is_inherited(object.meta()));
         }
         Ok(pass)
     }
@@ -211,6 +227,7 @@ impl Pass {
         let inputs =
             references::fetch(&self.occ.server, namespace, &references, confirms_absence).await?;
         self.secret_values().extend(inputs.secret_values());
+        self.note_inputs(&inputs);
         Ok(inputs)
     }
 
@@ -322,6 +339,15 @@ impl Pass {
     pub fn writer(&self) -> Result<WriterId, Error> {
         let id = format!("{}/{}", self.occ.settings.operator, self.owner.id.uid);
         Ok(WriterId::new(id)?)
+    }
+
+    /// Reports the author's mistake, and keeps this pass's change from the pods.
+    fn refuse_late_call(&mut self, call: &str, earlier_call: &str) {
+        self.has_late_call = true;
+        self.fail(Error::invalid(format!(
+            "no change goes out, since the operator's code calls `{call}` after `{earlier_call}`; its author must \
+             change that order"
+        )));
     }
 
     /// The objects of one type in the pass's namespace.

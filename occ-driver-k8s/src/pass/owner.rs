@@ -7,7 +7,7 @@ use occ_driver::{Error, ErrorKind, Owner};
 use serde_json::{Value, json};
 
 use super::{
-    delivery::RETRY_ANNOTATION,
+    delivery::{APPROVE_ANNOTATION, RETRY_ANNOTATION, SKIP_GATE_ANNOTATION},
     report::{Report, records_in},
 };
 use crate::{
@@ -28,6 +28,10 @@ pub(super) struct OwnerState {
     pub(super) generation: Option<i64>,
     /// The annotation with which a user asks for another try of files that were rolled back.
     pub(super) retry: Option<String>,
+    /// The id of the change that a user has approved.
+    pub(super) approval: Option<String>,
+    /// The id of the change for which a user has overruled the program.
+    pub(super) skip_gate: Option<String>,
     reference: ObjectReference,
     objects: Objects<RawObject>,
     /// `None` if the object is gone, or is being deleted.
@@ -57,6 +61,8 @@ impl OwnerState {
             id: Owner::new(&resource.api_version, &resource.kind, name, uid),
             generation: known.generation,
             retry: annotation(known, RETRY_ANNOTATION).map(str::to_owned),
+            approval: annotation(known, APPROVE_ANNOTATION).map(|id| id.trim().to_owned()),
+            skip_gate: annotation(known, SKIP_GATE_ANNOTATION).map(|id| id.trim().to_owned()),
             reference: ObjectReference {
                 api_version: Some(resource.api_version.clone()),
                 kind: Some(resource.kind.clone()),
@@ -136,6 +142,18 @@ impl OwnerState {
         };
         let namespace = self.reference.namespace.as_deref().unwrap_or_default();
         format!("{group}/{}/{namespace}/{}", self.id.kind, self.id.name)
+    }
+
+    /// The arguments that name the object in a command of kubectl.
+    pub(super) fn name_for_kubectl(&self) -> String {
+        let mut kind = self.id.kind.to_lowercase();
+        if let Some((group, _version)) = self.id.api_version.rsplit_once('/') {
+            kind += &format!(".{group}");
+        }
+        match &self.reference.namespace {
+            Some(namespace) => format!("{kind}/{} --namespace {namespace}", self.id.name),
+            None => format!("{kind}/{}", self.id.name),
+        }
     }
 
     pub(super) fn status(&self) -> &Value {

@@ -385,10 +385,7 @@ impl Pass {
         files: Rendered,
         outcome: &mut Outcome,
     ) -> Option<Candidate> {
-        let chosen = match self
-            .choose_files(&prepared.name, files, prepared.key.as_ref())
-            .await
-        {
+        let chosen = match self.choose_files(prepared, files).await {
             Ok(chosen) => chosen,
             Err(refusal) => {
                 outcome.report_unusable(refusal.reason, refusal.message);
@@ -441,9 +438,9 @@ impl Pass {
         let is_blocked = outcome.applied().reason == Reason::Blocked;
         let is_observed = self.policy == ManagementPolicy::Observe && prepared.rendered.is_ok();
         if (candidate.is_some() || is_observed)
-            && let Some(message) = self.rejection_of(name)
+            && let Some(rejected) = self.rejection_of(name)
         {
-            outcome.report_withheld(Reason::RolledBack, message);
+            outcome.report_withheld(rejected.reason(), rejected.message.clone());
         }
         let Some(candidate) = candidate else {
             let has_secret_files = self

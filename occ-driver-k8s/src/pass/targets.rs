@@ -241,10 +241,10 @@ impl Pass {
     /// Keeps the pods on their last good values, but not on old secrets or on files that they fail on. It says whether
     /// it could. `today` is the spec's rendering, which may have been refused.
     pub(super) async fn carry_on(&mut self, name: &str, today: Option<&Rendered>) -> bool {
-        if let Some(message) = self.rejection_of(name)
+        if let Some(rejected) = self.rejection_of(name)
             && self.policy != ManagementPolicy::Observe
         {
-            self.draft().verdict.remark(message);
+            self.draft().verdict.remark(rejected.message.clone());
         }
         let Some(today) = today else { return false };
         match Box::pin(self.give_last_good_to_pods(name, today)).await {

@@ -10,6 +10,8 @@ pub(crate) struct Verdict {
     conditions: Vec<TargetCondition>,
     /// The errors of the pass, all in one condition.
     failure: Option<Condition>,
+    /// Why the spec's change has not gone out, although its files are stored.
+    withheld: Vec<Condition>,
     /// Why the author's code stopped before it had applied everything.
     waits: Vec<String>,
     /// Problems that are only mentioned in the message of `ConfigApplied`.
@@ -64,6 +66,21 @@ impl Verdict {
         });
     }
 
+    /// Notes that a change is kept from the pods.
+    pub(crate) fn withhold(&mut self, reason: Reason, message: String) {
+        self.withheld.push(Condition::new(
+            ConditionKind::ConfigApplied,
+            false,
+            reason,
+            message,
+        ));
+    }
+
+    /// Whether the author's code has ended without an error, and has left nothing for later.
+    pub(crate) fn has_run_through(&self) -> bool {
+        self.failure.is_none() && self.waits.is_empty()
+    }
+
     /// Adds the state of a workload that the pass applied.
     pub(crate) fn add_rollout(&mut self, rollout: Rollout) {
         match rollout {
@@ -109,7 +126,7 @@ impl Verdict {
 
     /// Whether the pass did all of its work. Only then is an object that it did not name known to be unwanted.
     pub(crate) fn is_complete(&self) -> bool {
-        self.failure.is_none() && self.waits.is_empty() && self.failed_workloads.is_empty()
+        self.has_run_through() && self.failed_workloads.is_empty()
     }
 
     /// Whether nothing has given the author's code a reason to leave out a workload.
@@ -161,18 +178,24 @@ impl Verdict {
         }
     }
 
-    /// The errors of the pass come first, and then the problems of the targets.
+    /// The errors of the pass come first, then the problems of the targets, and then what is withheld.
     fn config_applied(&self) -> Option<Condition> {
         let of_targets = self.worst(ConditionKind::ConfigApplied);
-        let Some(mut failure) = self.failure.clone() else {
+        let mut problems = self
+            .failure
+            .iter()
+            .chain(&of_targets)
+            .chain(&self.withheld)
+            .filter(|condition| condition.status == Some(false));
+        let Some(mut first) = problems.next().cloned() else {
             return of_targets;
         };
-        if let Some(of_targets) = of_targets
-            && of_targets.status == Some(false)
-        {
-            failure.message += &format!("\n{}", of_targets.message);
+        for problem in problems {
+            if !first.message.contains(&problem.message) {
+                first.message += &format!("\n{}", problem.message);
+            }
         }
-        Some(failure)
+        Some(first)
     }
 
     fn ready(&self) -> Condition {

@@ -2,16 +2,17 @@
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::Pod;
+use occ_core::files::ChangedKey;
 
 use crate::Error;
 
-/// The two calls with which occ has a running program load new files. Give it to
+/// The calls with which occ has a running program load new files. Give it to
 /// [`Pass::reload_with`](crate::Pass::reload_with).
 ///
-/// Both reach the pod over the network, so the operator needs no right to exec. Each call may take five seconds. The text
+/// They reach the pod over the network, so the operator needs no right to exec. Each call may take five seconds. The text
 /// of an error goes into the object's status, so it must hold no secret.
 ///
-/// | Either call gives | The program | occ |
+/// | A call gives | The program | occ |
 /// |---|---|---|
 /// | [`invalid`](Error::invalid) | Refuses the files | Puts the last healthy ones back, and keeps the pod |
 /// | [`needs_restart`](Error::needs_restart) | Reads them only when it starts | Evicts the pod, once that is safe |
@@ -45,6 +46,16 @@ pub trait Reload: Send + Sync + 'static {
     ///
     /// The program refuses the files, needs a restart for them, or cannot be asked.
     async fn reload(&self, pod: &Pod) -> Result<(), Error>;
+
+    /// For a program that takes its settings one by one: gives it each that it may lack, and then `digest` to report.
+    /// It is called before each [`reload`](Self::reload), and by default does nothing.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reload`](Self::reload).
+    async fn set_keys(&self, _pod: &Pod, _keys: &[ChangedKey], _digest: &str) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Asks the program for the digest that it has loaded, which `File::digest_at` or `Files::digest_file` put among its
     /// files.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
-    delivery::{Duty, Lead, Trial},
+    delivery::{CheckRecord, Duty, HoldRecord, Lead, Trial},
     files::SecretPlaces,
     format::decode,
     jiff::Timestamp,
-    management::Record,
-    model::ObjectName,
+    management::{Reason, Record},
+    model::{ObjectName, Pointer},
 };
 use occ_driver::snapshot::SnapshotRef;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -57,6 +57,17 @@ pub(crate) struct PassRecord {
     pub(crate) workloads: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lead: Option<Lead>,
+    /// Short digests of the spec and the ConfigMaps that the last whole pass had. With the same ones, any change is
+    /// the operator's own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) inputs: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) holds: Option<Box<HoldRecord>>,
+    /// By the workload's id, the fingerprint of the last template that has rolled out. Going back to it never waits.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) settled_templates: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) checks: Vec<CheckRecord>,
 }
 
 /// The records about one target and its snapshots.
@@ -104,6 +115,11 @@ pub(crate) struct DeliveryRecord {
     pub(crate) trial: Option<Trial>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) reloaded_keys: BTreeSet<String>,
+    /// By the file's name, the settings that have changed in place and that some pod may lack.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) unloaded_keys: BTreeMap<String, BTreeSet<Pointer>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) next_start: Option<NextStart>,
     /// Whether the files have ever changed, so that the snapshots alone no longer say which is active.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) needs_backup: bool,
@@ -118,6 +134,14 @@ pub(crate) struct DeliveryRecord {
     /// A digest of the last warning about these settings, which is sent only once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) warned: Option<String>,
+}
+
+/// The settings that pods get only when they start.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct NextStart {
+    pub(crate) keys: BTreeSet<String>,
+    /// When the last of them changed.
+    pub(crate) since: Timestamp,
 }
 
 /// The mutable objects that pods which reload mount in place of the snapshot.
@@ -152,6 +176,9 @@ pub(crate) struct PodCounts {
 pub(crate) struct HealthyFiles {
     pub(crate) digest: String,
     pub(crate) snapshot: SnapshotRef,
+    /// The name of the live copy that the pods had them in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) live_copy: Option<ObjectName>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) secret_places: SecretPlaces,
 }
@@ -162,6 +189,18 @@ pub(crate) struct RejectedFiles {
     #[serde(flatten)]
     pub(crate) request: Request,
     pub(crate) message: String,
+    /// If the program's check has refused them, a digest of the images that it did so with.
+    #[serde(default, rename = "byCheckOn", skip_serializing_if = "Option::is_none")]
+    pub(crate) by_check_on: Option<String>,
+}
+
+impl RejectedFiles {
+    pub(crate) fn reason(&self) -> Reason {
+        match self.by_check_on {
+            Some(_) => Reason::Invalid,
+            None => Reason::RolledBack,
+        }
+    }
 }
 
 /// What the user asks for. Secrets are no part of it, since a rotation is no reason for another try.
@@ -191,6 +230,8 @@ impl DeliveryRecord {
             duty: None,
             trial: None,
             reloaded_keys: BTreeSet::new(),
+            unloaded_keys: BTreeMap::new(),
+            next_start: None,
             needs_backup: false,
             live_copy: None,
             pods: None,

@@ -14,7 +14,10 @@ use super::{
     Progress, RolloutState,
     state::{KeptPods, Ordinals},
 };
-use crate::object::Kind;
+use crate::object::{Kind, marks::annotation};
+
+/// Says that a StatefulSet has the strategy `OnDelete` from occ, and not from a person.
+pub(crate) const RESTARTS_ANNOTATION: &str = "occ.dev/restarted-by-operator";
 
 /// Whether `Ready` waits for objects of this kind, even if the operator follows no kind of its own.
 pub(crate) fn is_built_in(kind: &Kind) -> bool {
@@ -27,6 +30,7 @@ pub(crate) fn is_built_in(kind: &Kind) -> bool {
 /// The parts of an object that say how far it has got.
 pub(super) struct Parts<'a> {
     pub(super) generation: Option<i64>,
+    pub(super) is_claimed_by_occ: bool,
     pub(super) spec: &'a Value,
     pub(super) status: &'a Value,
 }
@@ -35,6 +39,7 @@ impl<'a> Parts<'a> {
     pub(super) fn of(object: &'a DynamicObject) -> Self {
         Self {
             generation: object.metadata.generation,
+            is_claimed_by_occ: annotation(&object.metadata, RESTARTS_ANNOTATION).is_some(),
             spec: &object.data["spec"],
             status: &object.data["status"],
         }
@@ -87,6 +92,7 @@ pub(super) fn of_deployment(parts: &Parts<'_>) -> RolloutState {
 
 pub(super) fn of_stateful_set(parts: &Parts<'_>) -> RolloutState {
     let mut state = parts.state(parts.has_all_replicas(), parts.replicas());
+    state.is_restarted_by_occ = state.hold.take_if(|_| parts.is_claimed_by_occ).is_some();
     let rolling_update = &parts.spec["updateStrategy"]["rollingUpdate"];
     let partition = decode(&rolling_update["partition"]).unwrap_or(0);
     if partition > 0 && state.hold.is_none() {
@@ -168,6 +174,7 @@ pub(crate) fn progress_of_raw(kind: &Kind, object: &crate::object::RawObject) ->
     let outline: Outline = serde_json::from_str(object.json()).unwrap_or_default();
     let parts = Parts {
         generation: object.metadata.generation,
+        is_claimed_by_occ: false,
         spec: &serde_json::json!(outline.spec),
         status: &outline.status,
     };

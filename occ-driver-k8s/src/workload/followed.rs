@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use kube::{Resource, api::DynamicObject};
-use serde::de::DeserializeOwned;
+use occ_core::format::decode;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,6 +24,7 @@ pub(crate) struct WorkloadView {
 pub(crate) struct FollowedKind {
     pub(crate) kind: Kind,
     read: fn(&Kind, &DynamicObject) -> Option<WorkloadView>,
+    write: fn(&Kind, &mut DynamicObject, Value) -> Option<()>,
 }
 
 impl FollowedKind {
@@ -32,23 +34,40 @@ impl FollowedKind {
             Kind::of::<StatefulSet>(),
             Kind::of::<DaemonSet>(),
         ];
-        let read = view_of_built_in;
-        kinds.map(|kind| Self { kind, read }).into()
+        kinds
+            .map(|kind| Self {
+                kind,
+                read: view_of_built_in,
+                write: set_template_of_built_in,
+            })
+            .into()
     }
 
     pub(crate) fn of<K>() -> Self
     where
-        K: Workload + Resource<DynamicType = (), Scope: 'static> + DeserializeOwned,
+        K: Workload + Resource<DynamicType = (), Scope: 'static> + Serialize + DeserializeOwned,
     {
         Self {
             kind: Kind::of::<K>(),
             read: view_through_the_trait::<K>,
+            write: set_template_through_the_trait::<K>,
         }
     }
 
     /// It gives `None` if the object does not fit its type, or says nothing of its pods.
     pub(crate) fn view(&self, object: &DynamicObject) -> Option<WorkloadView> {
         (self.read)(&self.kind, object)
+    }
+
+    /// It gives `None` if the object or the template does not fit the type.
+    pub(crate) fn with_template(
+        &self,
+        object: &DynamicObject,
+        template: Value,
+    ) -> Option<DynamicObject> {
+        let mut object = object.clone();
+        (self.write)(&self.kind, &mut object, template)?;
+        Some(object)
     }
 
     /// How the status names a workload of this kind, as in `StatefulSet.apps/db`.
@@ -71,16 +90,41 @@ fn view_of_built_in(kind: &Kind, object: &DynamicObject) -> Option<WorkloadView>
     })
 }
 
+fn set_template_of_built_in(_: &Kind, object: &mut DynamicObject, template: Value) -> Option<()> {
+    *object.data.pointer_mut("/spec/template")? = template;
+    Some(())
+}
+
 fn view_through_the_trait<K>(kind: &Kind, object: &DynamicObject) -> Option<WorkloadView>
 where
     K: Workload + DeserializeOwned,
 {
-    let mut document = json!(object);
-    document["apiVersion"] = kind.resource.api_version.as_str().into();
-    document["kind"] = kind.resource.kind.as_str().into();
-    let mut workload: K = serde_json::from_value(document).ok()?;
+    let mut workload: K = typed(kind, object)?;
     let state = workload.rollout()?;
     let (metadata, spec) = workload.pod_mut();
     let template = json!({"metadata": metadata, "spec": spec});
     Some(WorkloadView { state, template })
+}
+
+fn set_template_through_the_trait<K>(
+    kind: &Kind,
+    object: &mut DynamicObject,
+    template: Value,
+) -> Option<()>
+where
+    K: Workload + Serialize + DeserializeOwned,
+{
+    let mut workload: K = typed(kind, object)?;
+    let (metadata, spec) = workload.pod_mut();
+    *metadata = decode(&template["metadata"]).ok()?;
+    *spec = decode(&template["spec"]).ok()?;
+    object.data["spec"] = json!(workload)["spec"].take();
+    Some(())
+}
+
+fn typed<K: DeserializeOwned>(kind: &Kind, object: &DynamicObject) -> Option<K> {
+    let mut document = json!(object);
+    document["apiVersion"] = kind.resource.api_version.as_str().into();
+    document["kind"] = kind.resource.kind.as_str().into();
+    serde_json::from_value(document).ok()
 }

@@ -1,6 +1,7 @@
 //! What occ knows about workloads and their pods. This file has the trait, and finds each built-in kind's pod template.
 
 mod built_in;
+mod check_pod;
 mod environment;
 mod followed;
 mod mount;
@@ -28,10 +29,12 @@ pub use state::{Progress, RolloutState};
 #[cfg(feature = "runtime")]
 pub(crate) use self::built_in::progress_of_raw;
 pub(crate) use self::{
-    built_in::{is_built_in, progress_of_job},
+    built_in::{RESTARTS_ANNOTATION, is_built_in, progress_of_job},
+    check_pod::{checking_pod, container_with, outcome_of, secrets_of},
     followed::{FollowedKind, WorkloadView},
+    mount::POD_INDEX_VARIABLE,
     mounted::{is_live_copy, is_of_series, items_under, names_of, objects_in, remount},
-    pods::note_annotation,
+    pods::{note_annotation, ordinal_of},
     shape::without_files,
 };
 
@@ -116,6 +119,7 @@ fn state_of(
     let document = json!(workload);
     read(&built_in::Parts {
         generation: document["metadata"]["generation"].as_i64(),
+        is_claimed_by_occ: document["metadata"]["annotations"][RESTARTS_ANNOTATION].is_string(),
         spec: &document["spec"],
         status: &document["status"],
     })

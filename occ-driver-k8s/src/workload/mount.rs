@@ -4,8 +4,9 @@
 #![allow(clippy::needless_update)]
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapProjection, ConfigMapVolumeSource, Container, EnvVar, KeyToPath, PodSpec,
-    ProjectedVolumeSource, SecretProjection, Volume, VolumeMount, VolumeProjection,
+    ConfigMapProjection, ConfigMapVolumeSource, Container, EnvVar, EnvVarSource, KeyToPath,
+    ObjectFieldSelector, PodSpec, ProjectedVolumeSource, SecretProjection, Volume, VolumeMount,
+    VolumeProjection,
 };
 use occ_core::{
     Finding,
@@ -17,6 +18,9 @@ use occ_driver::snapshot::{SnapshotPart, SnapshotRef};
 use crate::Workload;
 
 const DIGEST_ANNOTATION: &str = "occ.dev/config-digest";
+/// A StatefulSet gives each of its pods this label, with the pod's ordinal.
+pub(super) const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+pub(crate) const POD_INDEX_VARIABLE: &str = "OCC_POD_INDEX";
 
 /// How a pod mounts a snapshot, always read-only. The same snapshot gives the same template, byte for byte.
 ///
@@ -93,7 +97,8 @@ impl Mount {
         }
     }
 
-    /// Puts a file's path, never its content, in an environment variable.
+    /// Puts a file's path, never its content, in an environment variable. If the file differs by pod, each pod gets the
+    /// path of its own version. A container's arguments can refer to the variable as `$(NAME)`.
     pub fn path_variable(mut self, variable: impl Into<String>, file: impl Into<String>) -> Self {
         self.variables.push(PathVariable {
             name: variable.into(),
@@ -131,6 +136,7 @@ impl Mount {
         };
         if let Some(part) = &self.snapshot.public
             && self.snapshot.secret.is_none()
+            && !differs_by_pod(part)
         {
             volume.config_map = Some(ConfigMapVolumeSource {
                 name: part.name.to_string(),
@@ -163,23 +169,54 @@ impl Mount {
     /// A container's variables, as plain values.
     pub fn env(&self) -> Vec<EnvVar> {
         let mut env = Vec::new();
+        if self
+            .variables
+            .iter()
+            .any(|variable| self.has_versions_of(&variable.file))
+        {
+            let field_ref = ObjectFieldSelector {
+                api_version: Some("v1".to_owned()),
+                field_path: format!("metadata.labels['{POD_INDEX_LABEL}']"),
+            };
+            env.push(EnvVar {
+                name: POD_INDEX_VARIABLE.to_owned(),
+                value: None,
+                value_from: Some(EnvVarSource {
+                    field_ref: Some(field_ref),
+                    ..Default::default()
+                }),
+            });
+        }
         for variable in &self.variables {
             env.push(EnvVar {
                 name: variable.name.clone(),
-                // Kubernetes expands `$(NAME)` in a value, and turns `$$` back into `$`.
-                value: Some(self.path_of(&variable.file).replace('$', "$$")),
+                value: Some(self.path_of(&variable.file)),
                 value_from: None,
             });
         }
         env
     }
 
+    fn has_versions_of(&self, file: &str) -> bool {
+        let mut files = self.snapshot.files();
+        self.only_file.is_none()
+            && files.any(|name| FileName::split_off_pod(name.as_str()) == (Some(0), file))
+    }
+
     fn path_of(&self, file: &str) -> String {
+        // Kubernetes expands `$(NAME)` in a value, and turns `$$` back into `$`.
+        let path = self.path.replace('$', "$$");
         if self.only_file.is_some() {
-            self.path.clone()
-        } else {
-            format!("{}/{file}", self.path.trim_end_matches('/'))
+            return path;
         }
+        let folder = path.trim_end_matches('/');
+        if self.has_versions_of(file) {
+            return format!(
+                "{folder}/{}$({POD_INDEX_VARIABLE}).{file}",
+                FileName::POD_PREFIX
+            );
+        }
+        format!("{folder}/{file}")
     }
 
     /// Adds the volume, the mounts and the variables, in place of those of an earlier snapshot.
@@ -250,7 +287,7 @@ impl Mount {
         let in_variables = self.variables.iter().map(|variable| &variable.file);
         for file in self.only_file.iter().chain(in_variables) {
             let is_left_out = self.only_file.as_ref().is_some_and(|only| only != file);
-            if is_left_out || !files.contains(&file.as_str()) {
+            if is_left_out || !(files.contains(&file.as_str()) || self.has_versions_of(file)) {
                 let message = format!("the mount has no file `{file}`");
                 return Err(invalid_mount(message, suggest(file, &files)));
             }
@@ -322,31 +359,57 @@ fn items_of(part: &SnapshotPart) -> Vec<KeyToPath> {
     items
 }
 
+fn differs_by_pod(part: &SnapshotPart) -> bool {
+    part.files
+        .iter()
+        .any(|file| FileName::split_off_pod(file.as_str()).0.is_some())
+}
+
+/// The lists of items with which one object is projected, where `None` stands for all of its keys.
+///
+/// A list of each pod's files would change with the number of pods, and restart them all. Without a list a file in a
+/// folder would only appear under its key, so those get a list of their own.
+fn item_lists_of(part: &SnapshotPart) -> Vec<Option<Vec<KeyToPath>>> {
+    let mut items = items_of(part);
+    if !differs_by_pod(part) {
+        return vec![Some(items)];
+    }
+    items.retain(|item| item.key != item.path);
+    if items.is_empty() {
+        return vec![None];
+    }
+    vec![None, Some(items)]
+}
+
 fn projections_of(snapshot: &SnapshotRef) -> Vec<VolumeProjection> {
     let mut projections = Vec::new();
     if let Some(part) = &snapshot.public {
-        let config_map = ConfigMapProjection {
-            name: part.name.to_string(),
-            items: Some(items_of(part)),
-            optional: Some(false),
-            ..Default::default()
-        };
-        projections.push(VolumeProjection {
-            config_map: Some(config_map),
-            ..VolumeProjection::default()
-        });
+        for items in item_lists_of(part) {
+            let config_map = ConfigMapProjection {
+                name: part.name.to_string(),
+                items,
+                optional: Some(false),
+                ..Default::default()
+            };
+            projections.push(VolumeProjection {
+                config_map: Some(config_map),
+                ..VolumeProjection::default()
+            });
+        }
     }
     if let Some(part) = &snapshot.secret {
-        let secret = SecretProjection {
-            name: part.name.to_string(),
-            items: Some(items_of(part)),
-            optional: Some(false),
-            ..Default::default()
-        };
-        projections.push(VolumeProjection {
-            secret: Some(secret),
-            ..VolumeProjection::default()
-        });
+        for items in item_lists_of(part) {
+            let secret = SecretProjection {
+                name: part.name.to_string(),
+                items,
+                optional: Some(false),
+                ..Default::default()
+            };
+            projections.push(VolumeProjection {
+                secret: Some(secret),
+                ..VolumeProjection::default()
+            });
+        }
     }
     projections
 }

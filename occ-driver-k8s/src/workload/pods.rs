@@ -126,6 +126,7 @@ impl WorkloadView {
             is_updated,
             returns_updated: self.would_return_updated(pod),
             readiness: readiness_of(pod),
+            lag: None,
             ends: most_ends_in(pod),
             crash: crash_of(pod),
             hindrance: hindrance_of(pod),
@@ -179,6 +180,6 @@ fn has_ended(pod: &Pod) -> bool {
     matches!(phase, Some("Failed" | "Succeeded")) && pod.metadata.deletion_timestamp.is_none()
 }
 
-fn ordinal_of(pod: &Pod) -> Option<usize> {
+pub(crate) fn ordinal_of(pod: &Pod) -> Option<usize> {
     pod.metadata.name.as_ref()?.rsplit_once('-')?.1.parse().ok()
 }

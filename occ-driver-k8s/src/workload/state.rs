@@ -20,6 +20,7 @@ pub struct RolloutState {
     pub(crate) pod_labels: BTreeMap<String, String>,
     pub(crate) has_replica_sets: bool,
     pub(crate) hold: Option<Hold>,
+    pub(crate) is_restarted_by_occ: bool,
     pub(crate) min_ready: Duration,
     /// Only a StatefulSet has these.
     pub(crate) ordinals: Option<Ordinals>,
@@ -69,6 +70,7 @@ impl RolloutState {
             pod_labels,
             has_replica_sets: false,
             hold: None,
+            is_restarted_by_occ: false,
             min_ready: Duration::ZERO,
             ordinals: None,
         }

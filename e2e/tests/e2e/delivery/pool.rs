@@ -49,6 +49,7 @@ pub(crate) struct PoolSpec {
     /// Each has a StatefulSet.
     pub(crate) groups: Vec<String>,
     pub(crate) pod_management_policy: String,
+    pub(crate) rollout: RolloutPolicy,
 }
 
 impl Default for PoolSpec {
@@ -65,6 +66,7 @@ impl Default for PoolSpec {
             replicas: 3,
             groups: vec!["a".into()],
             pod_management_policy: "OrderedReady".into(),
+            rollout: RolloutPolicy::default(),
         }
     }
 }
@@ -120,6 +122,13 @@ impl Pool {
     pub(crate) async fn sync(&self, pass: &mut Pass) -> Result<Option<Active>, Error> {
         let inputs = pass.resolve(&certificate()).await?;
         pass.sync("config", self.files(&inputs).render()).await
+    }
+
+    pub(crate) async fn deliver(&self, pass: &mut Pass) -> Result<(), Error> {
+        match self.sync(pass).await? {
+            Some(config) => self.apply_groups(pass, &config).await,
+            None => Ok(()),
+        }
     }
 
     pub(crate) async fn apply_groups(&self, pass: &Pass, config: &Active) -> Result<(), Error> {
@@ -220,11 +229,8 @@ impl Pools {
     }
 
     pub(crate) async fn run(&self, seconds: u64) {
-        self.run_with(seconds, async |pass, pool| match pool.sync(pass).await? {
-            Some(config) => pool.apply_groups(pass, &config).await,
-            None => Ok(()),
-        })
-        .await;
+        self.run_with(seconds, async |pass, pool| pool.deliver(pass).await)
+            .await;
     }
 
     pub(crate) async fn run_with(
@@ -235,6 +241,7 @@ impl Pools {
         let reconcile = async || {
             let pool: Pool = self.cluster.get("p").unwrap();
             let passed = self.occ.reconcile(&pool, pool.spec.policy, async |pass| {
+                pass.hold(&pool.spec.rollout);
                 if self.reloads {
                     pass.reload_with("config", self.admin_api.clone());
                 }
@@ -331,6 +338,24 @@ impl Pools {
             is_as_expected,
             "{kind} is `{text}`, and not `{start}` with {parts:?}"
         );
+    }
+
+    /// Sets the annotation with which the condition's message ends, as a user who runs that command would.
+    #[track_caller]
+    pub(crate) fn run_the_command_in(&self, kind: &str) {
+        let message = self.cluster.condition::<Pool>("p", kind).unwrap().message;
+        let (_, annotation) = message
+            .split_once("kubectl annotate --overwrite pool.test.occ.dev/p --namespace default ")
+            .unwrap();
+        let (key, id) = annotation.lines().next().unwrap().split_once('=').unwrap();
+        self.patch::<Pool>("p", json!({"metadata": {"annotations": {key: id}}}));
+    }
+
+    pub(crate) fn images(&self) -> Vec<String> {
+        let pods = self.cluster.list::<Pod>();
+        pods.into_iter()
+            .filter_map(|pod| pod.spec?.containers.remove(0).image)
+            .collect()
     }
 
     pub(crate) fn count_events(&self, reason: &str) -> usize {

@@ -1,11 +1,14 @@
 //! Tests whose pods really run.
 
+mod etcd;
 mod guards;
 mod role_groups;
 mod rollback;
+mod with_nginx;
 mod with_openstack;
 mod with_postgres;
 mod with_postgres_faults;
+mod with_postgres_holds;
 
 use std::{
     thread,

@@ -4,7 +4,7 @@
 use std::{env, path::Path, thread};
 
 use serde_json::{Value, json};
-use testkit::{Node, PostgresServers, in_private_namespaces};
+use testkit::{Node, Operated, PostgresServers, in_private_namespaces};
 
 use super::{
     wait_until,
@@ -201,7 +201,7 @@ fn with_release_an_upgrade_takes_over_every_object_and_restarts_no_server() {
                 .operator_log()
                 .contains("may not create pods/eviction")
         });
-        PostgresServers::install(&node, example("postgres-operator")).unwrap();
+        Operated::install(&node, example("postgres-operator")).unwrap();
         for (namespace, db) in [
             ("rolled-back", &rolled_back),
             ("on-empty-dir", &on_empty_dir),

@@ -21,14 +21,14 @@ use crate::{
     api::{Eviction, absent_as_none},
     clock,
     pass::{applied::AppliedWorkload, managed_fields::REMOUNT_MANAGER},
-    workload::{note_annotation, remount},
+    workload::{note_annotation, ordinal_of, remount},
 };
 
-const PODS_AT_ONCE: usize = 32;
+pub(super) const PODS_AT_ONCE: usize = 32;
 /// The pods that have not had their turn after this time are left for the next pass.
-const LONGEST_ROUND: Duration = Duration::from_secs(20);
+const LONGEST_ROUND: Duration = Duration::from_secs(25);
 /// What a step has found out shows in the status only after the next look.
-const AFTER_NEWS: Duration = Duration::from_millis(50);
+pub(super) const AFTER_NEWS: Duration = Duration::from_millis(50);
 
 impl Pass {
     /// It fails if files or a template cannot be written. A step on one pod that fails is reported, and tried again.
@@ -105,8 +105,8 @@ impl Pass {
         for reference in self.references_to(files)? {
             remount(&mut wanted.data, &reference);
         }
-        self.apply_over(&workload.kind.kind, wanted, &workload.live)
-            .await?;
+        let live = Some(&workload.live).filter(|_| !workload.is_absent);
+        self.apply_over(&workload.kind.kind, wanted, live).await?;
         Ok(())
     }
 
@@ -147,6 +147,9 @@ impl Pass {
                 insists,
             } => self.ask(&target, &seen.pods[&pod], &note, insists).await,
             Step::Evict { pod, why } => self.evict(&seen.pods[&pod], &why).await,
+            Step::RestartOneOf { pods, why } => self.restart_one_of(&pods, &why, seen).await,
+            Step::StartCheck { id } => self.start_check(&id, seen).await,
+            Step::EndCheck { id } => self.end_check(&id).await,
             Step::Delete { pod, why } => self.delete_pod(&seen.pods[&pod], &why).await,
             Step::WriteCopy { .. } | Step::Apply { .. } | Step::Remount { .. } => Ok(()),
         }
@@ -158,7 +161,14 @@ impl Pass {
         else {
             return Ok(());
         };
-        let answer = reload::ask(&**calls, pod, &delivery.digest, insists).await;
+        let keys = self.published.get(target).map(|published| {
+            let mut keys = Vec::new();
+            for (file, names) in &delivery.unloaded_keys {
+                keys.extend(published.rendered.values_of(file, ordinal_of(pod), names));
+            }
+            keys
+        });
+        let answer = reload::ask(&**calls, pod, keys.as_deref(), &delivery.digest, insists).await;
         let is_decisive = matches!(
             answer,
             Answer::Loaded | Answer::Refused(_) | Answer::NeedsRestart(_)
@@ -184,7 +194,7 @@ impl Pass {
         }
     }
 
-    async fn evict(&self, pod: &Pod, why: &str) -> Result<(), Error> {
+    pub(super) async fn evict(&self, pod: &Pod, why: &str) -> Result<(), Error> {
         let pods = self.objects::<Pod>();
         match pods.evict(pod).await? {
             Eviction::Begun => self.announce_replacement(pod, why),

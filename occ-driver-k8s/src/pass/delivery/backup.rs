@@ -56,6 +56,7 @@ impl Backup {
         // The next look finds these out again, so a change of one is not worth a write.
         delivery.pods = None;
         delivery.warned = None;
+        delivery.next_start = None;
         delivery.duty = delivery.duty.or(Some(Duty::Author));
         if let Some(copy) = &mut delivery.live_copy {
             *copy = LiveCopy::new(copy.objects.clone());

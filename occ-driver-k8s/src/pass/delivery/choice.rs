@@ -10,6 +10,7 @@ use occ_driver::{Error, snapshot::SnapshotRef};
 
 use crate::{
     Pass,
+    pass::sync::Prepared,
     snapshots::StoredFiles,
     status::records::{HealthyFiles, Request},
 };
@@ -72,11 +73,11 @@ impl Pass {
     /// Takes the files that the policy stands behind, and gives those that the pods should get.
     pub(in crate::pass) async fn choose_files(
         &self,
-        name: &str,
+        prepared: &Prepared,
         mut rendered: Rendered,
-        key: Option<&DigestKey>,
     ) -> Result<ChosenFiles, Refusal> {
-        let request = self.request_for(&rendered, key);
+        let name = &prepared.name;
+        let request = self.request_for(&rendered, prepared.key.as_ref());
         let mut source = Source::Spec;
         if let Some(delivery) = self.records.delivery(name)
             && let (Some(rejected), Some(healthy)) = (&delivery.rejected, &delivery.last_healthy)
@@ -96,6 +97,8 @@ impl Pass {
                     });
                 }
             }
+        } else {
+            rendered = Box::pin(self.without_held_values(prepared, rendered)).await?;
         }
 
         // Without a catalogue, files that differ in a byte differ, and there is nothing to compare.

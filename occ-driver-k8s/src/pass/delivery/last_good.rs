@@ -9,7 +9,11 @@ use occ_core::{
 };
 use occ_driver::Error;
 
-use super::{ChosenFiles, choice::Restored};
+use super::{
+    ChosenFiles,
+    choice::Restored,
+    lineage::{differ_by_pod, listed_in_templates},
+};
 use crate::{
     Pass,
     status::{SecretChange, SecretSources},
@@ -32,7 +36,7 @@ impl Pass {
         };
         // Files that the author's code has not yet applied may still wait for a Job.
         let awaits_author = delivery.duty == Some(Duty::Author) && delivery.rejected.is_none();
-        let reloads_as_before = delivery.live_copy.is_some() == self.reloads.contains_key(name);
+        let reloads_as_before = delivery.live_copy.is_some() == self.uses_live_copy(name, today);
         if awaits_author || !reloads_as_before || delivery.former_snapshot.is_some() {
             return Ok(false);
         }
@@ -43,7 +47,7 @@ impl Pass {
         let mut rendered = today.clone().spelt_as(active.clone());
         // With other formats or catalogues than the files were made with, their digest would restart the pods.
         let digest = rendered.settings_digest(Effect::Reload, key.as_ref())?;
-        if digest.short(16) != delivery.digest {
+        if digest.short(16) != delivery.digest && !differ_by_pod(&active) {
             return Ok(false);
         }
 
@@ -100,11 +104,12 @@ impl Pass {
     }
 }
 
+/// The files of further pods do not count, since no pod template lists them.
 pub(super) fn have_same_names(left: &FileSet, right: &FileSet) -> bool {
     let names = |files: &FileSet| -> [Vec<FileName>; 2] {
         [
-            files.public().keys().cloned().collect(),
-            files.secret().keys().cloned().collect(),
+            listed_in_templates(files.public().keys()),
+            listed_in_templates(files.secret().keys()),
         ]
     };
     names(left) == names(right)

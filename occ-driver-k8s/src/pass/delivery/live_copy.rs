@@ -1,4 +1,4 @@
-//! The mutable copy of a snapshot that pods which reload mount.
+//! The mutable copy of a snapshot that pods mount if they reload, or if some values wait for their next start.
 //!
 //! A running pod cannot be given another volume, so an immutable snapshot cannot be reloaded. The copy is named after the
 //! settings that need a restart alone. A change of any other updates it in place, and a change of one of those gives it a
@@ -8,7 +8,6 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use occ_core::{
     delivery::{self, Content},
-    files::Rendered,
     jiff::Timestamp,
     model::{DigestKey, ObjectName},
     parameters::Effect,
@@ -20,12 +19,16 @@ use occ_driver::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
+use super::{Published, lineage::listed_in_templates};
 use crate::{
     Pass, SnapshotObjects, clock,
     object::marks::{annotation, mark, marks_of, with_extras},
+    workload::names_of,
 };
 
 const DIGEST_ANNOTATION: &str = "occ.dev/settings-digest";
+/// It has the names of the snapshot's objects, if some values are no part of that digest.
+const SNAPSHOT_ANNOTATION: &str = "occ.dev/copy-of";
 /// It is written together with the files, so a crash cannot lose the fact that pods may have loaded other ones.
 const CHANGED_ANNOTATION: &str = "occ.dev/changed-in-place";
 /// It has the time of the change in place, if that undid an edit or a deletion.
@@ -42,6 +45,10 @@ pub(super) struct LiveFiles {
     shared_name: ObjectName,
     own_name: ObjectName,
     has_digest_in_secret_file: bool,
+    /// If not, each pod runs what the copy held when it started, and no change in place concerns it.
+    pub(super) is_reloaded: bool,
+    /// The value for [`SNAPSHOT_ANNOTATION`].
+    copy_of: Option<String>,
 }
 
 /// What a write of a live copy means to the pods.
@@ -56,32 +63,80 @@ pub(super) enum CopyChange {
 impl LiveFiles {
     pub(super) fn new(
         target: &str,
-        series: &Series,
-        rendered: &Rendered,
+        published: &Published,
+        is_reloaded: bool,
         key: Option<&DigestKey>,
     ) -> Result<Self, Error> {
-        if !rendered.can_be_reloaded() {
+        let Published {
+            rendered,
+            series,
+            digest,
+            ..
+        } = published;
+        if is_reloaded && !rendered.can_be_reloaded() {
             let message = format!(
                 "the operator reloads the files of `{target}`, but gives them no place for their digest; \
-                 its author must call `File::digest_at` or `Files::digest_file`"
+                 its author must call `File::digest_at`, `Files::digest_in_text` or `Files::digest_file`"
             );
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        let digest = rendered.settings_digest(Effect::Reload, key)?;
-        let restart_digest = rendered.settings_digest(Effect::Restart, key)?.short(16);
-        let snapshot = series.snapshot(rendered.files_with_digest(&digest.short(16))?, key)?;
+        let snapshot = series.snapshot(rendered.files_with_digest(digest)?, key)?;
         let reference = snapshot.reference().clone();
-        let shared_suffix = format!("live-{restart_digest}");
-        let own_suffix = format!("{shared_suffix}{}", digest.short(8));
-        Ok(Self {
+        let restart_digest = rendered
+            .settings_digest(Self::least_to_restart(is_reloaded), key)?
+            .short(16);
+        let copy_of = Vec::from_iter(names_of(&published.snapshot)).join(",");
+        let mut live = Self {
             objects: SnapshotObjects::from(&snapshot),
-            shared_name: reference.series.with_suffix(&shared_suffix)?,
-            own_name: reference.series.with_suffix(&own_suffix)?,
+            shared_name: reference.series.clone(),
+            own_name: reference.series.clone(),
             has_digest_in_secret_file: rendered.has_digest_in_secret_file(),
-            digest: digest.short(16),
-            restart_digest,
+            copy_of: rendered.has_values_for_the_next_start().then_some(copy_of),
+            digest: digest.clone(),
+            restart_digest: String::new(),
+            is_reloaded,
             reference,
-        })
+        };
+        live.name_after(&restart_digest)?;
+        Ok(live)
+    }
+
+    /// The least effect for which the pods restart.
+    pub(super) fn least_to_restart(is_reloaded: bool) -> Effect {
+        if is_reloaded {
+            Effect::Restart
+        } else {
+            Effect::Reload
+        }
+    }
+
+    fn name_after(&mut self, restart_digest: &str) -> Result<(), Error> {
+        let suffix = format!("live-{restart_digest}");
+        let own_digest = self.digest.get(..8).unwrap_or_default();
+        self.shared_name = self.reference.series.with_suffix(&suffix)?;
+        self.own_name = self
+            .reference
+            .series
+            .with_suffix(&format!("{suffix}{own_digest}"))?;
+        restart_digest.clone_into(&mut self.restart_digest);
+        Ok(())
+    }
+
+    /// Has the pods of this copy stay, since they have started on the same settings.
+    pub(super) fn succeed(&mut self, copy: &ObjectName) -> Result<(), Error> {
+        let digests = copy
+            .as_str()
+            .rsplit_once("-live-")
+            .map(|(_, digests)| digests);
+        match digests.and_then(|digests| digests.get(..self.restart_digest.len())) {
+            Some(restart_digest) => self.name_after(restart_digest),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a pod template for these files lists the same names as one for that copy.
+    pub(super) fn has_the_names_of(&self, copy: &SnapshotRef) -> bool {
+        listed_in_templates(self.reference.files()) == listed_in_templates(copy.files())
     }
 
     pub(super) fn shared_name(&self) -> &ObjectName {
@@ -116,6 +171,7 @@ impl LiveFiles {
 struct StoredPart {
     metadata: ObjectMeta,
     content: Content,
+    lacks_values_for_the_next_start: bool,
 }
 
 impl Pass {
@@ -172,7 +228,11 @@ impl Pass {
             } else {
                 Content::Other
             };
-            StoredPart { metadata, content }
+            StoredPart {
+                metadata,
+                content,
+                lacks_values_for_the_next_start: false,
+            }
         };
         let parts = found.into_iter().map(|metadata| metadata.map(as_part));
         Ok(state_of(parts.collect()).0)
@@ -220,15 +280,22 @@ impl Pass {
             let message = format!("{object} is left alone, since {why}; delete it if it is unused");
             return Err(Error::new(ErrorKind::Foreign, message));
         }
-        let content = if annotation(found.meta(), DIGEST_ANNOTATION) != Some(&live.digest) {
+        let is_of_another_snapshot = live.copy_of.is_some()
+            && annotation(found.meta(), SNAPSHOT_ANNOTATION) != live.copy_of.as_deref();
+        let content = if annotation(found.meta(), DIGEST_ANNOTATION) != Some(&live.digest)
+            && live.is_reloaded
+        {
             Content::Other
-        } else if json!(found)["data"] == json!(wanted)["data"] {
+        } else if is_of_another_snapshot || json!(found)["data"] == json!(wanted)["data"] {
             Content::Wanted
         } else {
             Content::Damaged
         };
-        let metadata = found.meta().clone();
-        Ok(Some(StoredPart { metadata, content }))
+        Ok(Some(StoredPart {
+            metadata: found.meta().clone(),
+            lacks_values_for_the_next_start: is_of_another_snapshot && content == Content::Wanted,
+            content,
+        }))
     }
 
     pub(super) async fn write_live_copy(
@@ -273,21 +340,32 @@ impl Pass {
         let Some(mut wanted) = wanted else {
             return Ok(());
         };
-        match self.stored_part(series, live, name, &wanted).await? {
-            Some(stored) if stored.content == Content::Wanted => return Ok(()),
+        let stored = self.stored_part(series, live, name, &wanted).await?;
+        let concerns_running_pods = stored
+            .as_ref()
+            .is_none_or(|stored| stored.content != Content::Wanted);
+        match stored {
+            Some(stored) if !concerns_running_pods && !stored.lacks_values_for_the_next_start => {
+                return Ok(());
+            }
             Some(stored) => *wanted.meta_mut() = stored.metadata,
             None => wanted.meta_mut().name = Some(name.to_owned()),
         }
         let mut marks = with_extras(&series.marks, &self.extra_marks)
             .annotation(DIGEST_ANNOTATION, &live.digest);
-        let now = clock::now().to_string();
-        wanted.annotations_mut().remove(CHANGED_ANNOTATION);
-        wanted.annotations_mut().remove(MENDED_ANNOTATION);
-        if change != CopyChange::Unseen {
-            marks = marks.annotation(CHANGED_ANNOTATION, &now);
+        if let Some(snapshot) = &live.copy_of {
+            marks = marks.annotation(SNAPSHOT_ANNOTATION, snapshot);
         }
-        if change == CopyChange::Mending {
-            marks = marks.annotation(MENDED_ANNOTATION, &now);
+        if concerns_running_pods {
+            let now = clock::now().to_string();
+            wanted.annotations_mut().remove(CHANGED_ANNOTATION);
+            wanted.annotations_mut().remove(MENDED_ANNOTATION);
+            if live.is_reloaded && change != CopyChange::Unseen {
+                marks = marks.annotation(CHANGED_ANNOTATION, &now);
+            }
+            if live.is_reloaded && change == CopyChange::Mending {
+                marks = marks.annotation(MENDED_ANNOTATION, &now);
+            }
         }
         mark(wanted.meta_mut(), &marks);
         self.objects::<K>().save(&wanted).await?;
@@ -301,6 +379,7 @@ fn state_of(parts: Vec<Option<StoredPart>>) -> (delivery::LiveCopy, Option<Times
         content: Content::Wanted,
         changed: None,
         was_mended: false,
+        lacks_values_for_the_next_start: false,
     };
     let mut created = None;
     for part in parts {
@@ -309,9 +388,15 @@ fn state_of(parts: Vec<Option<StoredPart>>) -> (delivery::LiveCopy, Option<Times
         if copy.content != Content::Other && content != Content::Wanted {
             copy.content = content;
         }
-        let Some(StoredPart { metadata, .. }) = part else {
+        let Some(StoredPart {
+            metadata,
+            lacks_values_for_the_next_start,
+            ..
+        }) = part
+        else {
             continue;
         };
+        copy.lacks_values_for_the_next_start |= lacks_values_for_the_next_start;
         let changed = time_in(&metadata, CHANGED_ANNOTATION);
         if changed > copy.changed {
             copy.changed = changed;

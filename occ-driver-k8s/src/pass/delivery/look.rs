@@ -10,13 +10,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::DynamicObject};
 use occ_core::{
     delivery::{
-        self, Content, Lead, Look, Mounted, Objects, Obstacle, PodList, Reloading, Source, Target,
-        Writing, needs_pods,
+        self, Checks, Content, Holds, Lead, Look, Mounted, Objects, Obstacle, PodList, Reloading,
+        Source, Target, Writing, needs_pods,
     },
     management::ManagementPolicy,
     model::ObjectName,
+    parameters::Effect,
 };
 use occ_driver::{Error, snapshot::SnapshotRef};
+use serde_json::Value;
 
 use super::{Published, choice::Restored, last_good::have_same_names};
 use crate::{
@@ -34,6 +36,7 @@ const MOST_KEYS: usize = 50;
 const CLOCK_MARGIN: Duration = Duration::from_secs(5);
 
 /// The objects behind a look, which its plan names.
+#[derive(Default)]
 pub(super) struct Seen {
     /// By their ids.
     pub(super) workloads: BTreeMap<String, AppliedWorkload>,
@@ -41,6 +44,12 @@ pub(super) struct Seen {
     pub(super) pods: BTreeMap<String, Pod>,
     /// The copies that had been edited or deleted.
     pub(super) damaged_copies: BTreeSet<String>,
+    /// The names of the pods that occ restarts.
+    pub(super) members: Vec<String>,
+    /// What a user must name to overrule the program's say in those restarts.
+    pub(super) gate_id: String,
+    /// By the check's id, the pod that would run it.
+    pub(super) checking_pods: BTreeMap<String, Value>,
 }
 
 impl Pass {
@@ -59,6 +68,9 @@ impl Pass {
             workloads: Vec::new(),
             pods: PodList::Skipped,
             lead,
+            holds: Holds::default(),
+            checks: Checks::default(),
+            skips_gate: false,
         };
         let mut all_series = BTreeMap::new();
         for name in self.records.targets.keys() {
@@ -79,11 +91,7 @@ impl Pass {
         self.read_live_copies(&mut look).await?;
         self.check_recorded_copies(&mut look).await?;
 
-        let mut seen = Seen {
-            workloads: BTreeMap::new(),
-            pods: BTreeMap::new(),
-            damaged_copies: BTreeSet::new(),
-        };
+        let mut seen = Seen::default();
         if needs_pods(&look) {
             look.pods = PodList::Read;
             for (described, (workload, view)) in look.workloads.iter_mut().zip(&workloads) {
@@ -94,6 +102,9 @@ impl Pass {
                     Ok(pods) => {
                         for pod in pods {
                             described.pods.push(view.describe(&pod, &all_series));
+                            if described.is_restarted_by_occ {
+                                seen.members.push(pod.name_any());
+                            }
                             seen.pods.insert(pod.name_any(), pod);
                         }
                     }
@@ -107,6 +118,7 @@ impl Pass {
             // The pods may mount copies that no template has any more.
             self.read_live_copies(&mut look).await?;
             self.compare_with_earlier_files(&mut look, &seen).await?;
+            self.ask_who_is_back(&mut look, &seen).await;
             look.now = clock::now();
         }
 
@@ -120,6 +132,12 @@ impl Pass {
                 }
             }
         }
+        if !seen.members.is_empty() {
+            seen.gate_id = self.id_for_the_gate(&look, &seen);
+            look.skips_gate = self.owner.skip_gate.as_ref() == Some(&seen.gate_id);
+        }
+        self.describe_checks(&mut look, &mut seen).await?;
+        self.describe_holds(&mut look, has_failed);
         Ok((look, seen))
     }
 
@@ -184,6 +202,7 @@ impl Pass {
     async fn all_workloads(&mut self, has_failed: bool) -> Result<Vec<AppliedWorkload>, Error> {
         let mut workloads = mem::take(&mut self.applied().workloads);
         if has_failed {
+            workloads.retain(|workload| !workload.is_absent);
             for workload in &mut workloads {
                 workload.wanted = None;
                 workload.tried = None;
@@ -214,6 +233,7 @@ impl Pass {
                         live,
                         wanted: None,
                         tried: None,
+                        is_absent: false,
                     });
                 }
             }
@@ -240,7 +260,7 @@ impl Pass {
                 let all_series: Vec<ObjectName> = all_series.values().cloned().collect();
                 let [new, old] =
                     [tried, view].map(|view| without_files(&view.template, &all_series));
-                if new == old {
+                if new == old && !workload.is_absent {
                     Writing::OtherFiles
                 } else {
                     Writing::OtherTemplate
@@ -252,7 +272,10 @@ impl Pass {
 
         let mut files = BTreeMap::new();
         for (target, series) in all_series {
-            let present = objects_in(&view.template["spec"], series);
+            let mut present = objects_in(&view.template["spec"], series);
+            if workload.is_absent {
+                present.clear();
+            }
             let mut wanted = present.clone();
             if let Some(tried) = &tried {
                 wanted = objects_in(&tried.template["spec"], series);
@@ -282,6 +305,7 @@ impl Pass {
             wanted_pods: state.wanted_pods,
             hold: state.hold,
             waits_for_unready_pods: state.ordinals.is_some(),
+            is_restarted_by_occ: state.is_restarted_by_occ,
             min_ready: state.min_ready,
             images: view.images(),
             probe_time: view.probe_time(),
@@ -328,6 +352,7 @@ impl Pass {
                     .as_ref()
                     .and_then(|record| record.changed_in_place);
                 if copy.changed.is_none()
+                    && live.is_reloaded
                     && created.is_some()
                     && (has_older_pod || recorded == created)
                 {
@@ -390,7 +415,11 @@ impl Pass {
                     .await?
                 {
                     let change = published.rendered.change_from(&files);
-                    keys.extend(change.keys.iter().map(ToString::to_string));
+                    let needed = change
+                        .keys
+                        .iter()
+                        .filter(|key| key.effect > Effect::NextStart);
+                    keys.extend(needed.map(ToString::to_string));
                 }
             }
             target.keys_awaiting_restart = keys.into_iter().take(MOST_KEYS).collect();
@@ -417,14 +446,19 @@ impl Pass {
             let why = "a file has been added or removed since, and the spec is invalid";
             return Ok(Err(Obstacle::CannotRestore(why.to_owned())));
         }
-        let change = published.rendered.change_from(restored.files());
+        let mut change = published.rendered.change_from(restored.files());
+        change
+            .keys
+            .retain(|key| key.effect > Effect::NextStart || key.key.is_some());
         if let Some(key) = change.keys.iter().find(|key| key.is_one_way) {
             return Ok(Err(Obstacle::OneWayKey(key.to_string())));
         }
         if change.keys.is_empty() {
             return Ok(Err(Obstacle::SameSettings));
         }
-        Ok(Ok(change.keys.iter().map(ToString::to_string).collect()))
+        // The versions of a file for each pod mostly change alike.
+        let keys: BTreeSet<String> = change.keys.iter().map(ToString::to_string).collect();
+        Ok(Ok(keys.into_iter().collect()))
     }
 }
 

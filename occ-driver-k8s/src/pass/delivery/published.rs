@@ -5,7 +5,7 @@ use std::sync::Arc;
 use occ_core::{
     delivery::{Duty, Source},
     files::Rendered,
-    management::{Condition, ConditionKind, Desired, Reason},
+    management::Desired,
     model::{DigestKey, FileSet},
     parameters::Effect,
 };
@@ -14,11 +14,15 @@ use occ_driver::{
     snapshot::{Series, SnapshotRef},
 };
 
-use super::{ChosenFiles, live_copy::LiveFiles};
+use super::{
+    ChosenFiles,
+    lineage::{alike_below, differ_by_pod},
+    live_copy::LiveFiles,
+};
 use crate::{
     Pass, Reload, clock,
     snapshots::SnapshotLog,
-    status::records::{DeliveryRecord, LiveCopy, Request},
+    status::records::{DeliveryRecord, LiveCopy, RejectedFiles, Request},
 };
 
 /// The files that this pass has published for one target.
@@ -28,10 +32,10 @@ pub(in crate::pass) struct Published {
     pub(in crate::pass) series: Series,
     pub(super) source: Source,
     pub(super) request: Request,
-    /// The digest of all their settings.
+    /// The digest of the settings that running pods must have.
     pub(super) digest: String,
     pub(in crate::pass) snapshot: SnapshotRef,
-    /// It is `None` unless the pods reload.
+    /// It is `None` if the pods mount the snapshot itself.
     pub(super) live: Option<LiveFiles>,
     /// What the author's workloads are told to mount. The plan may choose another live copy.
     pub(in crate::pass) to_mount: SnapshotRef,
@@ -80,15 +84,8 @@ impl Pass {
         if self.records.delivery(name).is_none() {
             self.record_the_earlier_files(name, &published).await?;
         }
-        if self.reloads.contains_key(name) {
-            let live = LiveFiles::new(name, &published.series, &published.rendered, key.as_ref())?;
-            let delivery = self.records.delivery(name);
-            let recorded = delivery.and_then(|delivery| delivery.live_copy.as_ref());
-            published.to_mount = match recorded.filter(|copy| live.fits(&copy.objects)) {
-                Some(copy) => copy.objects.clone(),
-                None => Box::pin(self.create_live_copy(&published.series, &live)).await?,
-            };
-            published.live = Some(live);
+        if self.uses_live_copy(name, &published.rendered) {
+            Box::pin(self.give_a_live_copy(name, &mut published, key.as_ref())).await?;
         }
 
         let record = self.records.target_mut(name);
@@ -101,6 +98,45 @@ impl Pass {
         }
         record.snapshots = log;
         self.published.insert(name.to_owned(), published);
+        Ok(())
+    }
+
+    async fn give_a_live_copy(
+        &mut self,
+        name: &str,
+        published: &mut Published,
+        key: Option<&DigestKey>,
+    ) -> Result<(), Error> {
+        let ancestors = self
+            .ancestors_of(name, &published.rendered, &published.snapshot)
+            .await?;
+        if differ_by_pod(published.rendered.files())
+            && let Some(ancestor) = alike_below(&ancestors, Effect::Reload)
+        {
+            published.digest.clone_from(&ancestor.digest);
+        }
+        let is_reloaded = self.reloads.contains_key(name);
+        let mut live = LiveFiles::new(name, published, is_reloaded, key)?;
+        let recorded = self
+            .records
+            .delivery(name)
+            .and_then(|delivery| delivery.live_copy.as_ref());
+        if recorded.is_some_and(|copy| live.has_the_names_of(&copy.objects))
+            && let Some(ancestor) =
+                alike_below(&ancestors, LiveFiles::least_to_restart(is_reloaded))
+            && let Some(copy) = &ancestor.live_copy
+        {
+            live.succeed(copy)?;
+        }
+        published.to_mount = match recorded.filter(|copy| live.fits(&copy.objects)) {
+            Some(copy) => copy.objects.clone(),
+            None => self.create_live_copy(&published.series, &live).await?,
+        };
+        published.live = Some(live);
+        if let ([Some(recorded), _], Some(delivery)) = (&ancestors, self.records.delivery_mut(name))
+        {
+            delivery.note_change(&recorded.change);
+        }
         Ok(())
     }
 
@@ -127,8 +163,24 @@ impl Pass {
         let mut record = DeliveryRecord::new(digest.short(16), since.unwrap_or_default());
         record.duty = Some(Duty::Author);
         record.secret_places = earlier.secret_places();
-        if self.reloads.contains_key(name) {
-            let live = LiveFiles::new(name, &published.series, &earlier, key.as_ref())?;
+        if self.uses_live_copy(name, &earlier) {
+            let earlier = Published {
+                rendered: earlier,
+                series: published.series.clone(),
+                source: published.source,
+                request: published.request.clone(),
+                digest: record.digest.clone(),
+                snapshot: active.clone(),
+                live: None,
+                to_mount: active,
+                awaits_job: false,
+            };
+            let live = LiveFiles::new(
+                name,
+                &earlier,
+                self.reloads.contains_key(name),
+                key.as_ref(),
+            )?;
             record.live_copy = Some(LiveCopy::new(live.named(live.shared_name())));
         }
         self.records.target_mut(name).delivery = Some(Box::new(record));
@@ -152,15 +204,8 @@ impl Pass {
         })
     }
 
-    /// Why the pods do not get the spec's files, if those were rolled back.
-    pub(in crate::pass) fn rejection_of(&self, name: &str) -> Option<String> {
-        let rejected = self.records.delivery(name)?.rejected.as_ref()?;
-        Some(rejected.message.clone())
-    }
-
-    pub(in crate::pass) fn report_rollback(&self, name: &str, message: &str) {
-        let kind = ConditionKind::ConfigApplied;
-        let condition = Condition::new(kind, false, Reason::RolledBack, message);
-        self.draft().verdict.add(name, condition);
+    /// Why the pods do not get the spec's files, if those were rolled back or refused by the program's check.
+    pub(in crate::pass) fn rejection_of(&self, name: &str) -> Option<&RejectedFiles> {
+        self.records.delivery(name)?.rejected.as_ref()
     }
 }

@@ -1,12 +1,12 @@
 //! Between the planner's record, which knows files only by their digest, and the one in the status.
 
 use occ_core::{
-    delivery::{Lead, Look, Plan, Record, Source},
+    delivery::{Lead, Look, Plan, PodList, Record, Source},
     model::ObjectName,
 };
 use occ_driver::snapshot::SnapshotRef;
 
-use super::{Published, look::Seen};
+use super::{Published, checks::digest_of_images, look::Seen};
 use crate::{
     Pass,
     status::records::{DeliveryRecord, HealthyFiles, LiveCopy, PodCounts, RejectedFiles},
@@ -40,6 +40,10 @@ impl DeliveryRecord {
         HealthyFiles {
             digest: self.digest.clone(),
             snapshot: self.former_snapshot.as_ref().unwrap_or(active).clone(),
+            live_copy: self
+                .live_copy
+                .as_ref()
+                .and_then(|copy| copy.objects.names().next().cloned()),
             secret_places: self.secret_places.clone(),
         }
     }
@@ -69,6 +73,9 @@ impl DeliveryRecord {
         self.trial.clone_from(&planned.trial);
         self.reloaded_keys.clone_from(&planned.reloaded_keys);
         self.warned.clone_from(&planned.warned);
+        if planned.is_loaded && planned.duty.is_none() && planned.trial.is_none() {
+            self.unloaded_keys.clear();
+        }
         if let Some(copy) = &mut self.live_copy {
             copy.changed_in_place = planned.changed_in_place;
             copy.is_loaded = planned.is_loaded;
@@ -88,6 +95,7 @@ impl Pass {
     pub(super) fn keep_records(&mut self, plan: &Plan, seen: &Seen) {
         self.records.pass.workloads = seen.workloads.keys().cloned().collect();
         self.records.pass.lead = Some(plan.lead.clone()).filter(|lead| *lead != Lead::Nobody);
+        self.records.pass.checks.clone_from(&plan.checks);
         for (name, planned) in &plan.records {
             let published = self.published.get(name);
             let stored = self.records.target_mut(name);
@@ -99,9 +107,11 @@ impl Pass {
             });
             delivery.take_from(planned, published, active);
             if let (Some(message), Some(published)) = (plan.rejections.get(name), published) {
+                let is_refused = plan.refusals.values().any(|refusal| refusal == message);
                 delivery.rejected = Some(RejectedFiles {
                     request: published.request.clone(),
                     message: message.clone(),
+                    by_check_on: is_refused.then(|| digest_of_images(seen.workloads.values())),
                 });
             }
         }
@@ -113,6 +123,11 @@ impl Pass {
             let Some(delivery) = self.records.delivery_mut(&target.name) else {
                 continue;
             };
+            let mut pods = look.workloads.iter().flat_map(|workload| &workload.pods);
+            let has_seen_pods = look.pods == PodList::Read;
+            delivery
+                .next_start
+                .take_if(|next| has_seen_pods && pods.all(|pod| pod.created > next.since));
             delivery.pods = plan.counts.get(&target.name).map(|counts| PodCounts {
                 current: counts.current,
                 total: counts.total,
