@@ -1,16 +1,18 @@
 //! How long a change takes to be in force in the real PostgreSQL, with the default settings of `postgres-operator`.
 //! The baseline is a changed ConfigMap that only the kubelet brings to a pod.
+//!
+//! Then what a client of the real etcd sees of a restart by `etcd-operator`, beside Kubernetes' own rolling update.
 
 use std::{
     env,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
-use testkit::{Node, PostgresServers};
+use serde_json::{Value, json};
+use testkit::{EtcdWriter, Node, Operated, PostgresServers, installation_of};
 
 const ROUNDS: usize = 5;
 
@@ -18,7 +20,11 @@ fn main() -> Result<()> {
     Node::move_program_into_private_namespaces()?;
     let operator =
         PathBuf::from(env::var_os("OCC_OPERATOR").context("run `scripts/bench delivery`")?);
-    let node = PostgresServers::start_node(&operator)?;
+    let etcd_operator = operator.with_file_name("etcd-operator");
+    let node = Node::start(&[installation_of("initdb")?, installation_of("etcd")?])?;
+    for program in [&operator, &etcd_operator] {
+        Operated::install(&node, program)?;
+    }
     let db = PostgresServers::create(&node, "bench", &operator, &[], json!({}))?;
     db.wait_until_healthy()?;
 
@@ -38,7 +44,47 @@ fn main() -> Result<()> {
     println!("reload {:.3}", slowest.both / kubelet);
     println!("rollback-seconds {rollback:.1}");
     println!("lockout-seconds {lockout:.1}");
-    Ok(())
+    db.kubectl(&["delete", "postgres/db"])?;
+    restart_etcd(&node, &etcd_operator)
+}
+
+/// Each side restarts all three members twice.
+fn restart_etcd(node: &Node, operator: &Path) -> Result<()> {
+    let object =
+        json!({"kind": "Etcd", "metadata": {"name": "kv"}, "spec": {"image": Node::MACHINE_IMAGE}});
+    let kv = Operated::create(node, "etcd", operator, &[], object)?;
+    let is_ready = |status: &Value| status["Ready"]["status"] == "True";
+    kv.wait_for(is_ready)?;
+    let mut writer = EtcdWriter::start(&kv, "http")?;
+    let mut print = |side: &str| {
+        let writes = writer.take_writes();
+        println!("{side}-elections {}", writes.elections);
+        println!(
+            "{side}-failed-writes {} of {}",
+            writes.failed.len(),
+            writes.failed.len() + writes.acknowledged
+        );
+    };
+
+    for count in [20000, 30000] {
+        kv.change(json!({"settings": {"snapshot-count": count}}))?;
+        kv.wait_for(is_ready)?;
+    }
+    print("in-order");
+    kv.restart_operator_after(|| {
+        kv.kubectl(&[
+            "patch",
+            "statefulset/kv",
+            "--patch",
+            r#"{"spec": {"updateStrategy": {"type": "RollingUpdate"}}}"#,
+        ])?;
+        for _ in 0..2 {
+            kv.kubectl(&["rollout", "restart", "statefulset/kv"])?;
+            kv.kubectl(&["rollout", "status", "statefulset/kv", "--timeout=300s"])?;
+        }
+        print("rolling-update");
+        Ok(())
+    })
 }
 
 /// From the start of kubectl until a value is in force.

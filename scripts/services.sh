@@ -79,14 +79,9 @@ provide_debian() {
   [[ -r /etc/redis/redis.conf && -d /etc/postgresql ]]
 }
 
-# The node's container runtime and network come from Debian's packages, which are unpacked into the cache and not installed.
-provide_node() {
-  local folder packages=(containerd runc containernetworking-plugins busybox-static
-    nftables libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2)
-  folder=$cache/node-$(cksum <<<"${packages[*]}" | cut -d ' ' -f 1)
-  [[ $EUID == 0 ]] && has unshare setpriv tar apt-get && unshare --user --map-root-user --net --mount true || return 1
-  provide_api_server || return 1
-  provide "kubelet kube-scheduler kube-proxy kube-controller-manager" "${kubernetes_packages[@]}" || return 1
+# unpack_debian FOLDER PACKAGE...: unpacks Debian packages without installing them, and so without starting their services.
+unpack_debian() {
+  local folder=$1 packages=("${@:2}")
   if [[ ! -e $folder/ready ]]; then
     echo "Unpacking ${packages[*]} into $folder" >&2
     rm -rf "$folder"
@@ -101,6 +96,24 @@ provide_node() {
     ) >&2 || return 1
     touch "$folder/ready"
   fi
+}
+
+# conda-forge's Prometheus lacks promtool.
+provide_promtool() {
+  has promtool && return
+  has apt-get && unpack_debian "$cache/prometheus" prometheus || return 1
+  PATH=$PATH:$cache/prometheus/usr/bin
+}
+
+# The node's container runtime and network come from Debian's packages, which are unpacked into the cache and not installed.
+provide_node() {
+  local folder packages=(containerd runc containernetworking-plugins busybox-static
+    nftables libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2)
+  folder=$cache/node-$(cksum <<<"${packages[*]}" | cut -d ' ' -f 1)
+  [[ $EUID == 0 ]] && has unshare setpriv tar apt-get && unshare --user --map-root-user --net --mount true || return 1
+  provide_api_server || return 1
+  provide "kubelet kube-scheduler kube-proxy kube-controller-manager" "${kubernetes_packages[@]}" || return 1
+  unpack_debian "$folder" "${packages[@]}" || return 1
   export OCC_NODE_PROGRAMS=$folder
 }
 

@@ -9,8 +9,9 @@ mod spec;
 #[cfg(test)]
 mod tests;
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
+use axum::{Router, routing::get};
 use clap::Parser;
 use gateway::HttpGateway;
 use k8s_openapi::api::{
@@ -19,10 +20,11 @@ use k8s_openapi::api::{
     policy::v1::PodDisruptionBudget,
 };
 use kube::{Client, CustomResourceExt};
-use occ::{prelude::*, runtime::LeaseTiming};
+use occ::{Metrics, prelude::*, runtime::LeaseTiming};
 use reconcile::{Context, reconcile};
 use serde_json::json;
 use spec::Etcd;
+use tokio::net::TcpListener;
 
 const NAME: &str = "etcd-operator";
 
@@ -38,6 +40,9 @@ struct Arguments {
     /// How long a leader that vanished blocks the next
     #[arg(long, default_value_t = 15)]
     lease_seconds: u16,
+    /// Serve /metrics here
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<SocketAddr>,
 }
 
 fn settings() -> Result<Settings, Finding> {
@@ -83,6 +88,12 @@ async fn main() -> anyhow::Result<()> {
         .require(namespace_rules)
         .elect_leader(NAME.parse()?)
         .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
+    if let Some(address) = arguments.metrics_listen {
+        let metrics = Metrics::new(&context.occ, &manager);
+        let scrape = async move || ([("content-type", Metrics::CONTENT_TYPE)], metrics.text());
+        let routes = Router::new().route("/metrics", get(scrape));
+        tokio::spawn(axum::serve(TcpListener::bind(address).await?, routes).into_future());
+    }
     manager
         .controller::<Etcd>()
         .owns::<ConfigMap>()

@@ -19,14 +19,13 @@ use k8s_openapi::api::{
 };
 use kube::Client;
 use occ::{
-    Finding, Occ, Settings,
+    Finding, Metrics, Occ, Settings,
     openstack::Renderer,
     runtime::{Discovery, LeaseTiming, Manager, scope_from_env},
     scope::Variables,
 };
 use serde_json::Value;
 
-use probes::Metrics;
 use reconcile::Context;
 use resources::ServiceResource;
 use webhook::WebhookArguments;
@@ -109,14 +108,18 @@ async fn main() -> Result<()> {
     let context = Arc::new(Context {
         occ: Occ::new(client, settings),
         renderer: Renderer::new().self_contained().option_limit(MOST_OPTIONS),
-        metrics: Metrics::default(),
         runs_migrations: arguments.migrate,
     });
     resources::for_each_kind!(add_controller(&mut manager, &context));
 
     let _webhook =
         webhook::start(arguments.webhook, &context.occ, &manager, &context.renderer).await?;
-    probes::serve(arguments.listen, manager.monitor(), context.metrics.clone()).await?;
+    probes::serve(
+        arguments.listen,
+        manager.monitor(),
+        Metrics::new(&context.occ, &manager),
+    )
+    .await?;
     Ok(manager.run_until_signal().await?)
 }
 
@@ -135,5 +138,5 @@ fn add_controller<K: ServiceResource>(manager: &mut Manager, context: &Arc<Conte
         .refers_to::<ConfigMap>(references)
         .ignore_status_changes()
         .concurrency(4)
-        .run(reconcile::reconcile, reconcile::retry, context.clone());
+        .run(reconcile::reconcile, occ::retry, context.clone());
 }

@@ -11,12 +11,11 @@ use occ::{
 };
 use serde_json::json;
 
-use crate::{probes::Metrics, resources::ServiceResource, workloads::Workloads};
+use crate::{resources::ServiceResource, workloads::Workloads};
 
 pub(crate) struct Context {
     pub(crate) occ: Occ,
     pub(crate) renderer: Renderer,
-    pub(crate) metrics: Metrics,
     pub(crate) runs_migrations: bool,
 }
 
@@ -33,11 +32,6 @@ pub(crate) async fn reconcile<K: ServiceResource>(
         .await
 }
 
-pub(crate) fn retry<K: ServiceResource>(_: Arc<K>, error: &Error, context: Arc<Context>) -> Action {
-    context.metrics.count_failure(&K::kind(&()));
-    Action::requeue(error.pause())
-}
-
 async fn run_service<K: ServiceResource>(
     pass: &mut Pass,
     object: &K,
@@ -49,8 +43,12 @@ async fn run_service<K: ServiceResource>(
     let active = pass
         .sync("config", config.clone().map(ServiceConfig::into_rendered))
         .await?;
-    if let Some(outcome) = pass.outcome("config") {
-        context.metrics.count_pass(&K::kind(&()), outcome);
+    for event in pass
+        .outcome("config")
+        .iter()
+        .flat_map(|outcome| &outcome.events)
+    {
+        tracing::info!(reason = %event.reason, note = event.message, "event");
     }
 
     // An invalid spec leaves the Deployments as they are.

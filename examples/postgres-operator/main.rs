@@ -8,6 +8,7 @@ mod workload;
 
 use std::{collections::BTreeMap, io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
+use axum::{Router, routing::get};
 use clap::Parser;
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
@@ -15,6 +16,7 @@ use k8s_openapi::api::{
 };
 use kube::{Client, CustomResourceExt, ResourceExt};
 use occ::{
+    Metrics,
     admission::{Endpoint, Reviewer, Validator, Webhook},
     model::{OperatorName, SecretValue},
     prelude::*,
@@ -24,6 +26,7 @@ use reload::ThroughSql;
 use serde_json::json;
 use spec::Postgres;
 use storage::Storage;
+use tokio::net::TcpListener;
 
 const NAME: &str = "postgres-operator";
 
@@ -42,6 +45,9 @@ struct Arguments {
     /// How long a leader that vanished blocks the next
     #[arg(long, default_value_t = 15)]
     lease_seconds: u16,
+    /// Serve /metrics here
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<SocketAddr>,
     /// A setting for all servers, unless their spec has its own
     #[arg(long = "default", value_name = "NAME=VALUE", value_parser = name_and_value)]
     defaults: Vec<(String, String)>,
@@ -147,6 +153,12 @@ async fn main() -> anyhow::Result<()> {
             .validate(validator(defaults.clone()));
         let webhook = Webhook::new(arguments.webhook_name, reviewer, endpoint);
         _webhook = Some(webhook.start(address).await?);
+    }
+    if let Some(address) = arguments.metrics_listen {
+        let metrics = Metrics::new(&occ, &manager);
+        let scrape = async move || ([("content-type", Metrics::CONTENT_TYPE)], metrics.text());
+        let routes = Router::new().route("/metrics", get(scrape));
+        tokio::spawn(axum::serve(TcpListener::bind(address).await?, routes).into_future());
     }
     manager
         .controller::<Postgres>()

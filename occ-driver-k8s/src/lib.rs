@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `admission` | A validating webhook that refuses and previews at `kubectl apply` |
 //! | `memory` | A cluster in memory, for unit tests of a reconcile function |
+//! | `metrics` | Prometheus metrics |
 //! | `openclaw` | The placement of OpenClaw's tenants |
 //! | `storage` | Tenant storage in ConfigMaps |
 //! | `runtime` | Scoped controllers, namespace discovery and leader election |
@@ -49,12 +50,16 @@ pub mod runtime;
 
 #[cfg(feature = "admission")]
 pub mod admission;
+#[cfg(feature = "metrics")]
+mod metrics;
 
 pub use api::{kube_error, references::referrers};
 pub use error::{Error, retry};
 pub use futures;
 pub use k8s_openapi;
 pub use kube;
+#[cfg(feature = "metrics")]
+pub use metrics::Metrics;
 pub use object::marks::owner_of;
 pub use occ_core;
 pub use occ_driver;

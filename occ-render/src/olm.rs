@@ -34,6 +34,7 @@ pub struct Bundle {
     modes: Option<InstallModes>,
     has_conversion_webhook: bool,
     owns_api_services: bool,
+    fault_of_a_webhook: Option<Finding>,
     /// The property or field in which the bundle declares a dependency, if it has one.
     dependency: Option<&'static str>,
 }
@@ -93,6 +94,7 @@ impl Bundle {
             modes: spec.map(CsvSpec::supported_modes),
             has_conversion_webhook: spec.is_some_and(CsvSpec::has_conversion_webhook),
             owns_api_services: spec.is_some_and(CsvSpec::owns_api_services),
+            fault_of_a_webhook: spec.and_then(CsvSpec::fault_of_a_webhook),
             dependency,
         }
     }
@@ -111,7 +113,7 @@ impl Bundle {
     ///
     /// # Errors
     ///
-    /// Gives `unsupported-bundle` if the bundle has a dependency or owns an API service. Gives
+    /// Gives `unsupported-bundle` if the bundle has a dependency or a forbidden webhook, or owns an API service. Gives
     /// `unsupported-install-modes` if its modes are unknown, or if it has a conversion webhook and supports anything
     /// but `AllNamespaces` alone.
     pub fn installable_modes(&self) -> Result<&InstallModes, Finding> {
@@ -150,7 +152,10 @@ impl Bundle {
                 "mark AllNamespaces alone as supported in spec.installModes",
             ));
         }
-        Ok(modes)
+        match &self.fault_of_a_webhook {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(modes),
+        }
     }
 }
 

@@ -40,6 +40,7 @@
 //! | `runtime`, by default | Scoped controllers, namespace discovery and leader election |
 //! | `schemars`, by default | JSON schemas for the types that belong in a CRD |
 //! | `admission` | A validating webhook that refuses and previews at `kubectl apply` |
+//! | `metrics` | Prometheus metrics of the passes, the queues and the fleet |
 //! | `memory` | Stand-ins for unit tests: every driver, and with `kube` a whole cluster |
 //! | `oslo`, `openstack`, `olm` | OpenStack's formats; its six services; OLM bundles |
 //! | `storage`, `openclaw`, `postgres` | Tenant storage; OpenClaw's layout for it; its metadata in PostgreSQL |
@@ -53,6 +54,8 @@ pub use occ_core::{
     model, parameters, scope,
 };
 pub use occ_driver::ErrorKind;
+#[cfg(feature = "metrics")]
+pub use occ_driver_k8s::Metrics;
 #[cfg(feature = "admission")]
 pub use occ_driver_k8s::admission;
 #[cfg(feature = "runtime")]

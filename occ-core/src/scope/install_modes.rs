@@ -200,7 +200,12 @@ impl Requirement {
         }
 
         match self.scope_of(watch_namespace, install_namespace) {
-            Ok(scope) if findings.is_empty() => return Ok(scope),
+            Ok(scope) if findings.is_empty() => {
+                let variables = config.map_or(&Value::Null, |config| {
+                    &config["inline"][DEPLOYMENT_CONFIG]["env"]
+                });
+                return Ok(scope_from_variables(variables, install_namespace)?.unwrap_or(scope));
+            }
             Ok(_) => {}
             Err(finding) => findings.push(finding.at("spec.config.inline.watchNamespace")),
         }
@@ -240,6 +245,40 @@ impl Requirement {
             format!("set it to {own}")
         } else {
             format!("set it to a namespace other than {own}")
+        }
+    }
+}
+
+/// OLM replaces the Deployment's own `WATCH_NAMESPACE` with one of these. It gives `None` if none does.
+fn scope_from_variables(
+    variables: &Value,
+    install_namespace: &NamespaceName,
+) -> Result<Option<Scope>, Findings> {
+    let place = "spec.config.inline.deploymentConfig.env";
+    let mut variables = variables.as_array().into_iter().flatten();
+    let Some(variable) = variables.rfind(|variable| variable["name"] == "WATCH_NAMESPACE") else {
+        return Ok(None);
+    };
+    if variable["valueFrom"].is_null() {
+        let names = Scope::parse_list(variable["value"].as_str().unwrap_or_default());
+        let names = names.map_err(|findings| findings.map(|finding| finding.at(place)))?;
+        return Ok(Some(if names.is_empty() {
+            Scope::All
+        } else {
+            Scope::Only(names)
+        }));
+    }
+    match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
+        Some("metadata.namespace") => Ok(Some(Scope::Only([install_namespace.clone()].into()))),
+        Some("metadata.annotations['olm.targetNamespaces']") => Ok(None),
+        _ => {
+            let message =
+                "WATCH_NAMESPACE comes from elsewhere, so the scope cannot be told from the config";
+            Err(
+                invalid(message, "give it a `value`, or set watchNamespace instead")
+                    .at(place)
+                    .into(),
+            )
         }
     }
 }

@@ -259,6 +259,28 @@ fn the_experimental_channel_takes_a_deployment_config() {
 }
 
 #[test]
+fn a_deployment_config_that_sets_the_variable_decides_the_scope() {
+    let scope_with = |mut variable: Value| {
+        variable["name"] = "WATCH_NAMESPACE".into();
+        let config = inline(json!({"deploymentConfig": {"env": [variable]}}));
+        let scope =
+            InstallModes::from_iter([AllNamespaces]).scope(&"home".parse().unwrap(), Some(&config));
+        scope.ok().map(|scope| scope.to_string())
+    };
+    assert_eq!(scope_with(json!({"value": "shop"})).unwrap(), "shop");
+    assert_eq!(scope_with(json!({"value": ""})).unwrap(), "all namespaces");
+    assert_eq!(
+        scope_with(json!({"valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}))
+            .unwrap(),
+        "home"
+    );
+    assert_eq!(
+        scope_with(json!({"valueFrom": {"configMapKeyRef": {"name": "a", "key": "b"}}})),
+        None
+    );
+}
+
+#[test]
 fn a_malformed_deployment_config_is_refused_at_its_field() {
     let modes = InstallModes::from_iter([AllNamespaces]);
     for (deployment, field) in [

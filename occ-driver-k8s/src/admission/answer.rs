@@ -1,10 +1,14 @@
 //! What the webhook says, within the API server's limits.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use kube::core::admission::AdmissionResponse;
 use occ_core::Findings;
 
 /// The API server may cut a warning that is longer.
 const LONGEST_WARNING: usize = 256;
+/// This much of a warning is kept free for the number that tells it from an equal one.
+const ROOM_FOR_A_NUMBER: usize = " (999)".len();
 /// The API server drops the warnings past this many characters in all.
 const ALL_WARNINGS: usize = 4096;
 /// This much is kept free for the line that counts what was left out, and for the API server's own warnings.
@@ -77,8 +81,18 @@ fn fit_warnings(object: &str, lines: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut used = 0;
     let mut left_out = 0;
-    for line in lines {
-        let pieces = split_long_line(&format!("{object}: {line}"));
+    let mut times_said = BTreeMap::new();
+    let mut seen = BTreeSet::new();
+    for line in lines.iter().filter(|line| seen.insert(*line)) {
+        let mut pieces = split_long_line(&format!("{object}: {line}"));
+        // The API server drops a warning that it has had before, and two findings often end in the same remedy.
+        for piece in &mut pieces {
+            let times = times_said.entry(piece.clone()).or_insert(0);
+            *times += 1;
+            if *times > 1 {
+                *piece += &format!(" ({times})");
+            }
+        }
         let length: usize = pieces.iter().map(String::len).sum();
         if used + length > ALL_WARNINGS - RESERVE {
             left_out += 1;
@@ -102,8 +116,9 @@ fn split_long_line(line: &str) -> Vec<String> {
     let mut pieces = Vec::new();
     let mut rest = line.as_str();
     let mut prefix = "";
-    while prefix.len() + rest.len() > LONGEST_WARNING {
-        let most = rest.floor_char_boundary(LONGEST_WARNING - prefix.len());
+    let longest = LONGEST_WARNING - ROOM_FOR_A_NUMBER;
+    while prefix.len() + rest.len() > longest {
+        let most = rest.floor_char_boundary(longest - prefix.len());
         let end = match rest[..most].rfind(' ') {
             Some(space) if space > most / 2 => space,
             _ => most,
@@ -114,4 +129,25 @@ fn split_long_line(line: &str) -> Vec<String> {
     }
     pieces.push(format!("{prefix}{rest}"));
     pieces
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_long_warnings_that_end_alike_each_keep_their_remedy() {
+        let line = |key: &str| {
+            format!(
+                "{key} {} use another value",
+                "is very wrong, so ".repeat(13)
+            )
+        };
+        let warnings = fit_warnings("app", &[line("a"), line("b")]);
+        let as_the_server_keeps_them: BTreeSet<&String> = warnings.iter().collect();
+        let remedies = as_the_server_keeps_them
+            .iter()
+            .filter(|warning| warning.contains("another value"));
+        assert_eq!((warnings.len(), remedies.count()), (4, 2));
+    }
 }

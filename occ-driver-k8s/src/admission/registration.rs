@@ -19,6 +19,8 @@ use crate::{
 const TIMEOUT_SECONDS: i32 = 5;
 /// The API server gives every namespace this label.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// Lists the namespaces in the selector that the operator has added itself, to tell that from an administrator's.
+const OWN_SELECTOR_ANNOTATION: &str = "occ.dev/namespaces";
 /// In a bundle, this stands before the authority that a new one has replaced. Readers of PEM skip it.
 const EARLIER_AUTHORITY: &str = "\n# The earlier authority\n";
 
@@ -106,8 +108,12 @@ impl Registration {
         webhook.side_effects = "None".to_owned();
         webhook.timeout_seconds = Some(TIMEOUT_SECONDS);
         let selector = webhook.namespace_selector.get_or_insert_default();
-        limit_to_namespaces(selector, reviewer.fixed_namespaces());
-        if self.present() == Some(&webhook) {
+        let namespaces = reviewer.fixed_namespaces();
+        let listed = namespaces.clone().unwrap_or_default().join(",");
+        let annotations = self.object.metadata.annotations.get_or_insert_default();
+        let listed_before = annotations.insert(OWN_SELECTOR_ANNOTATION.to_owned(), listed.clone());
+        limit_to_namespaces(selector, namespaces, listed_before.as_deref());
+        if self.present() == Some(&webhook) && listed_before == Some(listed) {
             return Ok(());
         }
 
@@ -120,9 +126,23 @@ impl Registration {
 }
 
 /// An operator that works in a few namespaces is not sent the objects of the others.
-fn limit_to_namespaces(selector: &mut LabelSelector, namespaces: Option<Vec<String>>) {
+///
+/// `listed_before` is what the operator put there last time. If that is not known, a list of names is taken for its own.
+fn limit_to_namespaces(
+    selector: &mut LabelSelector,
+    namespaces: Option<Vec<String>>,
+    listed_before: Option<&str>,
+) {
     let mut expressions = selector.match_expressions.take().unwrap_or_default();
-    expressions.retain(|expression| expression.key != NAME_LABEL || expression.operator != "In");
+    let ours = expressions.iter().rposition(|expression| {
+        let listed = expression.values.clone().unwrap_or_default().join(",");
+        expression.key == NAME_LABEL
+            && expression.operator == "In"
+            && listed_before.is_none_or(|before| before == listed)
+    });
+    if let Some(position) = ours {
+        expressions.remove(position);
+    }
     if namespaces.is_some() {
         expressions.push(LabelSelectorRequirement {
             key: NAME_LABEL.to_owned(),

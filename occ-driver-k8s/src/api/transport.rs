@@ -67,7 +67,14 @@ impl Server {
             response.status(),
             StatusCode::SERVICE_UNAVAILABLE | StatusCode::GATEWAY_TIMEOUT
         ) {
-            // These are left to the retry policy that the client was made with.
+            if response.headers().contains_key(RETRY_AFTER) {
+                let pause = requested_pause(&response);
+                if start.elapsed().saturating_add(pause) > self.deadline.limit() / 2 {
+                    return Err(gave_up_for(pause, what, access, response.status()));
+                }
+                tokio::time::sleep(pause).await;
+            }
+            // From here on these are left to the retry policy that the client was made with.
             response = self
                 .client
                 .send(request.map(Body::from))
@@ -86,6 +93,15 @@ impl Server {
             access.in_doubt(),
         ))
     }
+}
+
+fn gave_up_for(pause: Duration, what: &str, access: Access, code: StatusCode) -> Error {
+    let message = format!("cannot {what}: the API server answers {code}, and asks for a pause");
+    // After a timeout a write may have happened, and that matters more than the pause.
+    if access == Access::Write && code == StatusCode::GATEWAY_TIMEOUT {
+        return Error::new(access.in_doubt(), message);
+    }
+    Error::throttled(message, pause)
 }
 
 /// The body of an answer that reports a failure.
@@ -128,4 +144,48 @@ fn requested_pause(response: &Response<Body>) -> Duration {
         .and_then(|text| text.parse().ok())
         .unwrap_or_default();
     Duration::from_secs(seconds.into()).max(errors::DEFAULT_PAUSE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a read comes to, and after how long, if the server is back after the pause that it asks for.
+    async fn read_from_a_server_that_asks_for(
+        seconds: u64,
+        code: u16,
+    ) -> (Result<Vec<u8>, Error>, Duration) {
+        let start = Instant::now();
+        let answer = tower::service_fn(move |_: Request<Body>| {
+            let code = if start.elapsed().as_secs() < seconds {
+                code
+            } else {
+                200
+            };
+            std::future::ready(
+                Response::builder()
+                    .status(code)
+                    .header(RETRY_AFTER, seconds)
+                    .body(Body::empty()),
+            )
+        });
+        let server = Server::new(Client::new(answer, "default"));
+        (
+            server.send("read", Access::Read, Request::default()).await,
+            start.elapsed(),
+        )
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_server_that_is_unavailable_gets_the_pause_that_it_asks_for() {
+        for code in [503, 504] {
+            let (answer, time) = read_from_a_server_that_asks_for(2, code).await;
+            assert_eq!((answer.unwrap(), time.as_secs()), (Vec::new(), 2));
+            let (answer, _) = read_from_a_server_that_asks_for(40, code).await;
+            assert_eq!(
+                answer.unwrap_err().retry_after(),
+                Some(Duration::from_secs(40))
+            );
+        }
+    }
 }

@@ -27,8 +27,8 @@ pub(crate) use reconcile_context::{ObjectVersion, OwnWrites, PassesSeen, Reconci
 
 const DEFAULT_BUDGET: usize = 64 << 20;
 
-/// What a `Manager`'s passes read from. It never gives anything older than what a pass has written, and while a watch
-/// is down, the passes read from the API server. Cloning is cheap.
+/// What a `Manager`'s passes read from. It never gives anything older than what a pass has written, and once a watch
+/// has failed, the passes read from the API server. Cloning is cheap.
 ///
 /// ```
 /// # #[cfg(feature = "runtime")]

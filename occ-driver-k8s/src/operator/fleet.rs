@@ -85,8 +85,17 @@ impl Ledger {
             return fleet.clone();
         }
         let fleet = self.fetch(occ).await.map_err(|error| error.to_string());
-        self.last_read = Some((now, fleet.clone()));
+        self.remember(occ, fleet.clone());
         fleet
+    }
+
+    #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+    fn remember(&mut self, occ: &Occ, fleet: Result<Fleet, String>) {
+        #[cfg(feature = "metrics")]
+        if let Ok(fleet) = &fleet {
+            occ.meters.note_fleet(fleet);
+        }
+        self.last_read = Some((clock::now(), fleet));
     }
 
     async fn fetch(&mut self, occ: &Occ) -> Result<Fleet, Error> {
@@ -143,12 +152,12 @@ impl Ledger {
         match config_maps_at_home(occ).save(&config_map).await {
             Ok(stored) => {
                 self.metadata = Some(stored.metadata);
-                self.last_read = Some((clock::now(), Ok(fleet.clone())));
+                self.remember(occ, Ok(fleet.clone()));
                 Ok(())
             }
             Err(error) => {
                 if !error.is_conflict() {
-                    self.last_read = Some((clock::now(), Err(error.to_string())));
+                    self.remember(occ, Err(error.to_string()));
                 }
                 Err(error)
             }

@@ -2,6 +2,8 @@
 
 pub(crate) mod digest_key;
 mod fleet;
+#[cfg(feature = "metrics")]
+pub(crate) mod meters;
 mod settings;
 
 use std::sync::Arc;
@@ -36,6 +38,8 @@ pub struct Occ {
     pub(crate) settings: Arc<Settings>,
     pub(crate) held_snapshots: HeldSnapshots,
     pub(crate) fleet: Arc<fleet::SharedFleet>,
+    #[cfg(feature = "metrics")]
+    pub(crate) meters: Arc<meters::Meters>,
     /// The digest key, once it is known. This is locked while the key is loaded, so that passes which start together send one request.
     key: Arc<Mutex<Option<DigestKey>>>,
 }
@@ -52,6 +56,8 @@ impl Occ {
             settings: Arc::new(settings),
             held_snapshots: HeldSnapshots::default(),
             fleet: Arc::default(),
+            #[cfg(feature = "metrics")]
+            meters: Arc::default(),
         }
     }
 

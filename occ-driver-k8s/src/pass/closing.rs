@@ -50,6 +50,8 @@ impl Pass {
         if delivered.is_ok() {
             self.prune().await;
         }
+        #[cfg(feature = "metrics")]
+        self.measure();
         self.send_events().await;
         if self.has_found_spec_outdated() {
             return Ok(Action::requeue(CACHE_LAG));

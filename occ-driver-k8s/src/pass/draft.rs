@@ -15,6 +15,8 @@ pub(super) struct StatusDraft {
     pub(super) verdict: Verdict,
     /// These are sent when the pass ends.
     pub(super) events: Vec<Event>,
+    /// How many pods have proved a reload.
+    pub(super) reloads: u64,
     /// The author's conditions, by their type.
     pub(super) own_conditions: BTreeMap<String, KubeCondition>,
     /// The author's fields of the status. Null removes a field.

@@ -21,6 +21,8 @@ mod from_outside;
 mod generate;
 mod jobs;
 mod managed_fields;
+#[cfg(feature = "metrics")]
+mod measuring;
 mod owner;
 mod report;
 mod retire;
@@ -96,6 +98,8 @@ pub(crate) use {
 #[derive(Debug)]
 pub struct Pass {
     occ: Occ,
+    #[cfg(feature = "metrics")]
+    began: std::time::Instant,
     owner: OwnerState,
     namespace: NamespaceName,
     policy: ManagementPolicy,
@@ -162,6 +166,8 @@ impl Pass {
         }
         let mut pass = Self {
             occ,
+            #[cfg(feature = "metrics")]
+            began: std::time::Instant::now(),
             records,
             checked_snapshots,
             owner,

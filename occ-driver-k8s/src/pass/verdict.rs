@@ -76,6 +76,14 @@ impl Verdict {
         ));
     }
 
+    /// Whether a change waits for a window, an approval or the fleet.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn is_held(&self) -> bool {
+        self.withheld
+            .iter()
+            .any(|condition| condition.reason == Reason::Held)
+    }
+
     /// Whether the author's code has ended without an error, and has left nothing for later.
     pub(crate) fn has_run_through(&self) -> bool {
         self.failure.is_none() && self.waits.is_empty()

@@ -74,6 +74,8 @@ impl Manager {
     pub fn controller<K: Reconciled>(&mut self) -> ScopedController<'_, K> {
         let (queue, outputs) = ReconcileQueue::new(self.right_of_way.clone());
         queue.set_limit(DEFAULT_CONCURRENCY);
+        self.monitor()
+            .add_queue(K::kind(&()).into_owned(), queue.length.clone());
         let reporter = Reporter {
             server: self.discovery.server.clone(),
             resource: ApiResource::erase::<K>(&()),

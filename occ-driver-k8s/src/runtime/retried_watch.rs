@@ -16,8 +16,10 @@ const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 /// How long each page of a list may take. kube's client has no read timeout of its own.
 const LIST_DEADLINE: Duration = Duration::from_secs(30);
+/// For this long a watch that cannot connect counts as one that lags, and resumes where it was.
+const LONGEST_INTERRUPTION: Duration = Duration::from_secs(30);
 
-/// What a watch reports. It starts with a list, and lists again after each failure.
+/// What a watch reports. It starts with a list, and lists again after each failure that it cannot resume from.
 #[derive(Debug)]
 pub(super) enum Change {
     /// One object of the list.
@@ -55,8 +57,8 @@ impl WatchSpec {
     }
 }
 
-/// Starts over from a list after each failure. kube's watcher could resume, but does not say when it has,
-/// and the cache must know when it can be trusted again.
+/// Starts over from a list after any failure but a short interruption. kube's watcher would go on resuming, but does not
+/// say when it has, and the cache must know when it can be trusted again.
 struct RetriedWatch {
     watch_spec: WatchSpec,
     client: Client,
@@ -94,9 +96,7 @@ impl RetriedWatch {
     }
 
     async fn start(&mut self) -> Attempt {
-        // Watches that failed together must not all return together.
-        let chance = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
-        sleep(self.wait.mul_f64(0.5 + chance)).await;
+        sleep_about(self.wait).await;
         let events = if self.watch_spec.is_metadata_only {
             self.events::<true>()
         } else {
@@ -105,6 +105,7 @@ impl RetriedWatch {
         Attempt {
             events,
             listed_at: None,
+            interruption: None,
         }
     }
 
@@ -138,9 +139,50 @@ fn into_plain<const METADATA_ONLY: bool>(
 struct Attempt {
     events: Events,
     listed_at: Option<Instant>,
+    interruption: Option<Interruption>,
+}
+
+/// A run of failures to connect, with no event between them.
+#[derive(Clone, Copy)]
+struct Interruption {
+    began: Instant,
+    last_try: Instant,
+}
+
+/// Watches that failed together must not all return together.
+async fn sleep_about(time: Duration) {
+    let chance = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
+    sleep(time.mul_f64(0.5 + chance)).await;
 }
 
 impl Attempt {
+    /// Waits before the next try, unless the watch must start over. Every operator listing everything anew is the last
+    /// thing that a server needs when it has just restarted, or is overloaded.
+    async fn wait_to_resume(&mut self, error: &watcher::Error) -> bool {
+        let is_passing = match status_code(error) {
+            Some(code) => code == 429,
+            None => matches!(
+                error,
+                watcher::Error::WatchStartFailed(_)
+                    | watcher::Error::WatchFailed(kube::Error::ReadEvents(_))
+            ),
+        };
+        // A try that has lasted was a success.
+        let ongoing = self
+            .interruption
+            .filter(|interruption| interruption.last_try.elapsed() < LONGEST_INTERRUPTION * 2);
+        let began = ongoing.map_or_else(Instant::now, |interruption| interruption.began);
+        if !is_passing || self.listed_at.is_none() || began.elapsed() > LONGEST_INTERRUPTION {
+            return false;
+        }
+        sleep_about(began.elapsed().clamp(FIRST_WAIT, LONGEST_WAIT / 4)).await;
+        self.interruption = Some(Interruption {
+            began,
+            last_try: Instant::now(),
+        });
+        true
+    }
+
     async fn next(&mut self) -> Change {
         loop {
             let event = match self.listed_at {
@@ -149,6 +191,10 @@ impl Attempt {
                     .await
                     .unwrap_or_default(),
             };
+            match &event {
+                Some(Err(error)) if self.wait_to_resume(error).await => continue,
+                _ => self.interruption = None,
+            }
             return match event {
                 Some(Ok(Event::Init)) if self.listed_at.is_none() => continue,
                 Some(Ok(Event::Init)) => {
@@ -189,5 +235,74 @@ fn status_code(error: &watcher::Error) -> Option<u16> {
         | WatchStartFailed(kube::Error::Api(status))
         | WatchFailed(kube::Error::Api(status)) => Some(status.code),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    };
+
+    use http::{Request, Response};
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use kube::client::Body;
+    use serde_json::json;
+
+    use super::*;
+
+    /// The first two changes of a watch whose first tries are answered with this code, or with `None` not at all.
+    async fn changes_after(failures: usize, code: Option<u16>) -> Vec<Change> {
+        let tries = Arc::new(AtomicUsize::new(0));
+        let server = tower::service_fn(move |request: Request<Body>| {
+            let object = json!({"metadata": {"name": "a", "resourceVersion": "2"}});
+            let answer = if !request.uri().to_string().contains("watch=true") {
+                Ok((
+                    200,
+                    json!({"metadata": {"resourceVersion": "1"}, "items": []}),
+                ))
+            } else if tries.fetch_add(1, Ordering::Relaxed) >= failures {
+                Ok((200, json!({"type": "ADDED", "object": object})))
+            } else {
+                code.map(|code| (code, json!({"status": "Failure", "code": code})))
+                    .ok_or("connection refused")
+            };
+            let respond = |(code, body): (u16, serde_json::Value)| {
+                Response::builder()
+                    .status(code)
+                    .body(Body::from(body.to_string().into_bytes()))
+                    .unwrap()
+            };
+            std::future::ready(answer.map(respond))
+        });
+        let changes = WatchSpec::of::<ConfigMap>().watch(
+            &Client::new(server, "default"),
+            &None,
+            watcher::Config::default(),
+        );
+        changes.take(2).collect().await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_resumes_after_a_refused_connection_or_a_request_for_a_pause() {
+        for code in [None, Some(429)] {
+            let changes = changes_after(3, code).await;
+            assert!(
+                matches!(changes[..], [Change::Listed, Change::Applied(_)]),
+                "{changes:?}"
+            );
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_starts_over_after_a_long_outage_or_any_other_failure() {
+        for (failures, code) in [(1000, None), (1, Some(500))] {
+            let changes = changes_after(failures, code).await;
+            assert!(
+                matches!(changes[..], [Change::Listed, Change::Failed { .. }]),
+                "{changes:?}"
+            );
+        }
     }
 }

@@ -1,6 +1,12 @@
 //! What a manager is doing, for health checks and metrics.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use tokio::sync::watch;
 
@@ -45,6 +51,8 @@ pub struct RuntimeStatus {
     pub namespaces: BTreeMap<String, NamespaceState>,
     /// Those of them in which at least one controller is at work.
     pub working: BTreeSet<String>,
+    /// By each controller's kind, how many objects are due for a reconcile and wait for a slot.
+    pub queued: BTreeMap<String, usize>,
     /// Who holds the Lease, while this replica stands by.
     pub lease_holder: Option<String>,
     /// The objects that cannot be read as their Rust type, as `Kind NAMESPACE/NAME`.
@@ -73,16 +81,38 @@ impl RuntimeStatus {
 /// }
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Monitor(watch::Sender<RuntimeStatus>);
+pub struct Monitor {
+    status: watch::Sender<RuntimeStatus>,
+    /// Each controller's kind, and the length of its queue. That changes too often to be sent.
+    queues: Arc<Mutex<Vec<(String, QueueLength)>>>,
+}
+
+pub(super) type QueueLength = Arc<AtomicUsize>;
 
 impl Monitor {
     /// The status now.
     pub fn status(&self) -> RuntimeStatus {
-        self.0.borrow().clone()
+        let mut status = self.status.borrow().clone();
+        for (kind, length) in self
+            .queues
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+        {
+            *status.queued.entry(kind.clone()).or_default() += length.load(Ordering::Relaxed);
+        }
+        status
+    }
+
+    pub(super) fn add_queue(&self, kind: String, length: QueueLength) {
+        self.queues
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((kind, length));
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut RuntimeStatus)) {
-        self.0.send_modify(change);
+        self.status.send_modify(change);
     }
 
     /// Sets a partition's state, and logs it if it is new. `None` means that the partition has left the scope.

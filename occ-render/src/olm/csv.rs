@@ -20,6 +20,8 @@ pub(super) struct CsvSpec {
     install_modes: Option<Vec<ModeEntry>>,
     #[serde(rename = "webhookdefinitions")]
     webhooks: Option<Vec<Value>>,
+    #[serde(default)]
+    install: Value,
     #[serde(rename = "apiservicedefinitions", alias = "apiServiceDefinitions")]
     api_services: Option<Definitions>,
     #[serde(rename = "customresourcedefinitions")]
@@ -88,6 +90,39 @@ impl CsvSpec {
         webhooks.any(|webhook| webhook["type"] == "ConversionWebhook")
     }
 
+    /// Why OLM v1 refuses one of the webhooks.
+    pub(super) fn fault_of_a_webhook(&self) -> Option<Finding> {
+        let deployments = self.install["spec"]["deployments"].as_array();
+        for webhook in self.webhooks.iter().flatten() {
+            let refuse = |problem: &str, remedy: &str| {
+                let name = webhook["generateName"].as_str().unwrap_or_default();
+                Some(Finding::error(
+                    "unsupported-bundle",
+                    format!("the webhook `{name}` {problem}, which OLM v1 refuses"),
+                    remedy,
+                ))
+            };
+            if !deployments
+                .into_iter()
+                .flatten()
+                .any(|deployment| deployment["name"] == webhook["deploymentName"])
+            {
+                return refuse(
+                    "names a deployment that the bundle lacks",
+                    "correct its deploymentName",
+                );
+            }
+            let mut rules = webhook["rules"].as_array().into_iter().flatten();
+            if webhook["type"] != "ConversionWebhook" && rules.any(could_lock_olm_out) {
+                return refuse(
+                    "has a rule for all API groups, for OLM's own, or for webhook configurations",
+                    "name the operator's own groups and resources",
+                );
+            }
+        }
+        None
+    }
+
     pub(super) fn owns_api_services(&self) -> bool {
         self.api_services
             .as_ref()
@@ -112,6 +147,30 @@ impl CsvSpec {
             None
         }
     }
+}
+
+fn could_lock_olm_out(rule: &Value) -> bool {
+    let texts = |field: &str| -> Vec<String> {
+        let items = rule[field].as_array().into_iter().flatten();
+        items
+            .filter_map(Value::as_str)
+            .map(str::to_lowercase)
+            .collect()
+    };
+    let is_for_webhooks = texts("resources").iter().any(|resource| {
+        let singular = resource.trim_end_matches('s');
+        [
+            "*",
+            "mutatingwebhookconfiguration",
+            "validatingwebhookconfiguration",
+        ]
+        .contains(&singular)
+    });
+    texts("apiGroups").iter().any(|group| match group.as_str() {
+        "*" | "olm.operatorframework.io" => true,
+        "admissionregistration.k8s.io" => is_for_webhooks,
+        _ => false,
+    })
 }
 
 /// The properties in a CSV's annotation `olm.properties`. An annotation that is not a JSON list gives none.

@@ -108,8 +108,7 @@ fn a_conversion_webhook_needs_all_namespaces_alone() {
             .iter()
             .map(|mode| json!({"type": mode, "supported": true}))
             .collect();
-        let spec =
-            json!({"installModes": modes, "webhookdefinitions": [{"type": "ConversionWebhook"}]});
+        let spec = json!({"installModes": modes, "install": install(), "webhookdefinitions": [{"type": "ConversionWebhook", "deploymentName": "operator"}]});
         let csv = json!({"kind": "ClusterServiceVersion", "metadata": {"name": "x"}, "spec": spec})
             .to_string();
         Bundle::read_all(csv.as_bytes(), &Default::default()).unwrap()[0]
@@ -119,6 +118,44 @@ fn a_conversion_webhook_needs_all_namespaces_alone() {
     assert!(
         is_installable(&["AllNamespaces"]) && !is_installable(&["AllNamespaces", "OwnNamespace"])
     );
+}
+
+fn install() -> Value {
+    json!({"spec": {"deployments": [{"name": "operator"}]}})
+}
+
+#[test]
+fn a_webhook_needs_its_deployment_and_must_leave_olm_alone() {
+    for (deployment, group, resource, is_refused) in [
+        ("operator", "example.com", "*", false),
+        (
+            "operator",
+            "admissionregistration.k8s.io",
+            "validatingadmissionpolicies",
+            false,
+        ),
+        ("missing", "example.com", "apps", true),
+        ("operator", "*", "apps", true),
+        (
+            "operator",
+            "olm.operatorframework.io",
+            "clusterextensions",
+            true,
+        ),
+        (
+            "operator",
+            "admissionregistration.k8s.io",
+            "MutatingWebhookConfigurations",
+            true,
+        ),
+    ] {
+        let rules = json!([{"apiGroups": [group], "resources": [resource]}]);
+        let webhook = json!({"type": "ValidatingAdmissionWebhook", "deploymentName": deployment, "rules": rules});
+        let spec = spec_with(json!({"install": install(), "webhookdefinitions": [webhook]}));
+        let csv =
+            json!({"kind": "ClusterServiceVersion", "metadata": {"name": "x.v1"}, "spec": spec});
+        assert_eq!(refusal_of(&csv).is_some(), is_refused, "{csv}");
+    }
 }
 
 /// The code with which the one bundle in this document is refused.

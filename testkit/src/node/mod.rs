@@ -2,6 +2,7 @@
 
 mod namespaces;
 mod runtime;
+mod turns;
 
 use std::{
     env, fs,

@@ -9,13 +9,13 @@ use std::{
     ffi::OsString,
     fs,
     process::{Command, ExitStatus},
-    sync::{Mutex, PoisonError},
     thread,
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 
+use super::turns::Turn;
 use crate::Scratch;
 
 /// Set in the copy that runs inside the namespaces.
@@ -28,8 +28,6 @@ until grep -q . /proc/self/gid_map; do sleep 0.02; done
 exec setpriv --pdeathsig KILL unshare --net --mount --pid --uts --ipc --fork --kill-child --mount-proc \
   sh -c '"$@"; exit "$?"' sh "$@"
 "#;
-
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 pub(super) fn is_inside() -> bool {
     env::var_os(MARKER).is_some()
@@ -84,8 +82,7 @@ pub fn in_private_namespaces(body: impl FnOnce()) -> Result<()> {
     let test =
         test.context("call this on the thread of a test that has `with_node` in its path")?;
 
-    // Two clusters would starve each other of CPU.
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = Turn::wait_for(test);
     let arguments = [test, "--exact", "--include-ignored", "--nocapture"];
     let status = run_again_inside(arguments.map(OsString::from))?;
     ensure!(

@@ -6,6 +6,7 @@ mod fleet;
 mod going_back;
 mod holds;
 mod jobs;
+mod metrics;
 mod own_kinds;
 mod own_values;
 pub(crate) mod pool;

@@ -128,3 +128,14 @@ async fn without_the_right_to_list_pods_the_status_names_it_and_no_change_goes_o
     pools.run(15).await;
     assert_eq!(pools.loaded("size"), ["large"; 3]);
 }
+
+#[tokio::test]
+async fn a_stateful_set_whose_name_leaves_no_room_for_its_pods_label_is_reported() {
+    let pools = Pools::new(super::pool::settings(), json!({"groups": ["a".repeat(53)]}));
+    pools.run(1).await;
+    pools.expect(
+        "Ready",
+        "False WorkloadFailed",
+        &["can make no pod, since its name is longer than 52 characters"],
+    );
+}

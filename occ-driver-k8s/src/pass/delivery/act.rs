@@ -173,6 +173,7 @@ impl Pass {
             answer,
             Answer::Loaded | Answer::Refused(_) | Answer::NeedsRestart(_)
         );
+        self.draft().reloads += u64::from(answer == Answer::Loaded);
         let answered = note.after(answer, clock::now(), &self.occ.settings.timing);
         if answered == *note {
             return Ok(());

@@ -10,14 +10,14 @@
 use std::{
     collections::{BTreeMap, HashMap},
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
 };
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use kube::runtime::{controller::Action, reflector::ObjectRef};
 use tokio::sync::watch;
 
-use super::{Reconciled, right_of_way::RightOfWay};
+use super::{Reconciled, right_of_way::RightOfWay, status::QueueLength};
 use crate::cache::{ObjectVersion, OwnWrites};
 
 /// Beyond this many events during one reconcile, it no longer matters whose they are.
@@ -120,6 +120,8 @@ pub(super) struct ReconcileQueue<K: Reconciled> {
     slots: UnboundedSender<Slot<K>>,
     is_closed: watch::Sender<bool>,
     pub(super) right_of_way: RightOfWay,
+    /// How many objects waited when slots were last given out.
+    pub(super) length: QueueLength,
 }
 
 /// What comes out of a queue. Both streams end when it is closed.
@@ -159,6 +161,7 @@ impl<K: Reconciled> ReconcileQueue<K> {
             slots: slot_sender,
             is_closed: watch::Sender::new(false),
             right_of_way,
+            length: QueueLength::default(),
         };
         let outputs = QueueOutputs {
             for_the_alarm_clock,
@@ -233,6 +236,7 @@ impl<K: Reconciled> ReconcileQueue<K> {
         while !self.slots.is_closed() {
             let mut state = self.state();
             let Some((ticket, reference)) = state.take_next(self.right_of_way.is_claimed()) else {
+                self.length.store(state.waiting.len(), Ordering::Relaxed);
                 return;
             };
             let object = state.objects.entry(reference.clone()).or_default();

@@ -181,7 +181,7 @@ async fn the_registration_and_the_authority_come_back_and_an_administrators_sele
     .await;
     shops.await_checks().await;
 
-    let edit = r#"[{"op":"add","path":"/webhooks/0/objectSelector","value":{"matchLabels":{"a":"b"}}},{"op":"add","path":"/webhooks/0/timeoutSeconds","value":9}]"#;
+    let edit = r#"[{"op":"add","path":"/webhooks/0/objectSelector","value":{"matchLabels":{"a":"b"}}},{"op":"add","path":"/webhooks/0/namespaceSelector","value":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"In","values":["theirs"]}]}},{"op":"add","path":"/webhooks/0/timeoutSeconds","value":9}]"#;
     let patch = format!("patch {kind}/{name} --type=json --patch {edit}");
     shops.space.kubectl(&patch).unwrap();
     let mended = eventually(async || {
@@ -190,6 +190,10 @@ async fn the_registration_and_the_authority_come_back_and_an_administrators_sele
     })
     .await;
     assert_eq!(mended["objectSelector"]["matchLabels"]["a"], "b");
+    assert_eq!(
+        mended["namespaceSelector"]["matchExpressions"][0]["values"],
+        json!(["theirs"])
+    );
 
     // Once all is in place, the webhook only reads.
     let writes = shops.space.writes("operator");
