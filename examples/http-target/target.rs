@@ -20,6 +20,9 @@ pub(crate) struct HttpTarget {
 
 impl HttpTarget {
     pub(crate) fn new(url: &str) -> anyhow::Result<Self> {
+        // This fails only if there is a provider already.
+        #[allow(deprecated, reason = "the examples are built with ring")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         Ok(Self {
             client: Client::builder().no_proxy().build()?,
             url: url.parse()?,

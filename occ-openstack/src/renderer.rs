@@ -20,11 +20,9 @@ use crate::oslo::{Catalogue, Protection, policy::PolicyChecker};
 /// Turns a [`Service`]'s spec into its files.
 ///
 /// ```
-/// use occ_render::{
-///     occ_core::{files::Inputs, format::decode, serde_json::json},
-///     openstack::{KeystoneSpec, Renderer},
-///     oslo::Protection,
-/// };
+/// use occ::openstack::{KeystoneSpec, Renderer};
+/// use occ::{files::Inputs, format::decode, oslo::Protection};
+/// use serde_json::json;
 ///
 /// let renderer = Renderer::new().protection(Protection::standard().options(["token.expiration"]));
 ///

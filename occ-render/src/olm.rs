@@ -1,12 +1,12 @@
 //! Reading OLM bundles' install modes from a ClusterServiceVersion, or from what `opm render` prints.
 //!
 //! ```
-//! use occ::{scope::{Need, Scope}, olm::Bundle};
+//! use occ::{scope::InstallMode, olm::Bundle};
 //!
 //! let csv = "{kind: ClusterServiceVersion, metadata: {name: shop.v1}, spec: {installModes: [{type: OwnNamespace, supported: true}]}}";
 //! let bundle = Bundle::read_all(csv.as_bytes(), &Default::default())?.remove(0);
 //!
-//! assert_eq!(bundle.installable_modes()?.requirement()?.need, Need::Required);
+//! assert!(bundle.installable_modes()?.iter().eq([InstallMode::OwnNamespace]));
 //! assert!(bundle.installable_modes()?.scope(&"shop".parse()?, None).is_err());
 //! # Ok::<(), occ::Findings>(())
 //! ```

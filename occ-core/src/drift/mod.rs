@@ -9,8 +9,8 @@
 //! let live = json!({"cpu": "500m", "replicas": 7, "image": "app:1"});
 //!
 //! let diff = differ.diff(&desired, &live);
-//! assert_eq!(diff.report().to_string(), r#"/image: desired "app:2", live "app:1""#);
-//! assert_eq!(diff.corrected()?, json!({"cpu": 0.5, "replicas": 7, "image": "app:2"}));
+//! assert_eq!(diff.report.to_string(), r#"/image: desired "app:2", live "app:1""#);
+//! assert_eq!(json!(diff.patch()?), json!([{"op": "replace", "path": "/image", "value": "app:2"}]));
 //! # Ok::<(), occ::Findings>(())
 //! ```
 

@@ -27,7 +27,7 @@ use crate::{
 ///
 /// let layers = Layers::new()
 ///     .layer("defaults", &json!({"log": {"level": "info"}, "port": 80}))
-///     .allow_only(["/log"]);
+///     .protect(["/port"]);
 ///
 /// let verbose = Layer::new("user", &json!({"log": {"level": "debug"}})).overriding();
 /// assert!(layers.clone().push(verbose).merge().is_ok());

@@ -20,9 +20,8 @@ use crate::{
 /// use serde_json::json;
 ///
 /// let merged = Layers::new().layer("defaults", &json!({"server": {"port": 80}})).merge()?;
-/// assert_eq!(merged.get::<u16>("/server/port")?, 80);
-/// assert_eq!(merged.get::<Option<String>>("/server/name")?, None);
-/// assert_eq!(merged.explain()[0].layer(), "defaults");
+/// assert_eq!(merged.document()["server"]["port"], 80);
+/// assert_eq!(merged.explain()[0].layer, "defaults");
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]

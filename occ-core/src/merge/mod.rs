@@ -12,8 +12,8 @@
 //!     .protect(["/storage/path"]);
 //!
 //! let merged = layers.clone().layer("spec", &json!({"port": 8080})).merge()?;
-//! assert_eq!(merged.get::<u16>("/port")?, 8080);
-//! assert_eq!(merged.origin("/port").map(|origin| origin.layer()), Some("spec"));
+//! assert_eq!(merged.document()["port"], 8080);
+//! assert_eq!(merged.origin("/port").map(|origin| origin.layer), Some("spec"));
 //!
 //! let refused = layers.push(Layer::empty("user").remove("/storage")).merge().unwrap_err();
 //! assert_eq!(refused[0].place(), Some("/storage/path"));

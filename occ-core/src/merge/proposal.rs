@@ -10,7 +10,7 @@ use crate::model::Pointer;
 /// A user's change, as a [check](crate::files::File::check) sees it: an override, or a hand edit of the target.
 ///
 /// ```
-/// use occ::{Finding, Findings, merge::{Layer, Layers, Proposal}};
+/// use occ::{Finding, Findings, files::{File, Files}, format::Json, merge::{Layer, Proposal}};
 /// use serde_json::json;
 ///
 /// fn at_most_eight_workers(proposal: &Proposal<'_>) -> Findings {
@@ -21,11 +21,10 @@ use crate::model::Pointer;
 ///     Finding::error("too-many-workers", "a pod has room for 8 workers", "add replicas instead").at("/workers").into()
 /// }
 ///
-/// let refused = Layers::new()
+/// let file = File::new("app.json", Json)
 ///     .check(at_most_eight_workers)
-///     .push(Layer::new("user", &json!({"workers": 9})).overriding())
-///     .merge()
-///     .unwrap_err();
+///     .push(Layer::new("user", &json!({"workers": 9})).overriding());
+/// let refused = Files::new().file(file).render().unwrap_err();
 /// assert_eq!(refused[0].code(), "too-many-workers");
 /// ```
 pub struct Proposal<'a> {

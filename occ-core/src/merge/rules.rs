@@ -3,15 +3,15 @@
 /// How a layer's list combines with the one below it.
 ///
 /// ```
-/// use occ::merge::{Layers, ListMerge};
+/// use occ::{files::{File, Files}, format::Json, merge::ListMerge};
 /// use serde_json::json;
 ///
-/// let merged = Layers::new()
+/// let file = File::new("app.json", Json)
 ///     .list("/hosts", ListMerge::Append)
 ///     .layer("defaults", &json!({"hosts": ["a"]}))
-///     .layer("spec", &json!({"hosts": ["b"]}))
-///     .merge()?;
-/// assert_eq!(merged.document()["hosts"], json!(["a", "b"]));
+///     .layer("spec", &json!({"hosts": ["b"]}));
+/// let rendered = Files::new().file(file).render()?;
+/// assert_eq!(rendered.get::<Vec<String>>("app.json", "/hosts")?, ["a", "b"]);
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 //!
 //! let environment = |name: &str| (name == "WATCH_NAMESPACE").then(|| "team-a, team-b".to_owned());
 //! let spec = ScopeSpec::from_variables(&Variables::default(), &"operator".parse()?, environment)?;
-//! assert_eq!(spec.fixed().to_string(), "operator,team-a,team-b");
+//! assert_eq!(spec.fixed.to_string(), "operator,team-a,team-b");
 //! # Ok::<(), occ::Findings>(())
 //! ```
 

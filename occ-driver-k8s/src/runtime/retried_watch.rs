@@ -252,26 +252,27 @@ mod tests {
 
     use super::*;
 
+    const EMPTY_LIST: &str = r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#;
+    /// The type must come first, as it does from the API server, and `json!` would sort the keys.
+    const EVENT: &str =
+        r#"{"type": "ADDED", "object": {"metadata": {"name": "a", "resourceVersion": "2"}}}"#;
+
     /// The first two changes of a watch whose first tries are answered with this code, or with `None` not at all.
     async fn changes_after(failures: usize, code: Option<u16>) -> Vec<Change> {
         let tries = Arc::new(AtomicUsize::new(0));
         let server = tower::service_fn(move |request: Request<Body>| {
-            let object = json!({"metadata": {"name": "a", "resourceVersion": "2"}});
             let answer = if !request.uri().to_string().contains("watch=true") {
-                Ok((
-                    200,
-                    json!({"metadata": {"resourceVersion": "1"}, "items": []}),
-                ))
+                Ok((200, EMPTY_LIST.to_owned()))
             } else if tries.fetch_add(1, Ordering::Relaxed) >= failures {
-                Ok((200, json!({"type": "ADDED", "object": object})))
+                Ok((200, EVENT.to_owned()))
             } else {
-                code.map(|code| (code, json!({"status": "Failure", "code": code})))
+                code.map(|code| (code, json!({"status": "Failure", "code": code}).to_string()))
                     .ok_or("connection refused")
             };
-            let respond = |(code, body): (u16, serde_json::Value)| {
+            let respond = |(code, body): (u16, String)| {
                 Response::builder()
                     .status(code)
-                    .body(Body::from(body.to_string().into_bytes()))
+                    .body(Body::from(body.into_bytes()))
                     .unwrap()
             };
             std::future::ready(answer.map(respond))

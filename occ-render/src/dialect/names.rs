@@ -14,8 +14,8 @@ const LONGEST_NAME: usize = 255;
 /// use occ::format::FormatExt;
 /// use serde_json::json;
 ///
-/// let dialect = Dialect::new("app").key_names(Names::words().ignoring_case().dashes_as_underscores());
-/// assert_eq!(dialect.parse("Max-Size = 8")?, json!({"max_size": "8"}));
+/// let dialect = Dialect::new("app").key_names(Names::words().ignoring_case());
+/// assert_eq!(dialect.parse("Max_Size = 8")?, json!({"max_size": "8"}));
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Copy, Debug)]

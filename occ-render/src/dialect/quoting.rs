@@ -14,7 +14,7 @@ use crate::text::{decoded, line_break, unwritable};
 ///
 /// ```
 /// use occ::format::dialect::{Dialect, Quoting};
-/// use occ::format::Format;
+/// use occ::format::FormatExt;
 /// use serde_json::json;
 ///
 /// let quoting = Quoting::new().quotes(&['"']).escapes(&[('n', '\n')]);

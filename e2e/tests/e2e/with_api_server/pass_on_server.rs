@@ -126,7 +126,12 @@ async fn the_fields_of_a_former_manager_are_taken_over() {
     world.try_pass().await.unwrap_err();
     world.expect("ConfigApplied", "False NotOwned", &[]).await;
 
-    world.restart(settings().former_field_manager("before-occ"));
+    // The new template is the operator's own change, for which the brake would ask a further pass.
+    world.restart(
+        settings()
+            .former_field_manager("before-occ")
+            .without_fleet_brake(),
+    );
     // The Deployment's controller may write between the pass's read and its own write.
     until(async || world.try_pass().await.is_ok()).await;
     let deployment = world.json::<Deployment>("g-a").await;

@@ -176,10 +176,9 @@ async fn one_command_onboards_a_namespace_for_both_shards_which_serve_all_kinds_
     for service in &services {
         service.reports("Applied").await;
     }
-    assert!(
-        blue.get("/metrics").await.contains(r#"kind="Nova""#)
-            && !default.get("/metrics").await.contains(r#"kind="Nova""#)
-    );
+    let passes_of_nova = r#"occ_passes_total{kind="Nova""#;
+    until(async || blue.get("/metrics").await.contains(passes_of_nova)).await;
+    assert!(!default.get("/metrics").await.contains(passes_of_nova));
     until(async || {
         services[1].object()["status"]["conditions"]
             .to_string()
