@@ -28,10 +28,7 @@ fn property(input: &str) {
         return;
     };
     // A reader may accept what is not safe to write, such as a line that is too long.
-    if format
-        .write(&parsed.document, &parsed.layout)
-        .is_err()
-    {
+    if format.write(&parsed.document, &parsed.layout).is_err() {
         return;
     }
     let written = format

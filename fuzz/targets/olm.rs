@@ -13,7 +13,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match str::from_utf8(bytes) {
 fn property(bytes: &[u8]) {
     let bundles = Bundle::read_all(bytes, &Default::default());
     let in_small_pieces = BufReader::with_capacity(3, bytes);
-    assert_eq!(Bundle::read_all(in_small_pieces, &Default::default()), bundles);
+    assert_eq!(
+        Bundle::read_all(in_small_pieces, &Default::default()),
+        bundles
+    );
 
     let home = "home".parse().unwrap();
     let scopes = [

@@ -1,9 +1,8 @@
 //! What the oslo.config reader accepts is written so that it reads back unchanged.
 #![no_main]
 
-use occ_render::occ_core::format::{Format, FormatExt};
 use occ_openstack::oslo::OsloConfig;
-
+use occ_render::occ_core::format::{Format, FormatExt};
 
 libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
 

@@ -1,10 +1,16 @@
 //! No accepted override, as text or as YAML values, changes a protected option of the file that is written.
 #![no_main]
 
-use occ_render::{Yaml, occ_core::{files::{File, Files}, format::FormatExt, merge::Layer}};
 use occ_openstack::oslo::{OsloConfig, Protection};
+use occ_render::{
+    Yaml,
+    occ_core::{
+        files::{File, Files},
+        format::FormatExt,
+        merge::Layer,
+    },
+};
 use serde_json::json;
-
 
 libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
 

@@ -1,10 +1,8 @@
 //! Rules that pass the checker read back unchanged, can be evaluated, and allow everyone when it says so.
 #![no_main]
 
-use occ_openstack::oslo::policy::{PolicyRules, OsloPolicy, Policy, PolicyChecker, Request};
-use occ_render::occ_core::{model::Pointer, format::FormatExt};
-
-
+use occ_openstack::oslo::policy::{OsloPolicy, Policy, PolicyChecker, PolicyRules, Request};
+use occ_render::occ_core::{format::FormatExt, model::Pointer};
 
 libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
 

@@ -74,6 +74,7 @@ impl Server {
     }
 
     /// The objects of a cluster-scoped kind.
+    #[cfg(any(feature = "runtime", feature = "storage"))]
     pub(crate) fn cluster_wide<K: Resource<DynamicType = ()>>(&self) -> Objects<K> {
         Objects::new(self.clone(), ApiResource::erase::<K>(&()), None)
     }

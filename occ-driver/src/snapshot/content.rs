@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+#[cfg(any(feature = "storage", feature = "conformance"))]
+use occ_core::model::ObjectName;
 use occ_core::{
     format::{FormatExt, Json},
-    model::{Digest, FileName, FileSet, NamespaceName, ObjectName},
+    model::{Digest, FileName, FileSet, NamespaceName},
 };
 
 use super::reference::{SnapshotPart, SnapshotRef};
@@ -34,7 +36,7 @@ pub(super) enum Naming {
 
 impl Snapshot {
     /// Public JSON files under a name that a layout prescribes.
-    #[cfg(feature = "storage")]
+    #[cfg(any(feature = "storage", feature = "conformance"))]
     pub(crate) fn prescribed(
         namespace: NamespaceName,
         series: ObjectName,
