@@ -87,12 +87,17 @@ impl Members {
         Ok(decode(&answer["members"])?)
     }
 
+    /// The members that whoever is at this address knows of. This needs no leader.
+    pub(crate) async fn known_at(&self, address: &str) -> Result<Vec<Member>, Error> {
+        // While TLS is being turned on or off, there are members of both kinds.
+        match self.list(&format!("https://{address}:2379")).await {
+            Ok(members) => Ok(members),
+            Err(_) => self.list(&format!("http://{address}:2379")).await,
+        }
+    }
+
     pub(crate) async fn roster(&self) -> Result<Roster, Error> {
-        // While TLS is being turned on or off, the Service leads to members of both kinds.
-        let mut members = match self.list(&format!("https://{}:2379", self.address)).await {
-            Ok(members) => members,
-            Err(_) => self.list(&format!("http://{}:2379", self.address)).await?,
-        };
+        let mut members = self.known_at(&self.address).await?;
         let questions = members.iter().map(|member| {
             self.gateway
                 .call(member.url(), "maintenance/status", json!({}))

@@ -62,13 +62,22 @@ async fn keep_cluster(
     let roster = members.roster().await;
     let last_known = kv.status.as_ref().and_then(|status| status.members);
     let existing = json!(pass.get::<StatefulSet>(&kv.name_any()).await?);
-    let size = match (&roster, decode(&existing["spec"]["replicas"])) {
+    let mut size = match (&roster, decode(&existing["spec"]["replicas"])) {
         (Ok(roster), _) => roster.members.len(),
         (Err(_), Ok(replicas)) if last_known.is_none() => replicas,
         (Err(_), _) => last_known.unwrap_or(kv.spec.members).into(),
     };
     if roster.is_ok() {
         pass.set_status("members", size)?;
+    } else if size == 1 {
+        // A single member loses its quorum when a second is added, and regains it only once that one has its pod.
+        let first = address_of(pass, objects::member_service(kv, 0)?).await?;
+        if let Ok(known) = members.known_at(&first).await
+            && known.len() > 1
+        {
+            size = known.len();
+            pass.set_status("members", size)?;
+        }
     }
 
     let mut addresses = Vec::new();
@@ -76,7 +85,8 @@ async fn keep_cluster(
         addresses.push(address_of(pass, objects::member_service(kv, ordinal)?).await?);
     }
     let inputs = pass.resolve(kv.references()).await?;
-    let files = kv.files(&inputs, &addresses, roster.is_ok() || last_known.is_some());
+    let is_formed = roster.is_ok() || last_known.is_some();
+    let files = kv.files(&inputs, &addresses, is_formed);
     let Some(config) = pass.sync("config", files).await? else {
         return Ok(None);
     };
@@ -109,7 +119,7 @@ async fn keep_cluster(
     } else {
         shrink(kv, &members, &roster).await
     };
-    let progress = format!("etcd has {size} members, and is on its way to {wanted}");
+    let progress = format!("the number of members is on its way from {size} to {wanted}");
     Ok(Some(match step {
         Ok(()) => progress,
         Err(error) => format!("{progress}; for now, {error}"),

@@ -163,6 +163,7 @@ impl Etcd {
         let catalogue = Parameters::new()
             .with("initial-cluster", Parameter::text().at_next_start())
             .with("initial-cluster-state", Parameter::text().at_next_start())
+            .with("initial-cluster-token", Parameter::text())
             .allow_unknown();
         let file = File::new(FILE, Yaml)
             .layer("defaults", &defaults)

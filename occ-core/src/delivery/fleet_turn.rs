@@ -1,6 +1,6 @@
 //! One owner's part in the fleet: waiting for its turn, and telling how it fares on the operator's change.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ enum Stage {
     },
     Trying {
         spec: String,
+        /// The fingerprints of the operator's parts.
+        parts: BTreeSet<String>,
         /// Since when the change has been in all templates, and all workloads have been rolled out.
         calm_since: Option<Timestamp>,
     },
@@ -78,7 +80,8 @@ impl Plan {
         };
         let obstacle = match fleet.stop {
             Some(_) => {
-                "an administrator, since it comes from the operator, and an object has failed on it"
+                "an administrator, since it comes from the operator, and an object has failed on it \
+                 (the operator's ConfigMap whose name ends in `-fleet` says which)"
             }
             None => "its turn in the fleet, since it comes from the operator",
         };
@@ -86,7 +89,7 @@ impl Plan {
     }
 
     /// The change goes out. If it `is_braked` and the owner is well, the fleet is told how that ends.
-    pub(super) fn end_the_wait(&mut self, look: &Look, is_braked: bool) {
+    pub(super) fn end_the_wait(&mut self, look: &Look, parts: &[&ChangePart], is_braked: bool) {
         let is_watched = is_braked && self.is_well(look);
         let waiting = self
             .holds
@@ -95,6 +98,7 @@ impl Plan {
         if let Some(turn) = waiting.filter(|_| is_watched) {
             let stage = Stage::Trying {
                 spec: look.holds.spec.clone(),
+                parts: fingerprints_of(parts),
                 calm_since: None,
             };
             self.holds.turn = Some(Turn { stage, ..turn });
@@ -129,7 +133,12 @@ impl Plan {
         let Some(Turn { stage, .. }) = &mut self.holds.turn else {
             return;
         };
-        let Stage::Trying { spec, calm_since } = stage else {
+        let Stage::Trying {
+            spec,
+            parts,
+            calm_since,
+        } = stage
+        else {
             return;
         };
         let name = holds.name_in_the_ledger();
@@ -140,6 +149,7 @@ impl Plan {
         }
         if has_failed {
             fleet.fail(&name, &holds.owner, look.now);
+            self.holds.failed.append(parts);
             *stage = Stage::Failed;
             let message = "the operator's change has failed here, so no further object gets it";
             self.events
@@ -211,6 +221,7 @@ impl Plan {
             }
             if holds.blames_operator && turn.change != change {
                 fleet.withdraw(holds.operator_started, look.now);
+                self.holds.failed.clear();
             } else if is_waiting && !parts.is_empty() {
                 // The user may have set some of the same keys meanwhile.
                 turn.change = change;

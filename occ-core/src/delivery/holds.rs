@@ -48,6 +48,8 @@ pub struct Holds {
     pub spec: String,
     /// Whether this is a new operator's first look at an unchanged spec, so that any new part is the operator's doing.
     pub blames_operator: bool,
+    /// Whether the spec, or a ConfigMap that it refers to, has changed since the last whole pass.
+    pub has_new_inputs: bool,
     /// Whether the owner's files were rolled back when the pass began.
     pub was_rolled_back: bool,
     /// When this operator began to work.
@@ -74,6 +76,9 @@ pub struct HoldRecord {
     /// The parts that wait, and that the operator has caused.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     operators: BTreeSet<String>,
+    /// The operator's parts on which this owner has failed. They stay out of the user's next change.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) failed: BTreeSet<String>,
     /// The parts that are on their way. A change that has begun is finished, even if its window closes.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     cleared: BTreeSet<String>,
@@ -96,6 +101,7 @@ impl HoldRecord {
     /// Forgets which parts the operator has caused, for when its brake is off.
     pub fn leave_the_fleet(&mut self) {
         self.operators.clear();
+        self.failed.clear();
         self.turn = None;
     }
 
@@ -108,7 +114,10 @@ impl HoldRecord {
 impl Holds {
     /// Whether any part could be kept. If not, the pass need not look for parts.
     pub fn may_keep_any(&self) -> bool {
-        self.blames_operator || self.policy.is_restrictive() || !self.record.operators.is_empty()
+        self.blames_operator
+            || self.policy.is_restrictive()
+            || !self.record.operators.is_empty()
+            || (self.has_new_inputs && !self.record.failed.is_empty())
     }
 
     /// Whether the pass must leave this part out.
@@ -126,6 +135,7 @@ impl Holds {
 
     fn is_the_operators(&self, part: &ChangePart) -> bool {
         self.record.operators.contains(&part.fingerprint)
+            || (self.has_new_inputs && self.record.failed.contains(&part.fingerprint))
             || (self.blames_operator
                 && !part.is_by_hand
                 && !self.record.users.contains(&part.fingerprint))
@@ -196,6 +206,8 @@ impl Plan {
         if holds.has_seen_all {
             record.users.clear();
             record.operators.clear();
+            let waiting = fingerprints_of(&operators);
+            record.failed.retain(|failed| waiting.contains(failed));
         }
         // What is left of a change that was rolled back is another change, and needs its own approval.
         if holds.has_seen_all
@@ -246,6 +258,8 @@ impl Plan {
         let is_braked = brake.is_some();
         let obstacle = if holds.approval.as_ref() == Some(&id) {
             None
+        } else if !self.holds.failed.is_disjoint(&fingerprints_of(parts)) {
+            Some("an approval, since it comes from the operator, and has failed here".to_owned())
         } else {
             self.obstacle_in_the_policy(look, parts)
                 .or_else(|| self.obstacle_in_the_fleet(look, brake?))
@@ -272,7 +286,7 @@ impl Plan {
         self.holds.last_cleared = Some(id);
         self.holds.cleared_for = Some(holds.spec.clone());
         if self.holds.operators.is_empty() {
-            self.end_the_wait(look, is_braked);
+            self.end_the_wait(look, parts, is_braked);
         }
         self.rollouts.push(Rollout::Pending(format!(
             "a change of {what} is about to go out"

@@ -16,7 +16,7 @@ impl Rollout {
     /// a write of the status.
     pub fn under_way(workload: &str) -> Self {
         Self::Pending(format!(
-            "{workload} has not rolled out yet; see `kubectl rollout status`"
+            "{workload} has not rolled out yet; see `kubectl get pods`"
         ))
     }
 }

@@ -136,6 +136,28 @@ async fn a_stopped_fleet_lets_secrets_through_and_goes_on_when_its_ledger_is_del
 }
 
 #[tokio::test]
+async fn a_users_edit_does_not_bring_back_the_default_that_has_failed() {
+    let mut fleet = Fleet::healthy().await;
+    fleet.upgrade(quick(), "crash", "app:1");
+    fleet.run(12).await;
+    assert_eq!(fleet.reasons()[0], "RolledBack");
+
+    let cluster = &fleet.pools.cluster;
+    cluster.delete::<ConfigMap>("pools-fleet").unwrap();
+    fleet.pools.set("level", "debug");
+    fleet.run(25).await;
+    assert_eq!(fleet.pools.loaded("level")[0], "debug");
+    assert_eq!(fleet.pools.loaded("size")[0], "small");
+    fleet
+        .pools
+        .expect("ConfigApplied", "False Held", &["size", "has failed here"]);
+
+    fleet.upgrade(quick(), "large", "app:1");
+    fleet.run(40).await;
+    assert_eq!(fleet.pools.loaded("size"), ["large"; 4]);
+}
+
+#[tokio::test]
 async fn without_its_ledger_the_operators_change_waits_and_says_why() {
     let mut fleet = Fleet::healthy().await;
     fleet

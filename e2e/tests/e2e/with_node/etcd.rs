@@ -128,6 +128,19 @@ fn growing_and_shrinking_restart_nobody(kv: &Operated) {
     assert_eq!(restarted_since(kv, &before), [""; 0]);
 }
 
+/// etcd has no leader from the moment that the second member is added until it has started.
+fn a_single_member_grows(node: &Node) {
+    let spec = json!({"image": Node::MACHINE_IMAGE, "members": 1});
+    let object = json!({"kind": "Etcd", "metadata": {"name": "kv"}, "spec": spec});
+    let kv = &Operated::create(node, "single", example("etcd-operator"), QUICK, object).unwrap();
+    await_ready(kv);
+    let before = lives(kv);
+    kv.change(json!({"members": 2})).unwrap();
+    kv.wait_for(|status| status["members"] == 2 && status["Ready"]["status"] == "True")
+        .unwrap();
+    assert_eq!(restarted_since(kv, &before), [""; 0]);
+}
+
 /// The pauses are uneven, so that the kills fall on other steps each time.
 fn kill_now_and_then(kv: &Operated, is_over: &AtomicBool) -> usize {
     let mut kills = 0;
@@ -150,6 +163,7 @@ fn etcd_keeps_its_quorum_and_its_data_even_if_the_operator_keeps_dying() {
         let operator = example("etcd-operator");
         let node = Node::start(&[installation_of("etcd").unwrap()]).unwrap();
         Operated::install(&node, operator).unwrap();
+        a_single_member_grows(&node);
         let spec = json!({"image": Node::MACHINE_IMAGE, "tlsSecretName": "tls"});
         let object = json!({"kind": "Etcd", "metadata": {"name": "kv"}, "spec": spec});
         let kv = &Operated::create(&node, "etcd", operator, QUICK, object).unwrap();

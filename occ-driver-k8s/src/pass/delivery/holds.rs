@@ -95,6 +95,7 @@ impl Pass {
                 owner: self.owner.name_for_kubectl(),
                 spec: spec.clone(),
                 blames_operator,
+                has_new_inputs: !is_same_spec,
                 was_rolled_back: names.any(|name| self.rejection_of(name).is_some()),
                 operator_started: self.occ.fleet.started(),
                 ..Holds::default()
@@ -111,8 +112,10 @@ impl Pass {
         let mut parts = self.parts();
         for digest in inputs.config_map_digests() {
             let digest = digest.short(8);
-            parts.for_the_planner.blames_operator &=
-                recorded.is_empty() || recorded.contains(&digest);
+            if !recorded.is_empty() && !recorded.contains(&digest) {
+                parts.for_the_planner.blames_operator = false;
+                parts.for_the_planner.has_new_inputs = true;
+            }
             parts.inputs.insert(digest);
         }
     }
