@@ -12,14 +12,20 @@ use kube::{
 use occ::rbac;
 use serde_json::{Value, json};
 use testkit::{Cluster, Request, openstack, output_of};
+use tokio::task::JoinSet;
 
-use crate::operator::{Contestant, openstack_operator};
+use crate::{
+    kubelet,
+    operator::{Contestant, openstack_operator},
+};
 
 pub(crate) const OBJECTS_PER_NAMESPACE: usize = 10;
 const HOME: &str = "default";
 const ACCOUNT: &str = "operator";
 
 pub(crate) struct Cloud {
+    /// Dropping this stops the stand-in for the kubelet.
+    tasks: JoinSet<()>,
     cluster: Cluster,
     client: Client,
     pub(crate) operator_kubeconfig: String,
@@ -37,14 +43,14 @@ fn api_version_of(kind: &str) -> String {
     format!("{}.openstack.c5c3.io/v1alpha1", kind.to_lowercase())
 }
 
-/// There is no node, so only a Deployment without replicas can end a rollout and let go of its old snapshots.
+/// Each service has one pod, that of its API.
 fn service(position: usize) -> Value {
     let kind = kind_of(position);
     let mut spec = openstack::spec(kind);
     spec["replicas"] = match kind {
-        "Nova" => json!({"api": 0, "scheduler": 0, "conductor": 0}),
-        "Cinder" => json!({"api": 0, "scheduler": 0, "volume": 0}),
-        _ => json!(0),
+        "Nova" => json!({"api": 1, "scheduler": 0, "conductor": 0}),
+        "Cinder" => json!({"api": 1, "scheduler": 0, "volume": 0}),
+        _ => json!(1),
     };
     let metadata = json!({"name": format!("service-{position}")});
     json!({"apiVersion": api_version_of(kind), "kind": kind, "metadata": metadata, "spec": spec})
@@ -85,13 +91,15 @@ impl Cloud {
         install_operator(&cluster, contestant)?;
 
         let admin = Kubeconfig::read_from(cluster.kubeconfig())?;
-        let cloud = Self {
+        let mut cloud = Self {
+            tasks: JoinSet::new(),
             client: Config::from_custom_kubeconfig(admin, &Default::default())
                 .await?
                 .try_into()?,
             operator_kubeconfig: cluster.kubeconfig_of(HOME, ACCOUNT, cluster.port())?,
             cluster: cluster.with_controllers()?,
         };
+        cloud.tasks.spawn(kubelet::run(cloud.client.clone()));
         let tenants = stream::iter(0..namespaces).map(|number| cloud.add_tenant(number));
         tenants.buffer_unordered(8).try_collect::<()>().await?;
         Ok(cloud)
@@ -131,6 +139,18 @@ impl Cloud {
             self.create(Some(&name), service(position)).await?;
         }
         Ok(())
+    }
+
+    /// Creates a pod that has nothing to do with the operator, beside one of its objects.
+    pub(crate) async fn add_other_pod(&self, number: usize) -> Result<()> {
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": format!("other-{number}")},
+            "spec": {"containers": [{"name": "other", "image": "other"}]},
+        });
+        self.create(Some(&namespace(number / OBJECTS_PER_NAMESPACE)), pod)
+            .await
     }
 
     /// Sets an option of one of all the objects, which gives its pods new files.

@@ -1,10 +1,14 @@
 //! The operator that an author would write by hand on kube's `Controller`. It has the renderer and the workloads of
-//! `openstack-operator`, applies one ConfigMap and one Secret, and patches a status.
+//! `openstack-operator`, applies one ConfigMap and one Secret, and patches a status. Its author is careful: only a new
+//! spec, the end of a rollout and somebody else's edit lead to a reconcile.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
-use futures::{FutureExt, StreamExt, future::BoxFuture};
+use futures::{
+    FutureExt, Stream, StreamExt, TryStreamExt,
+    future::{BoxFuture, ready},
+};
 use k8s_openapi::{
     ByteString,
     api::{
@@ -17,10 +21,11 @@ use kube::{
     api::{ObjectMeta, Patch, PatchParams},
     core::{NamespaceResourceScope, PartialObjectMeta},
     runtime::{
-        Controller,
+        Controller, WatchStreamExt,
         controller::{self, Action},
-        reflector::ObjectRef,
-        watcher,
+        predicates,
+        reflector::{self, ObjectRef},
+        watcher::{self, Event},
     },
 };
 use occ::{
@@ -36,6 +41,8 @@ use crate::{
     workloads::Workloads,
 };
 
+const FIELD_MANAGER: &str = "peer";
+
 struct Context {
     client: Client,
     renderer: Renderer,
@@ -50,16 +57,64 @@ pub(crate) async fn run() -> Result<()> {
     Ok(())
 }
 
-/// It watches only the metadata of related objects, which is the cheapest that kube offers.
-fn controller<K: ServiceResource + std::fmt::Debug>(
-    context: &Arc<Context>,
-) -> BoxFuture<'static, ()> {
-    fn metadata<K: Resource<DynamicType = ()>>(context: &Context) -> Api<PartialObjectMeta<K>> {
-        Api::all(context.client.clone())
-    }
-    let everything = watcher::Config::default;
-    let controller = Controller::new(Api::<K>::all(context.client.clone()), everything());
-    let store = controller.store();
+fn events<K>(context: &Context) -> impl Stream<Item = watcher::Result<Event<K>>> + use<K>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    watcher::watcher(Api::all(context.client.clone()), watcher::Config::default()).default_backoff()
+}
+
+/// The objects that were deleted, or that somebody else has written. Only their metadata is watched, which is the
+/// cheapest that kube offers.
+fn edits_by_others<K>(
+    context: &Context,
+) -> impl Stream<Item = watcher::Result<PartialObjectMeta<K>>> + use<K>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
+{
+    let is_news = |event: &Event<PartialObjectMeta<K>>| match event {
+        Event::Apply(object) | Event::InitApply(object) => {
+            let mut writers = object.managed_fields().iter();
+            ready(writers.any(|writer| writer.manager.as_deref() != Some(FIELD_MANAGER)))
+        }
+        _ => ready(true),
+    };
+    events(context).try_filter(is_news).touched_objects()
+}
+
+/// The Deployments whose rollout has ended, and those that have lost or regained a pod since.
+fn ends_of_rollouts(context: &Context) -> impl Stream<Item = watcher::Result<Deployment>> + use<> {
+    let milestone = |deployment: &Deployment| {
+        let generation = deployment.metadata.generation?.unsigned_abs();
+        Some(generation * 2 + u64::from(is_available(deployment)))
+    };
+    events(context)
+        .touched_objects()
+        .try_filter(|deployment| ready(has_rolled_out(deployment)))
+        .predicate_filter(milestone, Default::default())
+}
+
+fn has_rolled_out(deployment: &Deployment) -> bool {
+    let Some(status) = &deployment.status else {
+        return false;
+    };
+    let mut conditions = status.conditions.iter().flatten();
+    status.observed_generation == deployment.metadata.generation
+        && conditions.any(|condition| condition.reason.as_deref() == Some("NewReplicaSetAvailable"))
+}
+
+fn is_available(deployment: &Deployment) -> bool {
+    let status = deployment.status.as_ref();
+    status.is_some_and(|status| status.unavailable_replicas.is_none())
+}
+
+fn controller<K: ServiceResource + Debug>(context: &Arc<Context>) -> BoxFuture<'static, ()> {
+    let (store, writer) = reflector::store();
+    let new_specs = events::<K>(context)
+        .reflect(writer)
+        .applied_objects()
+        .predicate_filter(predicates::generation, Default::default());
+    let controller = Controller::for_stream(new_specs, store.clone());
     let renderer = context.renderer.clone();
     let users_of = move |secret: PartialObjectMeta<Secret>| {
         let uses_it = |object: &K| {
@@ -84,10 +139,10 @@ fn controller<K: ServiceResource + std::fmt::Debug>(
     };
     controller
         .with_config(controller::Config::default().concurrency(4))
-        .owns(metadata::<ConfigMap>(context), everything())
-        .owns(metadata::<Deployment>(context), everything())
-        .owns(metadata::<Service>(context), everything())
-        .watches(metadata::<Secret>(context), everything(), users_of)
+        .owns_stream(edits_by_others::<ConfigMap>(context))
+        .owns_stream(edits_by_others::<Service>(context))
+        .owns_stream(ends_of_rollouts(context))
+        .watches_stream(edits_by_others::<Secret>(context), users_of)
         .run(reconcile, retry, context.clone())
         .for_each(async |_| ())
         .boxed()
@@ -127,8 +182,7 @@ async fn reconcile<K: ServiceResource>(object: &K, context: &Context) -> Result<
         let mut deployment = workloads.deployment(&component)?;
         occ::annotate_with_digest(&mut deployment, files, Some(&DigestKey::new([7; 32])?))?;
         let stored = apply(context, object, deployment).await?;
-        let observed_generation = stored.status.and_then(|status| status.observed_generation);
-        if observed_generation != stored.metadata.generation {
+        if !has_rolled_out(&stored) || !is_available(&stored) {
             is_ready = false;
         }
         if let Some(api) = &component.api {
@@ -188,7 +242,7 @@ async fn store_files(
 async fn apply<K>(context: &Context, owner: &impl ServiceResource, mut object: K) -> Result<K>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-    K: Clone + std::fmt::Debug + Serialize + DeserializeOwned,
+    K: Clone + Debug + Serialize + DeserializeOwned,
 {
     object
         .owner_references_mut()
@@ -197,7 +251,7 @@ where
         context.client.clone(),
         &owner.namespace().unwrap_or_default(),
     );
-    let params = PatchParams::apply("peer").force();
+    let params = PatchParams::apply(FIELD_MANAGER).force();
     Ok(objects
         .patch(&object.name_any(), &params, &Patch::Apply(&object))
         .await?)
