@@ -144,7 +144,7 @@ fn two_layers(size: usize) -> Work {
     let lower = nested(size, "a");
     let higher = nested(size, "b");
     Box::new(move || {
-        Layers::new()
+        Layers::new(Json)
             .layer("a", &lower)
             .protect(["/*/url"])
             .layer("b", &higher)
@@ -188,7 +188,7 @@ fn refuse_long_name(size: usize) -> Result<Work> {
     let text = OsloConfig.print(&json!({"n".repeat(3 * size): flat(size, "a")}))?;
     Ok(Box::new(move || {
         let layer = Layer::text("user", &text).overriding();
-        Layers::in_format(OsloConfig).push(layer).merge().is_err()
+        Layers::new(OsloConfig).push(layer).merge().is_err()
     }))
 }
 
@@ -224,12 +224,12 @@ fn render_text(format: &str, document: &Value) -> Result<Work> {
 /// Overrides that each change a shared key, and add one of their own.
 fn many_layers(count: usize, protected: &'static [&'static str]) -> Work {
     Box::new(move || {
-        let mut layers = Layers::new()
+        let mut layers = Layers::new(Json)
             .layer("defaults", &json!({"section": {"shared": 0}}))
             .protect(protected);
         for number in 1..count {
             let values = json!({"section": {"shared": number, format!("key{number}"): 1}});
-            layers = layers.push(Layer::from_value("user", values).overriding());
+            layers = layers.push(Layer::new("user", &values).overriding());
         }
         layers.merge().is_ok()
     })

@@ -157,7 +157,7 @@ fn measure_merge(criterion: &mut Criterion) -> Result<()> {
     );
 
     let merge = || {
-        let mut all = Layers::new()
+        let mut all = Layers::new(occ::format::Json)
             .layer("defaults", &layers[0])
             .protect(["/database", "/*/password"]);
         for layer in &layers[1..] {

@@ -20,7 +20,7 @@ use k8s_openapi::api::{
     policy::v1::PodDisruptionBudget,
 };
 use kube::{Client, CustomResourceExt};
-use occ::{Metrics, prelude::*, runtime::LeaseTiming};
+use occ::{Metrics, prelude::*};
 use reconcile::{Context, reconcile};
 use serde_json::json;
 use spec::Etcd;
@@ -87,7 +87,7 @@ async fn main() -> anyhow::Result<()> {
     let mut manager = Manager::from_env(client)?
         .require(namespace_rules)
         .elect_leader(NAME.parse()?)
-        .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
+        .lease_seconds(arguments.lease_seconds);
     if let Some(address) = arguments.metrics_listen {
         let metrics = Metrics::new(&context.occ, &manager);
         let scrape = async move || ([("content-type", Metrics::CONTENT_TYPE)], metrics.text());

@@ -21,7 +21,7 @@ use kube::Client;
 use occ::{
     Finding, Metrics, Occ, Settings,
     openstack::Renderer,
-    runtime::{Discovery, LeaseTiming, Manager, scope_from_env},
+    runtime::{Discovery, Manager, scope_from_env},
     scope::Variables,
 };
 use serde_json::Value;
@@ -100,7 +100,7 @@ async fn main() -> Result<()> {
         .debounce(Duration::from_millis(arguments.debounce_millis));
     let mut manager = Manager::new(discovery)
         .elect_leader(NAME.parse()?)
-        .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
+        .lease_seconds(arguments.lease_seconds);
 
     if arguments.writer_lock {
         settings = settings.writer_lock();

@@ -20,7 +20,6 @@ use occ::{
     admission::{Endpoint, Reviewer, Validator, Webhook},
     model::{OperatorName, SecretValue},
     prelude::*,
-    runtime::LeaseTiming,
 };
 use reload::ThroughSql;
 use serde_json::json;
@@ -145,7 +144,7 @@ async fn main() -> anyhow::Result<()> {
     let mut manager = Manager::from_env(client)?
         .require(namespace_rules)
         .elect_leader(NAME.parse()?)
-        .lease_timing(LeaseTiming::lasting_seconds(arguments.lease_seconds));
+        .lease_seconds(arguments.lease_seconds);
     let mut _webhook = None;
     if let (Some(address), Some(endpoint)) = (arguments.webhook_listen, arguments.webhook_url) {
         let reviewer = Reviewer::new(&occ)

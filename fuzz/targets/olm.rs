@@ -3,7 +3,10 @@
 
 use std::io::BufReader;
 
-use occ_render::{occ_core::scope::Scope, olm::Bundle};
+use occ_render::{
+    occ_core::scope::{OlmChannel, Scope},
+    olm::Bundle,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match str::from_utf8(bytes) {
     Ok(input) => occ_fuzz::check_at_each_size(input, |text| property(text.as_bytes())),
@@ -30,7 +33,12 @@ fn property(bytes: &[u8]) {
         };
         for wanted in &scopes {
             if let Ok(config) = modes.config_for(&home, wanted) {
-                assert_eq!(&modes.scope(&home, config.as_ref()).unwrap(), wanted);
+                assert_eq!(
+                    &modes
+                        .scope_on(OlmChannel::Experimental, &home, config.as_ref())
+                        .unwrap(),
+                    wanted
+                );
             }
         }
     }

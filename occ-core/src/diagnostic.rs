@@ -17,8 +17,7 @@ const MOST_OF_A_KIND: usize = 100;
 /// Whether a [`Finding`] stops the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Severity {
+enum Severity {
     /// The input is used, but may not do what its author meant.
     Warning,
     /// The input is refused.
@@ -135,9 +134,9 @@ impl Finding {
         self
     }
 
-    /// Whether this finding stops the work.
-    pub fn severity(&self) -> Severity {
-        self.0.severity
+    /// Whether this finding stops the work. Otherwise it is a warning.
+    pub fn is_error(&self) -> bool {
+        self.0.severity == Severity::Error
     }
 
     /// The stable name of this kind of finding, such as `protected-key`.
@@ -178,7 +177,7 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = match self.severity() {
+        let severity = match self.0.severity {
             Severity::Warning => "warning",
             Severity::Error => "error",
         };
@@ -306,7 +305,7 @@ impl Findings {
         }
         let mut counts = BTreeMap::new();
         self.list.retain(|finding| {
-            let kind = (finding.0.code, finding.severity(), finding.0.is_routine);
+            let kind = (finding.0.code, finding.0.severity, finding.0.is_routine);
             let count: &mut usize = counts.entry(kind).or_default();
             *count += 1;
             *count <= MOST_OF_A_KIND
@@ -326,8 +325,7 @@ impl Findings {
 
     /// Whether any finding refuses the input.
     pub fn has_errors(&self) -> bool {
-        self.iter()
-            .any(|finding| finding.severity() == Severity::Error)
+        self.iter().any(Finding::is_error)
     }
 }
 
@@ -396,7 +394,7 @@ impl<'a> IntoIterator for &'a Findings {
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut findings: Vec<&Finding> = self.iter().collect();
-        findings.sort_by_key(|finding| finding.severity() != Severity::Error);
+        findings.sort_by_key(|finding| !finding.is_error());
         for (index, finding) in findings.into_iter().enumerate() {
             if index > 0 {
                 f.write_str("\n")?;
@@ -451,9 +449,7 @@ pub fn suggest(name: &str, known: &[&str]) -> String {
 /// Each error as `code place`.
 #[cfg(test)]
 pub(crate) fn errors(findings: &Findings) -> Vec<String> {
-    let errors = findings
-        .iter()
-        .filter(|finding| finding.severity() == Severity::Error);
+    let errors = findings.iter().filter(|finding| finding.is_error());
     errors
         .map(|finding| {
             format!(

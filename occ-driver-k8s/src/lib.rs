@@ -53,7 +53,7 @@ pub mod admission;
 #[cfg(feature = "metrics")]
 mod metrics;
 
-pub use api::{kube_error, references::referrers};
+pub use api::references::referrers;
 pub use error::{Error, retry};
 pub use futures;
 pub use k8s_openapi;

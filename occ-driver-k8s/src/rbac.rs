@@ -3,7 +3,7 @@
 //! ```
 //! use occ::rbac;
 //!
-//! let rules = rbac::merge([rbac::publish_public_files(), rbac::read_target()]);
+//! let rules = rbac::merge([rbac::publish_public_files(), rbac::keep_target()]);
 //! assert_eq!(rules[0].verbs, ["create", "get"]);
 //! ```
 
@@ -78,11 +78,6 @@ pub fn apply_dynamic(resource: &ApiResource) -> Vec<PolicyRule> {
 /// `OwnerReferencesPermissionEnforcement`, as OpenShift's has, allows that only to those who may delete the object.
 pub fn adopt<K: Resource<DynamicType = ()>>() -> Vec<PolicyRule> {
     allow::<K>(&["delete", "get", "list", "update"])
-}
-
-/// For a ConfigMap target under Observe. Without `update`, the dry run is left out.
-pub fn read_target() -> Vec<PolicyRule> {
-    allow::<ConfigMap>(&["get"])
 }
 
 /// For a ConfigMap target under any policy, with its history and its lock. One that has an owner also needs

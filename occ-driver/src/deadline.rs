@@ -31,12 +31,6 @@ impl From<Duration> for Deadline {
 }
 
 impl Deadline {
-    /// What is left of this deadline for an operation that has taken `spent` so far.
-    #[must_use]
-    pub fn less(self, spent: Duration) -> Self {
-        Self(self.0.saturating_sub(spent))
-    }
-
     /// How long a call may take.
     pub fn limit(self) -> Duration {
         self.0

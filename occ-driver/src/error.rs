@@ -153,15 +153,6 @@ impl Error {
         }
     }
 
-    /// Whether the same call may succeed later. Writes are conditional, so repeating one whose outcome is
-    /// unknown is safe: if it had landed, the repeat is a conflict.
-    pub fn is_retryable(&self) -> bool {
-        matches!(
-            self.kind,
-            ErrorKind::Unavailable | ErrorKind::OutcomeUnknown
-        )
-    }
-
     /// Whether there is no such object.
     pub fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::NotFound

@@ -27,7 +27,7 @@ impl UserLayer {
     pub(super) fn of_values(name: &str, values: Value) -> Self {
         Self {
             option_count: options(&values).count(),
-            layer: Layer::from_value(name, values),
+            layer: Layer::new(name, &values),
             lines: BTreeMap::new(),
         }
     }
@@ -112,7 +112,7 @@ impl LoadOrder {
 
     /// `is_multi_valued` says of a section and key whether its values in several files add up.
     pub(super) fn merge(self, is_multi_valued: impl Fn(&str, &str) -> bool) -> EffectiveOptions {
-        let mut layers = Layers::in_format(OsloConfig);
+        let mut layers = Layers::new(OsloConfig);
         for layer in self.layers {
             layers = layers.push(layer);
         }
@@ -125,7 +125,7 @@ impl LoadOrder {
         };
         let mut files_that_add_up = BTreeSet::new();
 
-        let mut added_up = Layers::in_format(OsloConfig);
+        let mut added_up = Layers::new(OsloConfig);
         for origin in options.origins() {
             if let [section, key] = &origin.place.keys().collect::<Vec<_>>()[..]
                 && is_multi_valued(section, key)

@@ -7,7 +7,7 @@
 //! let bundle = Bundle::read_all(csv.as_bytes(), &Default::default())?.remove(0);
 //!
 //! assert!(bundle.installable_modes()?.iter().eq([InstallMode::OwnNamespace]));
-//! assert!(bundle.installable_modes()?.scope(&"shop".parse()?, None).is_err());
+//! assert!(bundle.installable_modes()?.scope_on(occ::scope::OlmChannel::Experimental, &"shop".parse()?, None).is_err());
 //! # Ok::<(), occ::Findings>(())
 //! ```
 

@@ -112,9 +112,7 @@ pub mod driver {
         Switches, Target, WriterLock, async_trait, snapshot,
     };
     #[cfg(feature = "kube")]
-    pub use occ_driver_k8s::{
-        ConfigMapTarget, KubeSnapshots, SnapshotObjects, kube_error, owner_of,
-    };
+    pub use occ_driver_k8s::{ConfigMapTarget, KubeSnapshots, SnapshotObjects, owner_of};
 }
 
 /// Tenants' Configurations, with their generations and admitted revisions.

@@ -93,11 +93,6 @@ pub struct HoldRecord {
 }
 
 impl HoldRecord {
-    /// Whether there is nothing to remember.
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
     /// Forgets which parts the operator has caused, for when its brake is off.
     pub fn leave_the_fleet(&mut self) {
         self.operators.clear();

@@ -102,7 +102,7 @@ pub enum Lead {
 
 impl Record {
     /// The record of files about which nothing is known yet.
-    pub fn new(digest: String, objects: Objects, since: Timestamp) -> Self {
+    pub(super) fn new(digest: String, objects: Objects, since: Timestamp) -> Self {
         Self {
             digest,
             since,

@@ -35,7 +35,7 @@ pub struct Environment(Layers);
 
 impl Default for Environment {
     fn default() -> Self {
-        Self(Layers::in_format(NamesAndTexts))
+        Self(Layers::new(NamesAndTexts))
     }
 }
 

@@ -89,7 +89,7 @@ impl File {
     pub fn new(name: impl Into<String>, format: impl Format) -> Self {
         Self {
             name: name.into(),
-            layers: Layers::in_format(format),
+            layers: Layers::new(format),
             secrets: Vec::new(),
             secret_texts: Vec::new(),
             is_required: false,

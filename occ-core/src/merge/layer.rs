@@ -24,7 +24,7 @@ use crate::{
 /// use occ::merge::{Layer, Layers};
 /// use serde_json::json;
 ///
-/// let merged = Layers::new()
+/// let merged = Layers::new(occ::format::Json)
 ///     .layer("defaults", &json!({"jobs": [{"name": "a"}, {"name": "b"}]}))
 ///     .push(Layer::empty("spec").remove("/jobs/[name=a]"))
 ///     .merge()?;
@@ -62,14 +62,6 @@ impl Layer {
         };
         Self {
             content,
-            ..Self::empty(name)
-        }
-    }
-
-    /// A layer from a document that you own, which saves serialising it. Null means "not set here".
-    pub fn from_value(name: impl Into<String>, values: Value) -> Self {
-        Self {
-            content: Content::Typed(values),
             ..Self::empty(name)
         }
     }
@@ -145,7 +137,7 @@ impl Layer {
 
     /// Puts items at the end of the list at a path.
     #[must_use]
-    pub fn append(
+    pub(crate) fn append(
         self,
         path: impl Into<String>,
         items: impl IntoIterator<Item = impl Into<Value>>,

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Findings, Limits,
-    format::{Format, Json},
+    format::Format,
     model::{Pointer, pattern::Patterns},
 };
 
@@ -25,7 +25,7 @@ use crate::{
 /// use occ::merge::{Layer, Layers};
 /// use serde_json::json;
 ///
-/// let layers = Layers::new()
+/// let layers = Layers::new(occ::format::Json)
 ///     .layer("defaults", &json!({"log": {"level": "info"}, "port": 80}))
 ///     .protect(["/port"]);
 ///
@@ -49,20 +49,9 @@ pub struct Layers {
     findings: Findings,
 }
 
-impl Default for Layers {
-    fn default() -> Self {
-        Self::in_format(Json)
-    }
-}
-
 impl Layers {
-    /// No layers yet. Text layers are read as JSON.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// No layers yet. The format reads text layers, and gives typed layers its spelling of keys and values.
-    pub fn in_format(format: impl Format) -> Self {
+    pub fn new(format: impl Format) -> Self {
         let format: Arc<dyn Format> = Arc::new(format);
         Self {
             guards: Guards::new(Arc::clone(&format)),

@@ -19,7 +19,7 @@ use crate::{
 /// use occ::merge::Layers;
 /// use serde_json::json;
 ///
-/// let merged = Layers::new().layer("defaults", &json!({"server": {"port": 80}})).merge()?;
+/// let merged = Layers::new(occ::format::Json).layer("defaults", &json!({"server": {"port": 80}})).merge()?;
 /// assert_eq!(merged.document()["server"]["port"], 80);
 /// assert_eq!(merged.explain()[0].layer, "defaults");
 /// # Ok::<(), occ::Findings>(())
@@ -65,11 +65,6 @@ impl Merged {
     /// The merged document.
     pub fn document(&self) -> &Value {
         &self.document
-    }
-
-    /// The merged document, without its history.
-    pub fn into_document(self) -> Value {
-        self.document
     }
 
     /// What was accepted but deserves a look.

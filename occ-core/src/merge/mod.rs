@@ -7,7 +7,7 @@
 //! use occ::merge::{Layer, Layers};
 //! use serde_json::json;
 //!
-//! let layers = Layers::new()
+//! let layers = Layers::new(occ::format::Json)
 //!     .layer("defaults", &json!({"port": 80, "storage": {"path": "/data"}}))
 //!     .protect(["/storage/path"]);
 //!

@@ -12,7 +12,7 @@ use crate::{diagnostic::OneLine, format::Json, model::Pointer};
 /// use occ::merge::Layers;
 /// use serde_json::json;
 ///
-/// let merged = Layers::new()
+/// let merged = Layers::new(occ::format::Json)
 ///     .layer("defaults", &json!({"port": 80}))
 ///     .layer("spec", &json!({"port": 8080}))
 ///     .merge()?;

@@ -46,7 +46,7 @@ pub enum OlmChannel {
 /// let install_namespace = "operators".parse()?;
 /// let config = json!({"configType": "Inline", "inline": {"watchNamespace": "shop"}});
 ///
-/// assert_eq!(modes.scope(&install_namespace, Some(&config))?.to_string(), "shop");
+/// assert_eq!(modes.scope_on(OlmChannel::Experimental, &install_namespace, Some(&config))?.to_string(), "shop");
 /// assert!(modes.scope_on(OlmChannel::Standard, &install_namespace, Some(&config)).is_err());
 /// # Ok::<(), occ::Findings>(())
 /// ```
@@ -121,29 +121,16 @@ impl InstallModes {
         })
     }
 
-    /// The scope that a ClusterExtension's `spec.config` gives on OLM's experimental channel.
-    /// To choose the channel, use [`scope_on`](Self::scope_on).
-    ///
-    /// # Errors
-    ///
-    /// Gives `unsupported-install-modes` if the bundle supports no mode, or only `MultiNamespace`. Otherwise it gives
-    /// a finding for each field of the config that is
-    /// unknown, missing or malformed, and for a `watchNamespace` that the modes do not allow.
-    /// Of `deploymentConfig` it checks the fields, their types, and the required fields of their list items.
-    pub fn scope(
-        &self,
-        install_namespace: &NamespaceName,
-        config: Option<&Value>,
-    ) -> Result<Scope, Findings> {
-        self.scope_on(OlmChannel::Experimental, install_namespace, config)
-    }
-
     /// The scope that a ClusterExtension with this `spec.config` gets on one of OLM's channels.
     ///
     /// # Errors
     ///
-    /// On the experimental channel it fails as [`scope`](Self::scope) does. The standard channel refuses a bundle
-    /// without `AllNamespaces`, and any config.
+    /// Gives `unsupported-install-modes` if the bundle supports no mode, or only `MultiNamespace`. The standard channel
+    /// also refuses a bundle without `AllNamespaces`, and any config.
+    ///
+    /// The experimental channel gives a finding for each field of the config that is unknown, missing or malformed, and
+    /// for a `watchNamespace` that the modes do not allow. Of `deploymentConfig` it checks the fields, their types, and
+    /// the required fields of their list items.
     pub fn scope_on(
         &self,
         channel: OlmChannel,

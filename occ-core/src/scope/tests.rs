@@ -197,7 +197,11 @@ fn install_modes_give_olms_verdicts() {
             let config = value
                 .map(|value| json!({"configType": "Inline", "inline": {"watchNamespace": value}}));
             modes
-                .scope(&"home".parse().unwrap(), config.as_ref())
+                .scope_on(
+                    OlmChannel::Experimental,
+                    &"home".parse().unwrap(),
+                    config.as_ref(),
+                )
                 .map_or_else(
                     |refused| refused[0].code().to_owned(),
                     |scope| scope.to_string(),
@@ -245,15 +249,26 @@ fn the_experimental_channel_takes_a_deployment_config() {
     let both = inline(json!({"watchNamespace": "away", "deploymentConfig": deployment}));
     let single = InstallModes::from_iter([SingleNamespace]);
     assert_eq!(
-        single.scope(&home, Some(&both)).unwrap().to_string(),
+        single
+            .scope_on(OlmChannel::Experimental, &home, Some(&both))
+            .unwrap()
+            .to_string(),
         "away"
     );
 
     let alone = inline(json!({"deploymentConfig": deployment}));
     let all = InstallModes::from_iter([AllNamespaces]);
-    assert_eq!(all.scope(&home, Some(&alone)).unwrap(), Scope::All);
     assert_eq!(
-        errors(&single.scope(&home, Some(&alone)).unwrap_err()),
+        all.scope_on(OlmChannel::Experimental, &home, Some(&alone))
+            .unwrap(),
+        Scope::All
+    );
+    assert_eq!(
+        errors(
+            &single
+                .scope_on(OlmChannel::Experimental, &home, Some(&alone))
+                .unwrap_err()
+        ),
         ["watch-namespace-required spec.config.inline.watchNamespace"]
     );
 }
@@ -263,8 +278,11 @@ fn a_deployment_config_that_sets_the_variable_decides_the_scope() {
     let scope_with = |mut variable: Value| {
         variable["name"] = "WATCH_NAMESPACE".into();
         let config = inline(json!({"deploymentConfig": {"env": [variable]}}));
-        let scope =
-            InstallModes::from_iter([AllNamespaces]).scope(&"home".parse().unwrap(), Some(&config));
+        let scope = InstallModes::from_iter([AllNamespaces]).scope_on(
+            OlmChannel::Experimental,
+            &"home".parse().unwrap(),
+            Some(&config),
+        );
         scope.ok().map(|scope| scope.to_string())
     };
     assert_eq!(scope_with(json!({"value": "shop"})).unwrap(), "shop");
@@ -292,7 +310,11 @@ fn a_malformed_deployment_config_is_refused_at_its_field() {
         (json!({"env": [{"value": "a"}]}), ".env"),
     ] {
         let config = inline(json!({"deploymentConfig": deployment}));
-        let refused = modes.scope(&"home".parse().unwrap(), Some(&config));
+        let refused = modes.scope_on(
+            OlmChannel::Experimental,
+            &"home".parse().unwrap(),
+            Some(&config),
+        );
         assert_eq!(
             errors(&refused.unwrap_err()),
             [format!(

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
     Finding, Findings,
-    diagnostic::Severity,
     files::{Inputs, Rendered},
 };
 
@@ -41,7 +40,7 @@ pub(super) fn judge<K>(validator: &Validator<K>, object: &K, inputs: &Inputs) ->
         if !is_real || ["missing-reference", "secret-in-override"].contains(&finding.code()) {
             continue;
         }
-        if finding.severity() == Severity::Error {
+        if finding.is_error() {
             judgement.errors.push(finding);
         } else {
             judgement.warnings.push(finding);

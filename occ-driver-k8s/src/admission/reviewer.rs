@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     Occ,
-    runtime::{Discovery, Manager, ScopeWatch},
+    runtime::{Manager, ScopeWatch},
 };
 
 /// The API server waits five seconds. After this long, the object is let through with a warning that says why.
@@ -83,16 +83,8 @@ impl Reviewer {
     /// # Panics
     ///
     /// Panics outside a Tokio runtime.
-    pub fn within(self, manager: &Manager) -> Self {
-        self.within_discovery(manager.discovery().clone())
-    }
-
-    /// As [`within`](Self::within), for an operator without a manager.
-    ///
-    /// # Panics
-    ///
-    /// Panics outside a Tokio runtime.
-    pub fn within_discovery(mut self, discovery: Discovery) -> Self {
+    pub fn within(mut self, manager: &Manager) -> Self {
+        let discovery = manager.discovery().clone();
         self.watched = Some(Arc::new(Watched {
             spec: discovery.spec().clone(),
             namespaces: discovery.honouring_bounds().start(),
@@ -101,7 +93,7 @@ impl Reviewer {
     }
 
     /// The requests that this answers, for a registration of your own.
-    pub fn rules(&self) -> Vec<RuleWithOperations> {
+    pub(super) fn rules(&self) -> Vec<RuleWithOperations> {
         let mut rules = Vec::new();
         for validator in &self.validators {
             let resource = validator.resource();

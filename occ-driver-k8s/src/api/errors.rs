@@ -11,19 +11,8 @@ pub(super) const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 /// What to say of an object for which [`is_too_deep`] holds.
 pub(crate) const TOO_DEEP: &str = "it is nested more than 127 levels deep";
 
-/// The failure of a kube call of your own, as a driver's error. In a reconcile function that returns
-/// [`Error`](crate::Error), `?` does this.
-///
 /// A call that got no clear answer may have been a write, so its outcome is unknown.
-///
-/// ```
-/// use kube;
-/// use occ::{ErrorKind, driver::kube_error};
-///
-/// let status = kube::core::Status::failure("the object has been modified", "Conflict").with_code(409);
-/// assert_eq!(kube_error(kube::Error::Api(status.boxed())).kind(), ErrorKind::Conflict);
-/// ```
-pub fn kube_error(error: kube::Error) -> Error {
+pub(crate) fn kube_error(error: kube::Error) -> Error {
     convert("complete a request", error, ErrorKind::OutcomeUnknown)
 }
 

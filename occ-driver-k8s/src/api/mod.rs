@@ -10,7 +10,7 @@ mod transport;
 use std::sync::Arc;
 
 pub(crate) use errors::absent_as_none;
-pub use errors::kube_error;
+pub(crate) use errors::kube_error;
 #[cfg(feature = "runtime")]
 pub(crate) use errors::{TOO_DEEP, is_too_deep};
 pub(crate) use eviction::Eviction;

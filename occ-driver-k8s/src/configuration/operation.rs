@@ -91,13 +91,17 @@ impl Operation {
     }
 
     fn time_left(&self) -> Deadline {
-        self.server.deadline.less(self.start.elapsed())
+        self.server
+            .deadline
+            .limit()
+            .saturating_sub(self.start.elapsed())
+            .into()
     }
 
     /// A quarter of the time is held back, so that a write which gets no answer can still be read back.
     fn time_for_write(&self) -> Deadline {
         let left = self.time_left();
-        left.less(left.limit() / 4)
+        (left.limit() / 4 * 3).into()
     }
 
     fn objects_within(&self, deadline: Deadline) -> Objects<ConfigMap> {

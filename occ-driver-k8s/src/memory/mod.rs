@@ -57,7 +57,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Collection, Part, Store};
 
-use crate::{Error, Workload, clock, kube_error, object::Kind};
+use crate::{Error, Workload, api::kube_error, clock, object::Kind};
 
 pub use call::{Call, Fault};
 pub use kubelet::Behaviour;

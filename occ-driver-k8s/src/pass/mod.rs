@@ -342,7 +342,7 @@ impl Pass {
     /// # Errors
     ///
     /// Fails if the owner's uid makes no valid [`WriterId`]. One from an API server always does.
-    pub fn writer(&self) -> Result<WriterId, Error> {
+    pub(super) fn writer(&self) -> Result<WriterId, Error> {
         let id = format!("{}/{}", self.occ.settings.operator, self.owner.id.uid);
         Ok(WriterId::new(id)?)
     }

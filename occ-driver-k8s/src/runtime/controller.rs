@@ -4,7 +4,6 @@ use std::{
     convert::Infallible,
     fmt,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
 use futures::{FutureExt, StreamExt, TryFuture, TryFutureExt, future};
@@ -65,7 +64,6 @@ pub struct ScopedController<'m, K: Reconciled> {
     manager: &'m mut Manager,
     tracker: ObjectTracker<K>,
     outputs: QueueOutputs<K>,
-    config: controller::Config,
 }
 
 impl Manager {
@@ -87,7 +85,6 @@ impl Manager {
             manager: self,
             tracker,
             outputs,
-            config: controller::Config::default(),
         }
     }
 }
@@ -165,14 +162,6 @@ impl<K: Reconciled> ScopedController<'_, K> {
         self
     }
 
-    /// How long an object must be quiet before it is reconciled. By default it is reconciled at once.
-    pub fn debounce(self, debounce: Duration) -> Self {
-        Self {
-            config: self.config.debounce(debounce),
-            ..self
-        }
-    }
-
     /// Adds the controller to its manager, which runs it. Errors are logged, and `error_policy` says when to retry.
     /// Each reconcile has a thread of its own, and is cancelled if leadership is lost.
     pub fn run<Reconcile, Context>(
@@ -212,18 +201,14 @@ impl<K: Reconciled> ScopedController<'_, K> {
         };
         self.manager
             .tasks
-            .push(run_reconciles(worker, self.outputs, self.config).boxed());
+            .push(run_reconciles(worker, self.outputs).boxed());
         self.manager.trackers.push(Box::new(self.tracker));
     }
 }
 
 /// Runs a reconcile for each slot that the queue gives out. It ends once the queue is closed and the
 /// last reconcile is over.
-async fn run_reconciles<K: Reconciled>(
-    worker: Worker<K>,
-    outputs: QueueOutputs<K>,
-    config: controller::Config,
-) {
+async fn run_reconciles<K: Reconciled>(worker: Worker<K>, outputs: QueueOutputs<K>) {
     let queue = &worker.queue;
     // kube's applier only keeps time here: see the `queue` module.
     let alarm_clock = applier(
@@ -232,7 +217,7 @@ async fn run_reconciles<K: Reconciled>(
         Arc::new(()),
         worker.store.clone(),
         outputs.for_the_alarm_clock.map(Ok::<_, Infallible>),
-        config,
+        controller::Config::default(),
     );
     let reconciles = outputs
         .slots

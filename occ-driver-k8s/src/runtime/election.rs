@@ -17,18 +17,9 @@ use crate::{
 /// Says what the holder of a Lease watches.
 const SCOPE_ANNOTATION: &str = "occ.dev/scope";
 
-/// How long a Lease lasts, 15 seconds by default. The leader renews it every eighth of that, and stops
-/// working if it could not for two thirds of it, which is before anyone else may take over.
-///
-/// ```
-/// use occ::runtime::{LeaseTiming, Manager};
-///
-/// fn for_a_slow_api_server(manager: Manager) -> Manager {
-///     manager.lease_timing(LeaseTiming::lasting_seconds(60))
-/// }
-/// ```
+/// How long a Lease lasts, and the times that follow from that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LeaseTiming {
+pub(super) struct LeaseTiming {
     seconds: u16,
 }
 
@@ -40,7 +31,7 @@ impl Default for LeaseTiming {
 
 impl LeaseTiming {
     /// A Lease that lasts this long, and at least one second.
-    pub fn lasting_seconds(seconds: u16) -> Self {
+    pub(super) fn lasting_seconds(seconds: u16) -> Self {
         Self {
             seconds: seconds.max(1),
         }

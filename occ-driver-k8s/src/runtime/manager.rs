@@ -14,8 +14,12 @@ use occ_driver::Error as DriverError;
 use tokio::sync::watch;
 
 use super::{
-    Cache, Discovery, LeaseTiming, Monitor, election::Elector, object_tracker::AnyTracker,
-    right_of_way::RightOfWay, scope_follower::follow_scope, scope_from_env,
+    Cache, Discovery, Monitor,
+    election::{Elector, LeaseTiming},
+    object_tracker::AnyTracker,
+    right_of_way::RightOfWay,
+    scope_follower::follow_scope,
+    scope_from_env,
 };
 use crate::Error;
 
@@ -106,8 +110,10 @@ impl Manager {
         }
     }
 
-    /// Changes how long the Lease lasts.
-    pub fn lease_timing(self, timing: LeaseTiming) -> Self {
+    /// How long the Lease lasts, 15 seconds by default. The leader renews it every eighth of that, and stops working if it
+    /// could not for two thirds of it, which is before anyone else may take over.
+    pub fn lease_seconds(self, seconds: u16) -> Self {
+        let timing = LeaseTiming::lasting_seconds(seconds);
         Self { timing, ..self }
     }
 

@@ -57,7 +57,6 @@ mod worker;
 pub use crate::cache::Cache;
 pub use controller::ScopedController;
 pub use discovery::{Discovery, ScopeWatch};
-pub use election::LeaseTiming;
 pub use environment::{olm_watch_namespace, scope_from_env};
 pub use manager::Manager;
 pub use reading::Reconciled;

@@ -81,7 +81,6 @@ async fn a_corrupt_object_fails_closed_until_it_is_repaired_or_deleted() {
         driver.edit(&key, damage);
         let error = service.read(&key).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Corrupt, "{number}: {error}");
-        assert!(!error.is_retryable());
         assert!(!error.to_string().contains("hunter2"), "{number}: {error}");
         assert_fails(driver.delete(&key).await, ErrorKind::Corrupt);
 

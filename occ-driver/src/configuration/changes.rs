@@ -4,6 +4,7 @@
 //! between them, `settling` finishes or cancels the change.
 
 use occ_core::{
+    jiff::Timestamp,
     management::{Stamp, Version},
     model::{Generation, Kind},
 };
@@ -86,7 +87,7 @@ impl Configurations {
         values: Value,
         target_stamp: Option<Stamp>,
     ) -> Result<Stored, Error> {
-        let now = self.timing.now();
+        let now = Timestamp::now();
         let metadata = Metadata::new(key.clone(), kind.clone(), Generation::FIRST, now);
         let configuration = Configuration {
             metadata: metadata.clone(),
@@ -106,7 +107,7 @@ impl Configurations {
         let put = predecessor.new_put(configuration, PutMode::Create, target_stamp);
         let creating = State::Creating {
             operation: put.operation.clone(),
-            since: self.timing.now(),
+            since: Timestamp::now(),
         };
         let row = predecessor.successor(&metadata, creating);
         self.backends
@@ -188,7 +189,7 @@ impl Configurations {
                 from: object.version.clone(),
                 // Another writer's delete of this version may still arrive.
                 may_delete: matches!(intent, Intent::Delete) || row.expects_delete(),
-                since: self.timing.now(),
+                since: Timestamp::now(),
             };
             match self
                 .backends

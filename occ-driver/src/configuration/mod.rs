@@ -66,4 +66,3 @@ pub use row::Row;
 pub use service::{Configurations, Page};
 pub use store::MetadataStore;
 pub use stored::{Authorship, Stored};
-pub use target::ConfigurationTarget;

@@ -4,7 +4,6 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use occ_core::{
     Findings,
-    jiff::Timestamp,
     model::{ConfigurationId, TenantId},
 };
 
@@ -84,7 +83,6 @@ impl Configurations {
                 deadline: Deadline::default(),
             },
             timing: Timing {
-                clock: Arc::new(Timestamp::now),
                 grace: DEFAULT_GRACE,
                 tombstone_life: DEFAULT_TOMBSTONE_LIFE,
             },
@@ -119,12 +117,6 @@ impl Configurations {
     /// object that a delayed create still makes is recognised and deleted.
     pub fn tombstone_life(mut self, tombstone_life: Duration) -> Self {
         self.timing.tombstone_life = tombstone_life;
-        self
-    }
-
-    /// Takes the time from `clock`, for tests.
-    pub fn clock(mut self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        self.timing.clock = Arc::new(clock);
         self
     }
 

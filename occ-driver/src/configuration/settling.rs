@@ -6,7 +6,7 @@
 //! The row is always read before the object, and is then written only if it has not changed. So it is never
 //! overwritten with older facts. The clock decides only when to give up on a writer, never what is true.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use occ_core::jiff::Timestamp;
 
@@ -80,24 +80,21 @@ impl Round {
 /// Decides when a writer has had enough time.
 #[derive(Clone)]
 pub(super) struct Timing {
-    pub(super) clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     pub(super) grace: Duration,
     pub(super) tombstone_life: Duration,
 }
 
 impl Timing {
-    pub(super) fn now(&self) -> Timestamp {
-        (self.clock)()
-    }
-
     /// The state of a row that becomes a tombstone now.
     pub(super) fn gone_now(&self) -> State {
-        State::Gone { since: self.now() }
+        State::Gone {
+            since: Timestamp::now(),
+        }
     }
 
     /// A time far in the future counts too, so that a replica with a wrong clock cannot hold a row for long.
     pub(super) fn has_passed(&self, span: Duration, since: Timestamp) -> bool {
-        self.now().duration_since(since).unsigned_abs() >= span
+        Timestamp::now().duration_since(since).unsigned_abs() >= span
     }
 }
 

@@ -14,10 +14,8 @@ use super::{
 };
 use crate::{Error, Target};
 
-/// One Configuration as a [`Target`], so that a [`Reconciler`](crate::Reconciler) can keep it under a management
-/// policy. [`Configurations::target`] makes one.
 #[derive(Clone, Debug)]
-pub struct ConfigurationTarget {
+struct ConfigurationTarget {
     service: Configurations,
     key: Key,
     kind: Kind,
@@ -25,7 +23,7 @@ pub struct ConfigurationTarget {
 
 impl Configurations {
     /// A Configuration as a target. If a policy creates it, it gets this kind.
-    pub fn target(&self, key: Key, kind: Kind) -> ConfigurationTarget {
+    pub fn target(&self, key: Key, kind: Kind) -> impl Target + use<> {
         ConfigurationTarget {
             service: self.clone(),
             key,

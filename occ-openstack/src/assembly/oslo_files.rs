@@ -144,12 +144,12 @@ impl OsloFile {
 }
 
 fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Value {
-    let mut all = Layers::in_format(OsloConfig);
+    let mut all = Layers::new(OsloConfig);
     for layer in layers {
         all = all.push(layer.clone());
     }
     match all.merge() {
-        Ok(merged) => merged.into_document(),
+        Ok(merged) => merged.document().clone(),
         // The error is reported when the file itself is rendered.
         Err(_) => json!({}),
     }

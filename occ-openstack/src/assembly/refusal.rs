@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use occ_core::{Finding, Findings, diagnostic::Severity, model::Pointer};
+use occ_core::{Finding, Findings, model::Pointer};
 
 use crate::{blueprint::Blueprint, pod_paths::LOGGING_FILE};
 
@@ -10,7 +10,7 @@ use crate::{blueprint::Blueprint, pod_paths::LOGGING_FILE};
 pub(super) fn explain(blueprint: &Blueprint<'_>, findings: &Findings) -> Findings {
     let mut refused_places = BTreeSet::new();
     for finding in findings {
-        if finding.severity() == Severity::Error {
+        if finding.is_error() {
             refused_places.insert((finding.file(), finding.place()));
         }
     }
@@ -18,7 +18,7 @@ pub(super) fn explain(blueprint: &Blueprint<'_>, findings: &Findings) -> Finding
     let mut explained = findings.clone();
     explained.retain(|finding| {
         let is_at_refused_place = refused_places.contains(&(finding.file(), finding.place()));
-        finding.severity() != Severity::Warning || !is_at_refused_place
+        finding.is_error() || !is_at_refused_place
     });
     explained.map(|finding| match better_remedy(blueprint, &finding) {
         Some(remedy) => finding.with_remedy(remedy),

@@ -161,7 +161,7 @@ impl<'a> Blueprint<'a> {
         }
         // The first layer is the lowest, so a field's value beats a default whichever was set first.
         let layers = self.layers.entry(file.to_owned()).or_default();
-        layers.insert(0, Layer::from_value(DEFAULTS_LAYER, sections));
+        layers.insert(0, Layer::new(DEFAULTS_LAYER, &sections));
     }
 
     /// Sets options of the main file from a spec field.
@@ -178,7 +178,7 @@ impl<'a> Blueprint<'a> {
             self.note_controlling_field(field, &option);
         }
         let layers = self.layers.entry(file.to_owned()).or_default();
-        layers.push(Layer::from_value(format!("spec.{field}"), sections));
+        layers.push(Layer::new(format!("spec.{field}"), &sections));
     }
 
     /// Notes which field a refused override of this `section.key` should point to. The first field that is noted stays.

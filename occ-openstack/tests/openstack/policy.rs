@@ -12,7 +12,14 @@ fn codes(checker: &PolicyChecker, rules: &[(&str, &str)]) -> Vec<String> {
     checker
         .check(&rules.iter().copied().collect())
         .iter()
-        .map(|finding| format!("{:?} {}", finding.severity(), finding.code()))
+        .map(|finding| {
+            let severity = if finding.is_error() {
+                "Error"
+            } else {
+                "Warning"
+            };
+            format!("{severity} {}", finding.code())
+        })
         .collect()
 }
 

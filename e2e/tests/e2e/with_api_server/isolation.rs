@@ -17,7 +17,7 @@ use occ_driver_k8s::{
     Occ,
     occ_core::{files::References, scope::Scope},
     rbac,
-    runtime::{Discovery, LeaseTiming, Manager},
+    runtime::{Discovery, Manager},
 };
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -87,7 +87,7 @@ impl Operator {
         let discovery = Discovery::new(client, Scope::Only([space.namespace()].into()));
         let mut manager = Manager::new(discovery)
             .elect_leader("widgets".parse().unwrap())
-            .lease_timing(LeaseTiming::lasting_seconds(8));
+            .lease_seconds(8);
         manager
             .controller::<Widget>()
             .refers_to::<Secret>(references)

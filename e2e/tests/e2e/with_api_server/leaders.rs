@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Client, ResourceExt, runtime::controller::Action};
-use occ_driver_k8s::{
-    rbac,
-    runtime::{LeaseTiming, Manager},
-};
+use occ_driver_k8s::{rbac, runtime::Manager};
 use serde_json::json;
 
 use super::{
@@ -33,7 +30,7 @@ fn elected(
     Signer::start(
         manager
             .elect_leader("widgets".parse().unwrap())
-            .lease_timing(LeaseTiming::lasting_seconds(lease_seconds)),
+            .lease_seconds(lease_seconds),
         client,
         signature,
     )

@@ -6,7 +6,7 @@ use kube::{
     runtime::{reflector::store, watcher::Event},
 };
 use occ_driver_k8s::{
-    ErrorKind, Occ, kube_error,
+    ErrorKind, Occ,
     occ_core::{
         Limits,
         files::{Files, References},
@@ -142,5 +142,5 @@ async fn apply_gives_the_stored_object_and_refuses_a_secret() {
         .get("absent")
         .await
         .unwrap_err();
-    assert!(kube_error(error).is_not_found());
+    assert_eq!(occ::Error::from(error).kind(), ErrorKind::NotFound);
 }

@@ -176,7 +176,11 @@ async fn observe_dry_runs_where_it_may_and_compares_where_it_may_not() {
         )
         .await;
     for (account, rules, reason) in [
-        ("reader", rbac::read_target(), Reason::Drifted),
+        (
+            "reader",
+            rbac::allow::<ConfigMap>(&["get"]),
+            Reason::Drifted,
+        ),
         ("writer", rbac::keep_target(), Reason::Invalid),
     ] {
         let target = Occ::new(space.client(account, rules).await, settings())

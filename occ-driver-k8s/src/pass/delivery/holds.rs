@@ -7,7 +7,7 @@ use std::{
 
 use kube::{ResourceExt, api::DynamicObject};
 use occ_core::{
-    delivery::{self, ChangePart, Holds, Look, Plan, Source, Writing},
+    delivery::{self, ChangePart, HoldRecord, Holds, Look, Plan, Source, Writing},
     files::{Inputs, KeyChange, Rendered},
     management::{ManagementPolicy, Rollout, RolloutPolicy},
     model::{Digest, DigestKey, ObjectName},
@@ -351,7 +351,8 @@ impl Pass {
         seen: &Seen,
         has_failed: bool,
     ) {
-        self.records.pass.holds = (!plan.holds.is_empty()).then(|| Box::new(plan.holds.clone()));
+        self.records.pass.holds =
+            (plan.holds != HoldRecord::default()).then(|| Box::new(plan.holds.clone()));
         if self.has_reached_all(has_failed) {
             let inputs = self.parts().inputs.clone();
             self.records.pass.inputs = inputs;

@@ -2,7 +2,7 @@
 //!
 //! kube's queue has no priorities, so this one takes its place. But an `Action` is opaque, and only kube's
 //! `applier` can tell when it asks for the next reconcile. So the applier serves as an alarm clock. It is told of
-//! each trigger, which it debounces, and of each reconcile's action. It "rings" when an object is due, by calling
+//! each trigger and of each reconcile's action. It "rings" when an object is due, by calling
 //! [`ReconcileQueue::ring`] in place of a reconcile function.
 //!
 //! An object goes through the [`Stage`]s in order, and back to the first.

@@ -179,7 +179,10 @@ impl Shops {
             .references(references)
             .policy(|shop| shop.spec.policy);
         Reviewer::new(&self.occ)
-            .within_discovery(Discovery::new(self.client.clone(), scope))
+            .within(&occ::runtime::Manager::new(Discovery::new(
+                self.client.clone(),
+                scope,
+            )))
             .validate(validator)
     }
 

@@ -31,7 +31,7 @@ fn driver_with_client(client: Client, namespace: &str) -> KubeConfigurations {
 async fn assert_unavailable(driver: &KubeConfigurations, cause: &str) {
     let error = driver.create(sample(json!({}))).await.unwrap_err();
     assert_eq!(error.http_status(), 503, "{error}");
-    assert!(error.is_retryable(), "{error}");
+    assert_eq!(error.kind(), occ::ErrorKind::Unavailable, "{error}");
     assert!(error.to_string().contains(cause), "{error}");
 }
 

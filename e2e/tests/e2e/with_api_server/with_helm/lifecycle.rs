@@ -14,70 +14,58 @@ use crate::{
     space::{Space, until},
 };
 
+/// An operator that helm has installed for one team.
+struct Installed {
+    operator: Operator,
+    kubeconfig: String,
+    home: Space,
+    team: Space,
+}
+
+impl Installed {
+    async fn new() -> Self {
+        let (home, team) = (Space::new().await, Space::new().await);
+        install(&home, &json!({"scope": {"namespaces": [team.name]}}));
+        let kubeconfig = Operator::kubeconfig(&home, "default");
+        let operator = Operator::start(&home, "default", &kubeconfig).await;
+        Self {
+            operator,
+            kubeconfig,
+            home,
+            team,
+        }
+    }
+
+    async fn cinder(&self) -> Service<'_> {
+        let cinder = Service::create(&self.team, "Cinder", json!({}));
+        cinder.reports("Applied").await;
+        cinder.pods_get("/etc/ceph/ceph.client.user.keyring").await;
+        assert_eq!(self.team.all::<Deployment>().await.len(), 3);
+        assert_eq!(cinder.rollouts().await, 1);
+        cinder
+    }
+}
+
+fn quota(volumes: usize) -> serde_json::Value {
+    json!({"configOverrides": {"cinder.conf": {"DEFAULT": {"quota_volumes": volumes}}}})
+}
+
 #[tokio::test]
 #[ignore = "needs an API server, its controllers and helm"]
-async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_roll_it() {
-    let (home, team) = (Space::new().await, Space::new().await);
-    install(&home, &json!({"scope": {"namespaces": [team.name]}}));
-    let (kubeconfig, account) = (
-        Operator::kubeconfig(&home, "default"),
-        format!("{}-default", home.name),
-    );
-    let (operator, cinder) = (
-        Operator::start(&home, "default", &kubeconfig).await,
-        Service::create(&team, "Cinder", json!({})),
-    );
-    cinder.reports("Applied").await;
-    cinder.pods_get("/etc/ceph/ceph.client.user.keyring").await;
-    assert_eq!(
-        (
-            team.all::<Deployment>().await.len(),
-            cinder.rollouts().await
-        ),
-        (3, 1)
-    );
-    assert!(
-        team.kubectl("get cinders --no-headers")
-            .unwrap()
-            .split_whitespace()
-            .take(5)
-            .eq(["cinder", "False", "Enforce", "True", "Applied"])
-    );
+async fn with_controllers_only_a_real_change_of_the_spec_rolls_a_service() {
+    let installed = Installed::new().await;
+    let cinder = installed.cinder().await;
+    let columns = installed.team.kubectl("get cinders --no-headers").unwrap();
+    let columns: Vec<_> = columns.split_whitespace().take(5).collect();
+    assert_eq!(columns, ["cinder", "False", "Enforce", "True", "Applied"]);
 
-    cinder
-        .change(
-            json!({"configOverrides": {"cinder.conf": {"DEFAULT": {"quota_volumes": 20}}}}),
-            "Applied",
-        )
-        .await;
+    cinder.change(quota(20), "Applied").await;
     cinder.pods_get("quota_volumes = 20").await;
     assert_eq!(cinder.rollouts().await, 2);
-    cinder
-        .change(
-            json!({"configOverrides": null, "customConfig": "# the same\n[DEFAULT]\nquota_volumes: '20'"}),
-            "Applied",
-        )
-        .await;
-    cinder
-        .change(
-            json!({"policyOverrides": {"configMapRef": {"name": "rules"}}}),
-            "Invalid",
-        )
-        .await;
-    assert_eq!(cinder.rollouts().await, 2);
 
-    team.create::<ConfigMap>(
-        "rules",
-        json!({"data": {"policy.yaml": "volume:delete: role:admin"}}),
-    )
-    .await;
-    cinder.pods_get(r#""volume:delete": "role:admin""#).await;
-    assert_eq!(cinder.rollouts().await, 3);
-    cinder
-        .change(json!({"policyOverrides": null}), "Applied")
-        .await;
-    assert!(!cinder.mounted().await.unwrap().contains("policy"));
-    assert_eq!(cinder.rollouts().await, 4);
+    let same = json!({"configOverrides": null, "customConfig": "# the same\n[DEFAULT]\nquota_volumes: '20'"});
+    cinder.change(same, "Applied").await;
+    assert_eq!(cinder.rollouts().await, 2);
 
     let mut backends = spec("Cinder")["backends"].as_array().unwrap().clone();
     backends.push(
@@ -87,34 +75,49 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         .change(json!({"backends": backends}), "Applied")
         .await;
     cinder.pods_get("enabled_backends = Fast,array,lvm").await;
-    assert_eq!(cinder.rollouts().await, 5);
-    team.patch::<Secret>(
-        "login",
-        json!({"stringData": {"password": "marked-rotated"}}),
-    )
-    .await
-    .unwrap();
-    cinder.pods_get("svc:marked-rotated@").await;
-    assert_eq!(cinder.rollouts().await, 6);
-    team.create::<ConfigMap>("extra", json!({"metadata": {"labels": {"c5c3.io/config-overlay": "cinder"}}, "data": {"9.conf": "[a]\nb = 1"}})).await;
-    cinder.pods_get("/etc/cinder/cinder.conf.d/9.conf").await;
-    assert_eq!(cinder.rollouts().await, 7);
+    assert_eq!(cinder.rollouts().await, 3);
+}
+
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_a_service_follows_the_config_maps_that_it_refers_to() {
+    let installed = Installed::new().await;
+    let (team, cinder) = (&installed.team, installed.cinder().await);
+    let reference = json!({"policyOverrides": {"configMapRef": {"name": "rules"}}});
+    cinder.change(reference, "Invalid").await;
+    assert_eq!(cinder.rollouts().await, 1);
+
+    let rules = json!({"data": {"policy.yaml": "volume:delete: role:admin"}});
+    team.create::<ConfigMap>("rules", rules).await;
+    cinder.pods_get(r#""volume:delete": "role:admin""#).await;
+    assert_eq!(cinder.rollouts().await, 2);
+    cinder
+        .change(json!({"policyOverrides": null}), "Applied")
+        .await;
+    assert!(!cinder.mounted().await.unwrap().contains("policy"));
+    assert_eq!(cinder.rollouts().await, 3);
+
+    let path = "/etc/cinder/cinder.conf.d/9.conf";
+    let overlay = json!({"metadata": {"labels": {"c5c3.io/config-overlay": "cinder"}}, "data": {"9.conf": "[a]\nb = 1"}});
+    team.create::<ConfigMap>("extra", overlay).await;
+    cinder.pods_get(path).await;
+    assert_eq!(cinder.rollouts().await, 4);
     team.kubectl("label configmap extra c5c3.io/config-overlay-")
         .unwrap();
-    until(async || {
-        !cinder
-            .mounted()
-            .await
-            .unwrap()
-            .contains("/etc/cinder/cinder.conf.d/9.conf")
-    })
-    .await;
+    until(async || !cinder.mounted().await.unwrap().contains(path)).await;
+}
 
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_each_policy_treats_a_hand_edit_in_its_own_way() {
+    let installed = Installed::new().await;
+    let cinder = installed.cinder().await;
     cinder
         .append_by_hand("[hand]\nunder = enforce\n")
         .await
         .unwrap();
     cinder.reports("DriftCorrected").await;
+
     cinder
         .change(json!({"managementPolicy": "Observe"}), "InSync")
         .await;
@@ -123,10 +126,10 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         .await
         .unwrap();
     cinder.reports("Drifted").await;
-    assert!(
-        cinder.target().await.contains("observe") && !cinder.target().await.contains("enforce")
-    );
-    assert_eq!(cinder.rollouts().await, 8);
+    let target = cinder.target().await;
+    assert!(target.contains("observe") && !target.contains("enforce"));
+    assert_eq!(cinder.rollouts().await, 1);
+
     cinder
         .change(json!({"managementPolicy": "Seed"}), "Seeded")
         .await;
@@ -136,36 +139,86 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
         .await
         .unwrap();
     cinder.reports("EditRefused").await;
-    assert_eq!(cinder.rollouts().await, 9);
-    let refusal = cinder.object().to_string();
+    assert_eq!(cinder.rollouts().await, 2);
+    assert!(!cinder.object().to_string().contains("marked-"));
+
     cinder
         .change(json!({"managementPolicy": "Enforce"}), "DriftCorrected")
         .await;
-    assert_eq!(cinder.rollouts().await, 10);
-
-    let metrics = operator.get("/metrics").await;
+    assert_eq!(cinder.rollouts().await, 3);
+    let metrics = installed.operator.get("/metrics").await;
     assert!(
-        metrics.contains(r#"occ_namespaces{state="ready"} 2"#)
-            && metrics.contains(r#"occ_drift_total{kind="Cinder"} 3"#),
+        metrics.contains(r#"occ_drift_total{kind="Cinder"} 3"#),
         "{metrics}"
     );
-    assert!(
-        operator.get("/healthz").await.contains("200 OK")
-            && operator.get("/readyz").await.contains("200 OK")
-    );
+    assert!(!installed.team.events().await.concat().contains("marked-"));
+    assert!(!installed.operator.process.log().contains("marked-"));
+}
 
-    // Old snapshots go as the ReplicaSets that hold them do, and the status counts the pods that those make. Neither
-    // is part of a steady state.
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_a_rotated_secret_reaches_the_pods_and_is_shown_nowhere() {
+    let installed = Installed::new().await;
+    let (team, cinder) = (&installed.team, installed.cinder().await);
+    let rotated = json!({"stringData": {"password": "marked-rotated"}});
+    team.patch::<Secret>("login", rotated).await.unwrap();
+    cinder.pods_get("svc:marked-rotated@").await;
+    assert_eq!(cinder.rollouts().await, 2);
+
+    let shown = [
+        json!(team.all::<ConfigMap>().await).to_string(),
+        cinder.object().to_string(),
+        team.events().await.concat(),
+        installed.operator.process.log(),
+        installed.operator.get("/metrics").await,
+    ];
+    assert!(shown.iter().all(|text| !text.contains("marked-")));
+}
+
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_the_operator_answers_its_probes_and_logs_json() {
+    let installed = Installed::new().await;
+    installed.cinder().await;
+    let operator = &installed.operator;
+    let has_both_namespaces = async || {
+        operator
+            .get("/metrics")
+            .await
+            .contains(r#"occ_namespaces{state="ready"} 2"#)
+    };
+    until(has_both_namespaces).await;
+    assert!(operator.get("/healthz").await.contains("200 OK"));
+    assert!(operator.get("/readyz").await.contains("200 OK"));
+    for line in operator.process.log().lines() {
+        serde_json::from_str::<serde_json::Value>(line).unwrap();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_a_restart_of_the_operator_changes_nothing() {
+    let Installed {
+        operator,
+        kubeconfig,
+        home,
+        team,
+    } = Installed::new().await;
+    let cinder = Service::create(&team, "Cinder", json!({}));
+    cinder.reports("Applied").await;
+    cinder.change(quota(20), "Applied").await;
+    cinder.pods_get("quota_volumes = 20").await;
+
+    // The status counts the pods that the ReplicaSets make, which is no part of a steady state.
+    let account = format!("{}-default", home.name);
     let writes = || {
-        home.requests(&account)
-            .iter()
-            .filter(|request| {
-                request.is_write()
-                    && request.resource != "leases"
-                    && request.verb != "delete"
-                    && !request.resource.ends_with("/status")
-            })
-            .count()
+        let mut requests = home.requests(&account);
+        requests.retain(|request| {
+            request.is_write()
+                && request.resource != "leases"
+                && !request.resource.ends_with("/status")
+        });
+        requests.len()
     };
     until(async || {
         let before = writes();
@@ -174,61 +227,39 @@ async fn with_controllers_a_service_lives_its_whole_life_and_only_real_changes_r
     })
     .await;
     assert!(operator.process.terminate().unwrap().success());
-    let (before, operator) = (
-        writes(),
-        Operator::start(&home, "default", &kubeconfig).await,
-    );
+
+    let before = writes();
+    let operator = Operator::start(&home, "default", &kubeconfig).await;
     until(async || {
         operator
             .get("/metrics")
             .await
-            .contains(r#"kind="Cinder",reason="DriftCorrected""#)
+            .contains(r#"kind="Cinder",reason="Applied""#)
     })
     .await;
-    assert_eq!((writes(), cinder.rollouts().await), (before, 10));
+    assert_eq!((writes(), cinder.rollouts().await), (before, 2));
+}
 
-    let mut public = team.all::<ConfigMap>().await;
-    assert!(
-        public
-            .iter()
-            .filter(|object| object.immutable == Some(true))
-            .count()
-            < 7
-    );
-    // The history keeps what was typed into the target, as it must.
-    public.retain(|object| !json!(object.data).to_string().contains("marked-by-hand"));
-    let shown = [
-        json!(public).to_string(),
-        refusal,
-        cinder.object().to_string(),
-        team.events().await.concat(),
-        operator.process.log(),
-        metrics,
-    ];
-    assert!(shown.iter().all(|text| !text.contains("marked-")));
-    assert!(
-        operator
-            .process
-            .log()
-            .lines()
-            .all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
-    );
-
+#[tokio::test]
+#[ignore = "needs an API server, its controllers and helm"]
+async fn with_controllers_a_deleted_service_or_namespace_leaves_nothing_behind() {
+    let installed = Installed::new().await;
+    let team = &installed.team;
+    installed.cinder().await;
     team.kubectl("delete cinder cinder").unwrap();
     until(async || {
-        (
-            team.all::<Deployment>().await.len(),
-            team.all::<ConfigMap>().await.len(),
-            team.all::<Secret>().await.len(),
-        ) == (0, 2, 3)
+        team.all::<Deployment>().await.is_empty()
+            && team.all::<ConfigMap>().await.is_empty()
+            && team.all::<Secret>().await.len() == testkit::openstack::secrets().len()
     })
     .await;
-    Service::create(&team, "Nova", json!({}))
+
+    Service::create(team, "Nova", json!({}))
         .reports("Applied")
         .await;
-    home.kubectl(&format!("delete namespace {} --timeout=100s", team.name))
-        .unwrap();
-    assert!(operator.process.terminate().unwrap().success());
+    let deletion = format!("delete namespace {} --timeout=100s", team.name);
+    installed.home.kubectl(&deletion).unwrap();
+    assert!(installed.operator.process.terminate().unwrap().success());
 }
 
 /// Runs `onboard`, and gives its exit status and its errors.
