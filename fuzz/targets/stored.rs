@@ -37,12 +37,12 @@ fn property(text: &str) {
     let Ok(stored) = layout.decode(&key, Some((&entry, &version))) else {
         return;
     };
-    let Ok(next) = stored.configuration().next(stored.values().clone()) else {
+    let Ok(next) = stored.configuration.next(stored.values().clone()) else {
         return;
     };
     let update = Put::new(next.clone(), PutMode::Update(version.clone()));
     let updated = layout.encode(&update, Some((&entry, &version))).unwrap();
     let read = layout.decode(&key, Some((&updated, &version))).unwrap();
-    assert_eq!(*read.configuration(), next);
+    assert_eq!(read.configuration, next);
     assert_eq!(read.authorship(), Authorship::Ours);
 }

@@ -14,6 +14,8 @@ use super::{
 pub(super) const AT_ONCE: Duration = Duration::from_millis(50);
 /// A nudged kubelet needs about this long.
 const AFTER_A_STEP: Duration = Duration::from_millis(400);
+/// The kubelet pauses for 10 seconds before it starts a container again, so a crash cannot be proved much sooner.
+const WHILE_KUBERNETES_ROLLS: Duration = Duration::from_secs(5);
 /// A new workload has no healthy pods to protect, so its first pods are left alone for this long.
 pub(super) const FIRST_LOOK: Duration = Duration::from_secs(15);
 
@@ -30,7 +32,8 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
     }
     let judges = look.caution >= Caution::JudgePods;
     let quiet_for = time_between(last_activity(look, surveys), look.now);
-    let closely = (quiet_for / 10).clamp(Duration::from_secs(1), Duration::from_secs(30));
+    let shortest = shortest_pause(look);
+    let closely = (quiet_for / 10).clamp(shortest, Duration::from_secs(30));
     let mut pauses = Vec::from_iter(plan.next_look);
 
     for step in &plan.steps {
@@ -43,6 +46,7 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
             Step::Ask { .. } | Step::Evict { .. } | Step::RestartOneOf { .. } => closely,
             Step::EndCheck { .. } => Duration::from_secs(1),
             Step::WriteCopy { .. } => continue,
+            Step::Apply { .. } | Step::Remount { .. } if judges => shortest,
             _ if judges => Duration::from_secs(1),
             _ => continue,
         });
@@ -85,6 +89,21 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
         }
     }
     pauses.into_iter().min()
+}
+
+/// Pods that reload or that go one by one may wait for occ's next step. Others are only judged, and the end of their
+/// rollout shows in the workload's status.
+fn shortest_pause(look: &Look) -> Duration {
+    let may_reload = look.targets.iter().any(|target| target.reloading.is_some());
+    let goes_one_by_one = look
+        .workloads
+        .iter()
+        .any(|workload| workload.waits_for_unready_pods);
+    if may_reload || goes_one_by_one {
+        Duration::from_secs(1)
+    } else {
+        WHILE_KUBERNETES_ROLLS
+    }
 }
 
 fn last_activity(look: &Look, surveys: &[Survey<'_>]) -> Timestamp {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 fn defaults() -> Layers {
-    Layers::new(Json).layer(
+    Layers::new(crate::format::Json).layer(
         "defaults",
         &json!({"db": {"url": "ours", "pool": 5}, "a.b": 1, "ports": [{"name": "http", "port": 80}]}),
     )
@@ -149,7 +149,7 @@ proptest! {
         let layer = Layer::text("user", &json!({"a": values}).to_string());
         let layer = if replaces { layer.replacing() } else { layer };
         let layer = if removal.is_empty() { layer } else { layer.remove(removal) };
-        if let Ok(merged) = Layers::new(Json).layer("defaults", &json!({"a": {"b": "ours"}})).protect(["/a/b"]).push(layer).merge() {
+        if let Ok(merged) = Layers::new(crate::format::Json).layer("defaults", &json!({"a": {"b": "ours"}})).protect(["/a/b"]).push(layer).merge() {
             prop_assert_eq!(merged.document().pointer("/a/b"), Some(&Value::from("ours")));
         }
     }

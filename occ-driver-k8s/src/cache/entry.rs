@@ -37,6 +37,31 @@ pub(crate) fn labels_of(metadata: &ObjectMeta) -> Vec<String> {
         .collect()
 }
 
+/// An object's labels, as `KEY=VALUE` with commas between them. Kubernetes allows no comma in either, and one text takes
+/// much less room than one for each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Labels(Box<str>);
+
+impl Labels {
+    fn of(metadata: &ObjectMeta) -> Self {
+        Self(labels_of(metadata).join(",").into())
+    }
+
+    fn each(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator(',')
+    }
+
+    pub(super) fn has_all(&self, wanted: &[&str]) -> bool {
+        wanted
+            .iter()
+            .all(|wanted| self.each().any(|label| label == *wanted))
+    }
+
+    pub(super) fn to_vec(&self) -> Vec<String> {
+        self.each().map(str::to_owned).collect()
+    }
+}
+
 /// Whether each wanted label is present. Both are given as `KEY=VALUE`.
 pub(crate) fn has_all_labels(present: &[String], wanted: &[&str]) -> bool {
     wanted
@@ -48,13 +73,13 @@ pub(crate) fn has_all_labels(present: &[String], wanted: &[&str]) -> bool {
 pub(super) struct Entry {
     pub(super) version: u128,
     pub(super) uid: String,
-    pub(super) labels: Vec<String>,
+    pub(super) labels: Labels,
     /// The answer to a request for the metadata alone, without other people's annotations.
     pub(super) metadata_json: Box<str>,
     /// It is deleted, and the watch has not said so yet.
     pub(super) is_gone: bool,
     /// The labels that it had at the watch's last event, if an answer has changed them since.
-    pub(super) watched_labels: Option<Vec<String>>,
+    pub(super) watched_labels: Option<Labels>,
     dry_runs: Vec<DryRun>,
 }
 
@@ -74,15 +99,15 @@ impl Entry {
         Self {
             version,
             uid: metadata.uid.clone().unwrap_or_default(),
-            labels: labels_of(metadata),
-            metadata_json: json!({"metadata": kept}).to_string().into(),
+            labels: Labels::of(metadata),
+            metadata_json: json!({"metadata": kept}).to_string().as_str().into(),
             is_gone: false,
             watched_labels: None,
             dry_runs: Vec::new(),
         }
     }
 
-    pub(super) fn into_watched_labels(self) -> Vec<String> {
+    pub(super) fn into_watched_labels(self) -> Labels {
         self.watched_labels.unwrap_or(self.labels)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::api::ObjectMeta;
 
-use super::entry::{Entry, ObjectKey, has_all_labels, version_of};
+use super::entry::{Entry, ObjectKey, version_of};
 
 /// Tells whether a table has been listed anew while a request was under way. No two tables share one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,7 +74,7 @@ impl Table {
             if key.namespace != namespace {
                 break;
             }
-            if !entry.is_gone && has_all_labels(&entry.labels, labels) {
+            if !entry.is_gone && entry.labels.has_all(labels) {
                 names.insert(key.name.clone());
             }
         }
@@ -135,7 +135,7 @@ impl Table {
             let is_event_outdated = known.version >= version || is_known_to_be_gone;
             if is_event_outdated && !is_deletion_of_it {
                 let earlier_labels = known.watched_labels.take();
-                return earlier_labels.unwrap_or_else(|| known.labels.clone());
+                return earlier_labels.as_ref().unwrap_or(&known.labels).to_vec();
             }
         }
         let earlier = if exists {
@@ -143,7 +143,7 @@ impl Table {
         } else {
             self.entries.remove(&key)
         };
-        earlier.map(Entry::into_watched_labels).unwrap_or_default()
+        earlier.map_or_else(Vec::new, |entry| entry.into_watched_labels().to_vec())
     }
 
     /// Takes the answer to a request that was sent in the epoch `sent_in`.

@@ -1,6 +1,7 @@
 //! Outcomes as standard Conditions and Events, and what a pass keeps in a resource's status.
 
 pub(crate) mod records;
+mod saved;
 mod secret_sources;
 
 use k8s_openapi::{
@@ -14,7 +15,8 @@ use occ_core::{
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::records::Records;
+pub(crate) use self::records::Records;
+pub use self::saved::SavedRecords;
 pub(crate) use self::secret_sources::{SecretChange, SecretSources};
 
 /// The API server's limit on a condition's message.
@@ -42,8 +44,8 @@ pub struct ReadyStatus {
     #[cfg_attr(feature = "schemars", schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"])))]
     pub conditions: Vec<KubeCondition>,
     /// What the operator remembers from one reconcile to the next. Do not edit it.
-    #[serde(default, skip_serializing_if = "Records::is_empty")]
-    pub occ: Records,
+    #[serde(default, skip_serializing_if = "SavedRecords::is_empty")]
+    pub occ: SavedRecords,
 }
 
 /// Sets one condition in a list, and says whether that changed it. Conditions of other types stay, and

@@ -11,7 +11,7 @@ use occ_core::{
     model::{ObjectName, Pointer},
 };
 use occ_driver::snapshot::SnapshotRef;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{snapshots::SnapshotLog, status::SecretSources};
@@ -20,20 +20,12 @@ const PASS_KEY: &str = "occ.dev/pass";
 
 /// What one pass leaves for the next. It belongs at `status.occ`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Records {
+pub(crate) struct Records {
     /// This shares one map with the targets. Its key has a slash, which no ConfigMap target's name can have.
     #[serde(rename = "occ.dev/pass", skip_serializing_if = "PassRecord::is_empty")]
     pub(crate) pass: PassRecord,
     #[serde(flatten)]
     pub(crate) targets: BTreeMap<String, TargetRecord>,
-}
-
-/// An entry that cannot be read counts as lost, and the next pass makes it again. Failing here would make the whole
-/// owner unreadable.
-impl<'de> Deserialize<'de> for Records {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self::from_json(&Value::deserialize(deserializer)?))
-    }
 }
 
 /// The part of the records that is not about one target.
@@ -91,7 +83,7 @@ pub(crate) struct TargetRecord {
     /// A digest of the owner and the author's marks that the history and the snapshots were last given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) marked: Option<String>,
-    /// It is boxed, since the cached copy of each owner holds room for several records.
+    /// It is boxed, since each node of a map has room for several records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) delivery: Option<Box<DeliveryRecord>>,
 }
@@ -300,6 +292,7 @@ impl PassRecord {
 }
 
 impl Records {
+    /// An entry that cannot be read counts as lost, and the next pass makes it again.
     pub(crate) fn from_json(entries: &Value) -> Self {
         let mut records = Self::default();
         for (name, entry) in entries.as_object().into_iter().flatten() {
@@ -333,17 +326,5 @@ impl Records {
     /// The record of one target, which is added if there is none.
     pub(crate) fn target_mut(&mut self, name: &str) -> &mut TargetRecord {
         self.targets.entry(name.to_owned()).or_default()
-    }
-}
-
-/// The schema is open, so that a later release can add to it without a change of the CRD.
-#[cfg(feature = "schemars")]
-impl schemars::JsonSchema for Records {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Records".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
     }
 }

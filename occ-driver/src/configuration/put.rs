@@ -47,7 +47,7 @@ pub struct Put {
 impl Put {
     /// A write with a random operation id. If its answer is lost,
     /// [`Stored::is_result_of`](super::Stored::is_result_of) tells whether it happened.
-    pub(crate) fn new(configuration: Configuration, mode: PutMode) -> Self {
+    pub fn new(configuration: Configuration, mode: PutMode) -> Self {
         Self {
             configuration,
             mode,

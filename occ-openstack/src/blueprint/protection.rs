@@ -23,10 +23,11 @@ impl Blueprint<'_> {
 
     /// Protects options that a spec field controls, each named `section.key`. A refusal then points to that field.
     pub fn reserve(&mut self, field: &str, options: impl IntoIterator<Item = impl AsRef<str>>) {
-        for option in options {
+        let options = Vec::from_iter(options);
+        for option in &options {
             self.note_controlling_field(field, option.as_ref());
-            self.protect([option]);
         }
+        self.protect(options);
     }
 
     /// Protects an option named `section.key`. A refusal then gives this remedy.

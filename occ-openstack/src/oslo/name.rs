@@ -41,7 +41,11 @@ impl std::fmt::Display for OptionName {
 
 /// The form in which protection compares names, so that neither case nor a `-` for a `_` gets past it.
 pub(crate) fn folded(name: &str) -> String {
-    name.to_lowercase().replace('-', "_")
+    let lowercase = name.to_lowercase();
+    if lowercase.contains('-') {
+        return lowercase.replace('-', "_");
+    }
+    lowercase
 }
 
 /// Whether a text is not empty, and has only ASCII letters, digits and the given punctuation.
