@@ -43,7 +43,7 @@ fn api_version_of(kind: &str) -> String {
     format!("{}.openstack.c5c3.io/v1alpha1", kind.to_lowercase())
 }
 
-/// Each service has one pod, that of its API.
+/// Each service has one pod for its API. Neutron also has one for each of its three workers.
 fn service(position: usize) -> Value {
     let kind = kind_of(position);
     let mut spec = openstack::spec(kind);
