@@ -41,7 +41,8 @@ fn may_have_broken_keys(rule: &Rule, live: &Value) -> bool {
     if rule_as_json["rule"] != "keyed" {
         return false;
     }
-    let Some(Value::Array(items)) = live.pointer(rule_as_json["path"].as_str().unwrap_or_default()) else {
+    let Some(Value::Array(items)) = live.pointer(rule_as_json["path"].as_str().unwrap_or_default())
+    else {
         return true;
     };
     let fields: Vec<String> = decode(&rule_as_json["by"]).unwrap();

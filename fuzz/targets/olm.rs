@@ -1,4 +1,4 @@
-//! A catalog reads the same however it arrives, and a config that is made for a bundle is accepted by it.
+//! A catalog reads the same however it arrives, and a bundle that accepts a `watchNamespace` watches that alone.
 #![no_main]
 
 use std::io::BufReader;
@@ -22,23 +22,14 @@ fn property(bytes: &[u8]) {
     );
 
     let home = "home".parse().unwrap();
-    let scopes = [
-        Scope::All,
-        Scope::Only(Scope::parse_list("home").unwrap()),
-        Scope::Only(Scope::parse_list("away").unwrap()),
-    ];
     for bundle in bundles.unwrap_or_default() {
         let Ok(modes) = bundle.installable_modes() else {
             continue;
         };
-        for wanted in &scopes {
-            if let Ok(config) = modes.config_for(&home, wanted) {
-                assert_eq!(
-                    &modes
-                        .scope_on(OlmChannel::Experimental, &home, config.as_ref())
-                        .unwrap(),
-                    wanted
-                );
+        for namespace in ["home", "away"] {
+            let config = serde_json::json!({"configType": "Inline", "inline": {"watchNamespace": namespace}});
+            if let Ok(scope) = modes.scope_on(OlmChannel::Experimental, &home, Some(&config)) {
+                assert_eq!(scope, Scope::Only(Scope::parse_list(namespace).unwrap()));
             }
         }
     }

@@ -2,7 +2,7 @@
 #![no_main]
 
 use occ_openstack::oslo::OsloConfig;
-use occ_render::occ_core::format::{Format, FormatExt};
+use occ_render::occ_core::format::FormatExt;
 
 libfuzzer_sys::fuzz_target!(|input: &str| occ_fuzz::check_at_each_size(input, property));
 
