@@ -51,7 +51,7 @@ impl Error {
     }
 
     /// The reason that a condition gives for this error.
-    pub(crate) fn reason(&self) -> Reason {
+    pub fn reason(&self) -> Reason {
         self.0.reason()
     }
 
@@ -62,7 +62,7 @@ impl Error {
 
     /// How long to wait before the next pass. That is the pause that the server has asked for, if it has.
     /// Otherwise it is 1 second after a conflict, 5 after an outage, and 30 after anything else.
-    pub(crate) fn pause(&self) -> Duration {
+    pub fn pause(&self) -> Duration {
         if let Some(pause) = self.0.retry_after() {
             return pause;
         }

@@ -3,7 +3,7 @@
 //! ```
 //! use occ::rbac;
 //!
-//! let rules = rbac::merge([rbac::publish_public_files(), rbac::keep_target()]);
+//! let rules = rbac::merge([rbac::publish_public_files(), rbac::allow::<k8s_openapi::api::core::v1::ConfigMap>(&["get"])]);
 //! assert_eq!(rules[0].verbs, ["create", "get"]);
 //! ```
 

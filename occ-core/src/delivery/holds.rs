@@ -3,7 +3,7 @@
 //! A change is a set of [parts](ChangePart). The pass leaves out each part that [`Holds::keeps`] as it chooses the files
 //! and the templates, so the rest of the planner never sees it. This module then *clears* parts, for the next pass.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,12 +11,14 @@ use serde_json::json;
 
 use super::{
     Caution, Fleet, Look, Obstacle, Plan, Source, fleet_turn::Turn, pace::AT_ONCE, status::listed,
-    survey::Survey, time_between,
+    survey::Survey, templates::is_a_reload_on_trial, time_between,
 };
 use crate::{
     management::{Rollout, RolloutPolicy, Wait},
     model::Digest,
 };
+
+const WHILE_A_RELOAD_IS_TRIED: Duration = Duration::from_secs(5);
 
 /// One setting with its new value, or one pod template.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,13 +113,17 @@ impl Holds {
     pub fn may_keep_any(&self) -> bool {
         self.blames_operator
             || self.policy.is_restrictive()
+            || !self.record.users.is_empty()
             || !self.record.operators.is_empty()
             || (self.has_new_inputs && !self.record.failed.is_empty())
     }
 
     /// Whether the pass must leave this part out.
     pub fn keeps(&self, part: &ChangePart) -> bool {
-        let waits_for_the_user = part.needs_restart && self.policy.is_restrictive();
+        // A part that has waited stays out until a plan clears it, even if the user has just dropped the policy.
+        let is_restricted =
+            self.policy.is_restrictive() || self.record.users.contains(&part.fingerprint);
+        let waits_for_the_user = part.needs_restart && is_restricted;
         !self.record.cleared.contains(&part.fingerprint)
             && (waits_for_the_user || self.is_the_operators(part))
     }
@@ -226,7 +232,7 @@ impl Plan {
             self.note_the_operators_change(look, &operators, fleet);
         }
         if !users.is_empty() {
-            self.decide_on(look, &users, None);
+            self.decide_on(look, surveys, &users, None);
         }
         if !operators.is_empty() {
             let is_brake_off = look.workloads.is_empty() || look.caution < Caution::JudgePods;
@@ -234,7 +240,7 @@ impl Plan {
                 Some(Err(why)) if !is_brake_off => Some(Err(why.as_str())),
                 _ => fleet.as_mut().filter(|_| !is_brake_off).map(Ok),
             };
-            self.decide_on(look, &operators, brake);
+            self.decide_on(look, surveys, &operators, brake);
         }
         self.fleet = fleet.filter(|fleet| {
             holds.fleet.as_ref().and_then(|read| read.as_ref().ok()) != Some(fleet)
@@ -245,6 +251,7 @@ impl Plan {
     fn decide_on(
         &mut self,
         look: &Look,
+        surveys: &[Survey<'_>],
         parts: &[&ChangePart],
         brake: Option<Result<&mut Fleet, &str>>,
     ) {
@@ -270,6 +277,15 @@ impl Plan {
                  kubectl annotate --overwrite {} occ.dev/approve={id}",
                 holds.owner
             ));
+            return;
+        }
+
+        // A restart would give a second pod the values that the first is still trying.
+        if is_a_reload_on_trial(look, surveys) {
+            self.rollouts.push(Rollout::Pending(format!(
+                "a change of {what} goes out once a first pod has stayed ready after its reload"
+            )));
+            self.look_within(WHILE_A_RELOAD_IS_TRIED);
             return;
         }
 

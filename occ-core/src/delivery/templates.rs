@@ -98,6 +98,8 @@ pub(super) fn take_turns<'a>(look: &'a Look, surveys: &[Survey<'a>]) -> Turns<'a
 enum Place {
     /// Going back repairs it.
     Harmed,
+    /// One of its pods has reloaded values that are still on trial, and that the new files may have too.
+    OnTrial,
     /// It shows best what a change does.
     Well,
     Unwell,
@@ -121,11 +123,26 @@ fn place_in_line(workload: &Workload, surveys: &[Survey<'_>]) -> Place {
         Place::Held
     } else if is_harmed {
         Place::Harmed
+    } else if surveys
+        .iter()
+        .any(|survey| has_a_pod_on_trial(workload, survey))
+    {
+        Place::OnTrial
     } else if workload.is_rolled_out() || is_at_its_hold(workload) || is_only_unobserved {
         Place::Well
     } else {
         Place::Unwell
     }
+}
+
+fn has_a_pod_on_trial(workload: &Workload, survey: &Survey<'_>) -> bool {
+    let Some(trial) = &survey.record.trial else {
+        return false;
+    };
+    workload.lasting_pods().any(|pod| {
+        let note = pod.notes.get(&survey.target.name);
+        note.is_some_and(|note| note.was_ready && note.asked >= trial.began)
+    })
 }
 
 fn lead_from(workload: &Workload, since: jiff::Timestamp) -> Lead {
@@ -271,6 +288,14 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
     if has_a_new_pod_failed && !is_anyone_waiting {
         return None;
     }
+    // occ restarts no pod while another is down, so a workload whose failed pod needs its new template must go ahead.
+    let is_cure_waiting = all_due.iter().any(|due| {
+        let has_failed = |pod: &Pod| pod.failure(look.now, look.timing.ready_within).is_some();
+        !due.workload.is_restarted_by_occ && due.workload.lasting_pods().any(has_failed)
+    });
+    if workload.is_restarted_by_occ && !is_a_new_pod_down && is_cure_waiting {
+        return None;
+    }
     // A gate may wait for long, and what it waits for would only get worse with another workload's pods down.
     let is_stalled_by_something_else = !workload.is_restarted_by_occ
         && !is_a_new_pod_down
@@ -289,7 +314,7 @@ fn is_at_its_hold(workload: &Workload) -> bool {
 
 /// A change that both reloads and restarts is tried by a reload first. A pod that cannot be asked holds the restarts
 /// back only for the time of a reload.
-fn is_a_reload_on_trial(look: &Look, surveys: &[Survey<'_>]) -> bool {
+pub(super) fn is_a_reload_on_trial(look: &Look, surveys: &[Survey<'_>]) -> bool {
     for survey in surveys {
         let Some(copy) = &survey.copy else { continue };
         // If a template is yet to get the copy, the pod that then starts on it goes first, and the reload waits.

@@ -137,7 +137,7 @@ impl Layer {
 
     /// Puts items at the end of the list at a path.
     #[must_use]
-    pub(crate) fn append(
+    pub fn append(
         self,
         path: impl Into<String>,
         items: impl IntoIterator<Item = impl Into<Value>>,

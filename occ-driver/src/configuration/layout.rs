@@ -201,7 +201,7 @@ impl Layout {
     }
 
     /// The marks that show that an object is this tenant's.
-    pub(super) fn tenant_marks(&self, tenant: &TenantId) -> Marks {
+    pub fn tenant_marks(&self, tenant: &TenantId) -> Marks {
         self.managed()
             .label(self.qualified("namespace"), tenant.as_str())
             .annotation(self.qualified("namespace-id"), tenant.as_str())
