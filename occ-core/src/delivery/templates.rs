@@ -240,9 +240,10 @@ fn pod_in_replacement<'a>(
 
 /// The workload that the others still wait for.
 fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
+    let is_nothing_to_come = all_due.is_empty() && look.holds.kept.is_empty();
     let (mut workload, since) = match &look.lead {
         Lead::Nobody => return None,
-        Lead::Unknown if look.workloads.len() < 2 || all_due.is_empty() => return None,
+        Lead::Unknown if look.workloads.len() < 2 || is_nothing_to_come => return None,
         Lead::Unknown => {
             let mut unsettled: Vec<&Workload> = look.workloads.iter().collect();
             unsettled.retain(|workload| !workload.is_rolled_out() && !is_at_its_hold(workload));
@@ -285,7 +286,7 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
         let may_be_due = other.has_unwritten_template() || other.writing == Writing::NotAsked;
         other.id != workload.id && (is_due || may_be_due)
     });
-    if has_a_new_pod_failed && !is_anyone_waiting {
+    if has_a_new_pod_failed && !is_anyone_waiting && look.holds.kept.is_empty() {
         return None;
     }
     // occ restarts no pod while another is down, so a workload whose failed pod needs its new template must go ahead.

@@ -52,12 +52,12 @@ pub(crate) enum Disturbance {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Story {
-    workloads: Vec<WorkloadSetup>,
-    reloads: bool,
-    checks: bool,
-    needs_approval: bool,
+    pub(crate) workloads: Vec<WorkloadSetup>,
+    pub(crate) reloads: bool,
+    pub(crate) checks: bool,
+    pub(crate) needs_approval: bool,
     /// Each with the seconds until the next.
-    disturbances: Vec<(Disturbance, i64)>,
+    pub(crate) disturbances: Vec<(Disturbance, i64)>,
 }
 
 pub(crate) fn story() -> impl Strategy<Value = Story> {

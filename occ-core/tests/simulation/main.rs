@@ -9,6 +9,7 @@ mod files;
 mod fleet;
 mod gates;
 mod holding;
+mod narrow_cases;
 mod operator;
 mod planted_bugs;
 mod rules;
