@@ -280,8 +280,10 @@ impl Plan {
             return;
         }
 
-        // A restart would give a second pod the values that the first is still trying.
-        if is_a_reload_on_trial(look, surveys) {
+        // A restart would give a second pod the values that the first is still trying. One that the program has asked
+        // for is that very try.
+        let is_asked_for = parts.iter().all(|part| !holds.kept.contains(part));
+        if !is_asked_for && is_a_reload_on_trial(look, surveys) {
             self.rollouts.push(Rollout::Pending(format!(
                 "a change of {what} goes out once a first pod has stayed ready after its reload"
             )));
