@@ -15,7 +15,7 @@ use occ_render::{
         drift::{Differ, Rule},
         files::{ConfigOverrides, File, FileOverride, Files},
         format::{Format, FormatExt, Formats, Json},
-        merge::{Layer, Layers},
+        merge::Layer,
     },
     olm::Bundle,
 };
@@ -144,7 +144,7 @@ fn two_layers(size: usize) -> Work {
     let lower = nested(size, "a");
     let higher = nested(size, "b");
     Box::new(move || {
-        Layers::new(Json)
+        File::new("app", Json)
             .layer("a", &lower)
             .protect(["/*/url"])
             .layer("b", &higher)
@@ -167,7 +167,7 @@ fn diff_shuffled(size: usize, rules: Vec<Rule>, live_item: fn(usize) -> Value) -
     const PRIME: usize = 7919;
     let desired: Value = (0..size).map(plain_item).collect();
     let live: Value = (0..size).map(|at| live_item(at * PRIME % size)).collect();
-    let differ = Differ::new(rules, &Formats::new())?;
+    let differ = Differ::new(rules, &Formats::default())?;
     Ok(Box::new(move || {
         differ.diff(&desired, &live).patch().is_ok()
     }))
@@ -175,7 +175,7 @@ fn diff_shuffled(size: usize, rules: Vec<Rule>, live_item: fn(usize) -> Value) -
 
 /// The note almost holds the secret at every other position, which is the worst case of a plain search.
 fn diff_repetitive_secret(size: usize) -> Result<Work> {
-    let differ = Differ::new([Rule::secret("/password")], &Formats::new())?;
+    let differ = Differ::new([Rule::secret("/password")], &Formats::default())?;
     let desired = json!({"password": "ab".repeat(size), "note": "a"});
     let live = json!({"password": "b".repeat(size), "note": "ab".repeat(size - 1)});
     Ok(Box::new(move || {
@@ -188,7 +188,7 @@ fn refuse_long_name(size: usize) -> Result<Work> {
     let text = OsloConfig.print(&json!({"n".repeat(3 * size): flat(size, "a")}))?;
     Ok(Box::new(move || {
         let layer = Layer::text("user", &text).overriding();
-        Layers::new(OsloConfig).push(layer).merge().is_err()
+        File::new("app", OsloConfig).push(layer).merge().is_err()
     }))
 }
 
@@ -203,12 +203,16 @@ fn check_policy_chain(length: usize) -> Work {
     let chain: PolicyRules = (0..length)
         .map(|link| (link.to_string(), format!("rule:{}", link + 1)))
         .collect();
-    Box::new(move || !PolicyChecker::new().check(&chain).has_errors())
+    Box::new(move || PolicyChecker::new().check(&chain).into_warnings().is_ok())
 }
 
 /// A user's text takes the whole way: it is read, checked against protection, written, and read back.
 fn render_text(format: &str, document: &Value) -> Result<Work> {
-    let format = formats().get(format).context("no such format")?.clone();
+    let format = formats()
+        .by_name
+        .get(format)
+        .context("no such format")?
+        .clone();
     let replacement = FileOverride::new().replace(format.print(document)?);
     let overrides = ConfigOverrides::new().with("file", replacement);
     Ok(Box::new(move || {
@@ -224,7 +228,7 @@ fn render_text(format: &str, document: &Value) -> Result<Work> {
 /// Overrides that each change a shared key, and add one of their own.
 fn many_layers(count: usize, protected: &'static [&'static str]) -> Work {
     Box::new(move || {
-        let mut layers = Layers::new(Json)
+        let mut layers = File::new("app", Json)
             .layer("defaults", &json!({"section": {"shared": 0}}))
             .protect(protected);
         for number in 1..count {

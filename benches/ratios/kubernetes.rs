@@ -46,7 +46,9 @@ pub(crate) fn measure(criterion: &mut Criterion) -> Result<()> {
     compare_requests(criterion, &runtime, "k8s-read", read, get)?;
 
     let update = async || {
-        let next = stored.configuration.next(stored.values().clone())?;
+        let next = stored
+            .configuration
+            .next(stored.configuration.values.clone())?;
         stored = driver.update(next, stored.version()).await?;
         Ok(())
     };

@@ -8,7 +8,7 @@ use occ_openstack::oslo::OsloConfig;
 use occ_render::occ_core::{
     drift::{Differ, Rule},
     format::{FormatExt, Formats},
-    merge::{Layer, Layers},
+    merge::Layer,
     model::Digest,
 };
 use serde_json::{Value, json};
@@ -122,13 +122,13 @@ fn measure_rules(criterion: &mut Criterion) -> Result<()> {
     for left_out in 0..rules.len() {
         let mut others = rules.clone();
         others.remove(left_out);
-        let differ = Differ::new(others, &Formats::new())?;
+        let differ = Differ::new(others, &Formats::default())?;
         ensure!(
             differ.diff(&desired, &live).patch()?.len() > 1,
             "rule {left_out} does nothing"
         );
     }
-    let differ = Differ::new(rules, &Formats::new())?;
+    let differ = Differ::new(rules, &Formats::default())?;
     ensure!(differ.diff(&desired, &live).patch()?.len() == 1);
     compare(
         criterion,
@@ -157,7 +157,7 @@ fn measure_merge(criterion: &mut Criterion) -> Result<()> {
     );
 
     let merge = || {
-        let mut all = Layers::new(occ::format::Json)
+        let mut all = occ::files::File::new("app", occ::format::Json)
             .layer("defaults", &layers[0])
             .protect(["/database", "/*/password"]);
         for layer in &layers[1..] {
@@ -166,7 +166,7 @@ fn measure_merge(criterion: &mut Criterion) -> Result<()> {
         all.push(Layer::new("overrides", &changes).overriding())
             .merge()
     };
-    ensure!(merge()?.warnings().len() == changes.len());
+    ensure!(merge()?.warnings.len() == changes.len());
     let merge_patches = || {
         let mut merged = json!(layers[0]);
         for layer in layers[1..].iter().chain([&changes]) {

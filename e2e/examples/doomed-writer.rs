@@ -81,7 +81,10 @@ async fn main() -> Result<()> {
     };
     let (service, key, new) = (
         Configurations::new(driver, store),
-        Key::new("ns_a".parse()?, id.parse()?),
+        Key {
+            tenant: "ns_a".parse()?,
+            id: id.parse()?,
+        },
         json!({"v": "new"}),
     );
     match change.as_str() {

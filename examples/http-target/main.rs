@@ -7,7 +7,7 @@ mod target;
 
 use anyhow::Result;
 use occ::{
-    drift::{Differ, Owners, Rule},
+    drift::{Differ, Rule},
     driver::Reconciler,
     format::Formats,
     management::{Desired, ManagementPolicy, Outcome, Planner, Record},
@@ -76,18 +76,21 @@ fn document() -> Value {
 
 fn desired() -> Result<Desired> {
     // The service masks the literals below `env`, which must not count as drift.
-    let differ = Differ::new([Rule::redacted("/env", service::MASK)], &Formats::new())?;
+    let differ = Differ::new([Rule::redacted("/env", service::MASK)], &Formats::default())?;
 
     // Each worker comes from an object of its own, which gets its own condition.
-    let mut owners = Owners::new();
-    owners.insert("/workers/mail".parse()?, "Worker/mail");
-    owners.insert("/workers/search".parse()?, "Worker/search");
+    let owners = [
+        ("/workers/mail".parse()?, "Worker/mail"),
+        ("/workers/search".parse()?, "Worker/search"),
+    ];
 
-    Ok(Desired::new(document())
-        .compared_by(differ)
-        .attributed_to(owners)
-        .secret("TOKEN", SecretValue::new("example-token"))
-        .switch("mail", Some(false)))
+    let mut desired = Desired::new(document()).attributed_to(owners);
+    desired.differ = differ;
+    desired
+        .secrets
+        .insert("TOKEN".into(), SecretValue::new("example-token"));
+    desired.switches.insert("mail".into(), Some(false));
+    Ok(desired)
 }
 
 /// Changes the document, a secret and a pause through the service's own API, as a person would.
@@ -155,7 +158,8 @@ mod tests {
         assert_eq!(observed.parts["Worker/search"].reason, Reason::InRevision);
         assert_eq!(observed.switches["mail"].status, Some(true));
         let report = observed.report.as_ref().unwrap();
-        let masked = report.unverifiable().next().unwrap();
+        let masked = &report.differences[0];
+        assert_eq!(masked.change, occ::drift::DifferenceKind::Unverifiable);
         assert_eq!(masked.path.as_str(), "/env/MODE");
 
         let enforced = operator.pass(ManagementPolicy::Enforce).await;

@@ -21,7 +21,7 @@ pub(crate) struct HttpTarget {
 impl HttpTarget {
     pub(crate) fn new(url: &str) -> anyhow::Result<Self> {
         // This fails only if there is a provider already.
-        #[allow(deprecated, reason = "the examples are built with ring")]
+        #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but builds without CMake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         Ok(Self {
             client: Client::builder().no_proxy().build()?,
@@ -50,7 +50,7 @@ impl HttpTarget {
             .header(NOTE, write.stamp().encode())
             .json(write.document());
         match write.replaces() {
-            Some(version) => request.header(header::IF_MATCH, version.as_str()),
+            Some(version) => request.header(header::IF_MATCH, &version.0),
             None => request.header(header::IF_NONE_MATCH, "*"),
         }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use occ::{
     Findings,
-    drift::{Differ, Difference, Rule},
+    drift::{Differ, Difference, DifferenceKind, Rule},
     format::{decode, formats},
 };
 use serde_json::json;
@@ -45,9 +45,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
     let mut answer = if arguments.patch {
         Answer::json(&json!(diff.patch()?))?
     } else if arguments.json {
+        let unverifiable = report
+            .differences
+            .iter()
+            .filter(|difference| difference.change == DifferenceKind::Unverifiable);
         Answer::json(&json!({
             "paths": places(report.drift()),
-            "unverifiable": places(report.unverifiable()),
+            "unverifiable": places(unverifiable),
             "report": report,
         }))?
     } else {

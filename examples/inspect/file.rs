@@ -66,9 +66,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
 
 fn authors_file(arguments: &Arguments) -> Result<File, Findings> {
     let formats = formats();
-    let Some(format) = formats.get(&arguments.format) else {
+    let Some(format) = formats.by_name.get(&arguments.format) else {
         let message = format!("there is no format `{}`", arguments.format);
-        let known: Vec<&str> = formats.names().collect();
+        let known: Vec<&str> = formats.by_name.keys().map(String::as_str).collect();
         let remedy = suggest(&arguments.format, &known);
         return Err(Finding::error("unknown-format", message, remedy).into());
     };

@@ -11,7 +11,7 @@ use occ::{
     format::{FormatExt, Json},
     model::NamespaceName,
     olm::Bundle,
-    scope::OlmChannel,
+    scope::{OlmChannel, Scope},
 };
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub(crate) fn modes(path: &Path) -> Result<Answer, Findings> {
     let bundles = read_bundles(path)?;
     let entries = bundles
         .iter()
-        .map(|bundle| json!({"name": bundle.name(), "modes": bundle.modes()}));
+        .map(|bundle| json!({"name": bundle.name, "modes": bundle.modes}));
     let mut answer = Answer::json(&entries.collect())?;
     if bundles.is_empty() {
         let warning = Finding::warning(
@@ -84,7 +84,11 @@ pub(crate) fn scope(arguments: &ScopeArguments) -> Result<Answer, Findings> {
 
     let modes = bundle.installable_modes()?;
     let scope = modes.scope_on(channel, &arguments.install_namespace, config.as_ref())?;
-    Answer::json(&json!({"namespaces": scope.namespaces()}))
+    let namespaces = match scope {
+        Scope::Only(names) => Some(names),
+        _ => None,
+    };
+    Answer::json(&json!({"namespaces": namespaces}))
 }
 
 fn parse_config(text: &str) -> Result<Value, Findings> {

@@ -47,7 +47,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer, Findings> {
 
 /// A repository seldom holds the Secrets, so those that are missing get made-up values.
 fn render(manifest: &Manifest, path: &Path) -> Result<Rendered, Findings> {
-    let inputs = manifest.inputs().clone().inventing_missing_secrets();
+    let mut inputs = manifest.inputs().clone();
+    inputs.invents_missing_secrets = true;
     let rendered = Renderer::new()
         .render(manifest.service(), manifest.namespace(), &inputs)
         .and_then(|config| {

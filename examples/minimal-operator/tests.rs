@@ -121,7 +121,7 @@ async fn under_seed_an_edit_reaches_the_pod_unless_it_breaks_protection() {
 async fn a_refused_deployment_shows_on_the_app() {
     let shop = Shop::new(ManagementPolicy::Enforce);
     shop.cluster.inject(|call| {
-        let is_refused = call.resource == "deployments" && call.is_write();
+        let is_refused = call.resource == "deployments" && call.is_write;
         is_refused.then(|| Fault::Refused("exceeded quota".into()))
     });
     shop.reconcile().await.unwrap_err();

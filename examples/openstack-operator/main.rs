@@ -95,9 +95,9 @@ async fn main() -> Result<()> {
 
     let client = Client::try_default().await?;
     let scope = scope_from_env(&client, &Variables::default())?;
-    let discovery = Discovery::new(client.clone(), scope)
-        .require(manifests::namespace_rules(&settings))
-        .debounce(Duration::from_millis(arguments.debounce_millis));
+    let mut discovery =
+        Discovery::new(client.clone(), scope).require(manifests::namespace_rules(&settings));
+    discovery.debounce = Duration::from_millis(arguments.debounce_millis);
     let mut manager = Manager::new(discovery)
         .elect_leader(NAME.parse()?)
         .lease_seconds(arguments.lease_seconds);

@@ -62,7 +62,7 @@ async fn run() -> Result<()> {
     if uses_cluster {
         show_drift_on_cluster(&config, &main_file).await
     } else {
-        show_drift(&MemoryTarget::new(), &config, &main_file).await
+        show_drift(&MemoryTarget::default(), &config, &main_file).await
     }
 }
 
@@ -153,7 +153,7 @@ impl Operator<'_> {
 
 async fn edit_by_hand(target: &dyn Target, file: &str) -> Result<()> {
     let live = target.read().await?.context("the target is empty")?;
-    let mut files = live.document().clone();
+    let mut files = live.document.clone();
     let mut options = OsloConfig.parse(files[file].as_str().unwrap_or_default())?;
     let was_on = options["DEFAULT"]["debug"] == "true";
     options["DEFAULT"]["debug"] = (!was_on).into();

@@ -39,7 +39,7 @@ async fn main() -> Result<()> {
 
 async fn in_memory(layout: Layout) -> Result<()> {
     let service = Configurations::new(MemoryConfigurations::new(layout), MemoryMetadata::new());
-    walk_through(&service, &MemorySnapshots::new(), "tenants".parse()?).await
+    walk_through(&service, &MemorySnapshots::default(), "tenants".parse()?).await
 }
 
 #[cfg(all(feature = "kube", feature = "postgres"))]

@@ -18,7 +18,7 @@ const ANNOTATIONS: [&str; 3] = [
 fn property(text: &str) {
     let layout = openclaw::layout().unwrap();
     let version = Version::new("1");
-    let key = Key::new("ns_a".parse().unwrap(), "cfg_a".parse().unwrap());
+    let key = Key { tenant: "ns_a".parse().unwrap(), id: "cfg_a".parse().unwrap() };
     let blank = Configuration::new(key.clone(), "agent".parse().unwrap(), serde_json::json!({}));
     let mut entry = layout
         .encode(&Put::new(blank, PutMode::Create), None)

@@ -226,9 +226,10 @@ impl fmt::Display for OneLine<'_> {
 #[serde(transparent)]
 pub struct Findings {
     list: Vec<Finding>,
-    /// What a refused rendering has made all the same. A pass takes today's secrets and the formats from it.
+    /// What a refused rendering has made all the same. A pass takes today's secrets, the formats and the
+    /// catalogues from it. Nothing else in it may be used.
     #[serde(skip)]
-    pub(crate) unfinished: Option<Arc<Rendered>>,
+    pub unfinished: Option<Arc<Rendered>>,
 }
 
 impl Findings {
@@ -260,11 +261,6 @@ impl Findings {
             list: self.list.into_iter().map(change).collect(),
             unfinished: self.unfinished,
         }
-    }
-
-    /// Keeps only the findings that pass a test.
-    pub fn retain(&mut self, test: impl FnMut(&Finding) -> bool) {
-        self.list.retain(test);
     }
 
     /// Gives each finding the line of its place, from [`key_lines`](crate::format::FormatExt::key_lines).
@@ -324,7 +320,7 @@ impl Findings {
     }
 
     /// Whether any finding refuses the input.
-    pub fn has_errors(&self) -> bool {
+    pub(crate) fn has_errors(&self) -> bool {
         self.iter().any(Finding::is_error)
     }
 }

@@ -6,9 +6,6 @@ use crate::Finding;
 
 const MIB: usize = 1 << 20;
 
-/// About the memory that one key or value takes apart from its text.
-const BYTES_PER_VALUE: usize = 32;
-
 /// How much input is accepted. Past a limit comes a quick error that names it.
 ///
 /// ```
@@ -81,29 +78,6 @@ impl Limits {
     /// Gives `too-large` past [`stored_bytes`](Self::stored_bytes).
     pub fn check_stored(&self, bytes: usize) -> Result<(), Finding> {
         check_size(bytes, self.stored_bytes, "stored_bytes")
-    }
-
-    /// Refuses YAML that expands to this many keys and values, with this much text in them.
-    ///
-    /// # Errors
-    ///
-    /// Gives `too-large` past [`expanded_bytes`](Self::expanded_bytes).
-    pub fn check_expanded(&self, values: usize, text_bytes: usize) -> Result<(), Finding> {
-        let bytes = values
-            .saturating_mul(BYTES_PER_VALUE)
-            .saturating_add(text_bytes);
-        if bytes <= self.expanded_bytes {
-            return Ok(());
-        }
-        let message = format!(
-            "it expands to more than the limit of {} bytes",
-            self.expanded_bytes
-        );
-        Err(Finding::error(
-            "too-large",
-            message,
-            "use fewer values or aliases, or have the operator's author raise `Limits::expanded_bytes`",
-        ))
     }
 
     /// Refuses a level of nesting that is too deep. The outermost level is 1.

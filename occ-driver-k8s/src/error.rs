@@ -42,7 +42,10 @@ impl Error {
 
     /// For a [`Reload`](crate::Reload): the program can take the files only when it starts.
     pub fn needs_restart(reason: impl fmt::Display) -> Self {
-        Self(DriverError::needs_restart(reason.to_string()))
+        Self(DriverError::turned_away(
+            Reason::RestartNeeded,
+            reason.to_string(),
+        ))
     }
 
     /// What kind of error this is.
@@ -55,15 +58,9 @@ impl Error {
         self.0.reason()
     }
 
-    /// What is wrong with the input, if it was refused by validation.
-    pub fn findings(&self) -> &Findings {
-        self.0.findings()
-    }
-
-    /// How long to wait before the next pass. That is the pause that the server has asked for, if it has.
-    /// Otherwise it is 1 second after a conflict, 5 after an outage, and 30 after anything else.
-    pub fn pause(&self) -> Duration {
-        if let Some(pause) = self.0.retry_after() {
+    /// How long to wait before the next pass.
+    pub(crate) fn pause(&self) -> Duration {
+        if let Some(pause) = self.0.retry_after {
             return pause;
         }
         if self.0.is_conflict() {
@@ -76,7 +73,8 @@ impl Error {
     }
 }
 
-/// An error policy for a controller's `run`, which tries again after the error's [pause](Error::pause).
+/// An error policy for a controller's `run`, which tries again after the pause that the server has asked for, if it has.
+/// Otherwise it waits 1 second after a conflict, 5 after an outage, and 30 after anything else.
 pub fn retry<K, Context>(_object: Arc<K>, error: &Error, _context: Arc<Context>) -> Action {
     Action::requeue(error.pause())
 }

@@ -60,12 +60,11 @@ pub use k8s_openapi;
 pub use kube;
 #[cfg(feature = "metrics")]
 pub use metrics::Metrics;
-pub use object::marks::owner_of;
 pub use occ_core;
 pub use occ_driver;
 pub use occ_driver::ErrorKind;
 pub use operator::{Occ, Settings};
-pub use pass::{Active, GeneratedSecret, Pass, random_password};
+pub use pass::{Active, GeneratedSecret, Pass};
 pub use program::{Reload, Restart};
 pub use snapshots::{KubeSnapshots, SnapshotObjects};
 pub use target::ConfigMapTarget;

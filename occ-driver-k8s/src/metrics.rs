@@ -109,11 +109,11 @@ impl Collector for Metrics {
         write(
             "occ_fleet_stopped",
             "Whether an object has failed on that change.",
-            &gauge(fleet.stop.is_some()),
+            &gauge(fleet.stopped_at.is_some()),
         )?;
 
         let status = self.monitor.status();
-        let states = status.namespaces.values().map(|state| (state.as_str(), 1));
+        let states = status.namespaces.values().map(|state| (state.as_ref(), 1));
         write(
             "occ_namespaces",
             "Wanted namespaces, by state.",

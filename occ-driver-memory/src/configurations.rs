@@ -70,11 +70,6 @@ impl MemoryConfigurations {
         }
     }
 
-    /// The keys of all objects, orphans included.
-    pub fn keys(&self) -> Vec<Key> {
-        lock(&self.state).objects.keys().cloned().collect()
-    }
-
     /// Edits an object as someone else would, if it exists.
     pub fn edit(&self, key: &Key, change: impl FnOnce(&mut Entry)) {
         let mut state = lock(&self.state);

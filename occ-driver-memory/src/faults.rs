@@ -1,7 +1,6 @@
 //! Making chosen calls to the memory drivers fail.
 
 use std::{
-    collections::BTreeMap,
     fmt,
     sync::{Arc, Mutex},
     task::Poll,
@@ -32,71 +31,28 @@ pub enum DriverFault {
 /// ```
 /// use occ::memory::driver::{DriverFault, MemoryMetadata, MemoryTarget};
 ///
-/// let target = MemoryTarget::new();
+/// let target = MemoryTarget::default();
 /// let mut store = MemoryMetadata::new();
 /// store.faults = target.faults.clone();
 ///
-/// // The third call, to either of the two, is carried out and loses its answer.
-/// target.faults.after(2, DriverFault::ReplyLost);
+/// // Each write, to either of the two, is carried out and loses its answer.
+/// target.faults.inject(|is_write| is_write.then_some(DriverFault::ReplyLost));
 /// ```
 #[derive(Clone, Default)]
 pub struct Faults(Arc<Mutex<Plan>>);
 
 #[derive(Default)]
 struct Plan {
-    calls: usize,
-    /// The key is the number of calls that come before the faulty one.
-    by_call: BTreeMap<usize, DriverFault>,
-    on_next_write: Option<DriverFault>,
-    outage: bool,
+    choose: Option<Box<Chooser>>,
     late_calls: Vec<Box<dyn FnOnce() + Send>>,
 }
 
-impl Plan {
-    /// Counts a call, and gives its fault.
-    fn take_fault(&mut self, access: Access) -> Option<DriverFault> {
-        let mut fault = self.by_call.remove(&self.calls);
-        self.calls += 1;
-        if fault.is_none() && access == Access::Write {
-            fault = self.on_next_write.take();
-        }
-        if self.outage {
-            return Some(DriverFault::Unavailable);
-        }
-        fault
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Read,
-    Write,
-}
+type Chooser = dyn FnMut(bool) -> Option<DriverFault> + Send;
 
 impl Faults {
-    /// Lets `calls` more calls through, and gives the one after them this fault.
-    pub fn after(&self, calls: usize, fault: DriverFault) {
-        let mut plan = lock(&self.0);
-        let position = plan.calls + calls;
-        plan.by_call.insert(position, fault);
-    }
-
-    /// Gives this fault to the next call that would change something.
-    pub fn on_next_write(&self, fault: DriverFault) {
-        lock(&self.0).on_next_write = Some(fault);
-    }
-
-    /// Starts or ends an outage, in which every call is [`Unavailable`](DriverFault::Unavailable).
-    pub fn set_outage(&self, outage: bool) {
-        lock(&self.0).outage = outage;
-    }
-
-    /// Forgets the planned faults, and ends an outage. Late calls stay on their way.
-    pub fn clear(&self) {
-        let mut plan = lock(&self.0);
-        plan.by_call.clear();
-        plan.on_next_write = None;
-        plan.outage = false;
+    /// Has `choose` say of each further call what goes wrong with it, if anything. It is told whether the call is a write.
+    pub fn inject(&self, choose: impl FnMut(bool) -> Option<DriverFault> + Send + 'static) {
+        lock(&self.0).choose = Some(Box::new(choose));
     }
 
     /// Carries out the calls that got [`DriverFault::LandsLate`]. Their preconditions are checked now.
@@ -107,15 +63,10 @@ impl Faults {
         }
     }
 
-    /// How many calls there have been.
-    pub fn calls(&self) -> usize {
-        lock(&self.0).calls
-    }
-
-    async fn next_fault(&self, access: Access) -> Option<DriverFault> {
+    async fn next_fault(&self, is_write: bool) -> Option<DriverFault> {
         // A real call lets other tasks run, which is what makes races show in tests.
         yield_once().await;
-        lock(&self.0).take_fault(access)
+        lock(&self.0).choose.as_mut()?(is_write)
     }
 
     /// Runs a call that reads the state, unless a fault is planned for it.
@@ -124,7 +75,7 @@ impl Faults {
         state: &Mutex<S>,
         call: impl FnOnce(&S) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        match self.next_fault(Access::Read).await {
+        match self.next_fault(false).await {
             None => call(&lock(state)),
             Some(DriverFault::Stall) => std::future::pending().await,
             Some(_) => Err(injected(ErrorKind::Unavailable)),
@@ -137,7 +88,7 @@ impl Faults {
         state: &Arc<Mutex<S>>,
         call: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let Some(fault) = self.next_fault(Access::Write).await else {
+        let Some(fault) = self.next_fault(true).await else {
             return call(&mut lock(state));
         };
         match fault {
@@ -181,8 +132,6 @@ fn injected(kind: ErrorKind) -> Error {
 
 impl fmt::Debug for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Faults")
-            .field("calls", &self.calls())
-            .finish_non_exhaustive()
+        f.debug_struct("Faults").finish_non_exhaustive()
     }
 }

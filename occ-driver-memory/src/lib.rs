@@ -6,7 +6,7 @@
 //! use serde_json::json;
 //!
 //! # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-//! let target = MemoryTarget::new();
+//! let target = MemoryTarget::default();
 //! target.edit(|document| *document = json!({"workers": 9}))?;
 //!
 //! let (reconciler, desired) = (Reconciler::new(WriterId::new("my-operator")?), Desired::new(json!({"workers": 4})));

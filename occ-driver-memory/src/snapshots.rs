@@ -22,13 +22,13 @@ use crate::{faults::Faults, lock::lock};
 /// use occ::{memory::driver::MemorySnapshots, model::FileSet};
 ///
 /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
-/// let mut files = FileSet::new();
+/// let mut files = FileSet::default();
 /// files.add_public("app.conf".parse()?, "workers = 4")?;
 /// let snapshot = Series::new("shop".parse()?, "web".parse()?).snapshot(files, None)?;
 ///
-/// let driver = MemorySnapshots::new();
+/// let driver = MemorySnapshots::default();
 /// driver.publish(&snapshot).await?;
-/// assert_eq!(driver.read(snapshot.reference(), "app.conf").as_deref(), Some("workers = 4"));
+/// assert!(driver.names().iter().eq(snapshot.reference().names()));
 /// # Ok::<(), occ::driver::Error>(()) })?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -109,11 +109,6 @@ impl State {
 }
 
 impl MemorySnapshots {
-    /// A driver that holds no snapshots yet.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// The names of all stored objects.
     pub fn names(&self) -> Vec<ObjectName> {
         lock(&self.state)
@@ -121,21 +116,6 @@ impl MemorySnapshots {
             .keys()
             .map(|address| address.name.clone())
             .collect()
-    }
-
-    /// A file as a pod that mounts the snapshot reads it, if it is there and is text.
-    pub fn read(&self, snapshot: &SnapshotRef, file: &str) -> Option<String> {
-        let key = snapshot
-            .files()
-            .find(|name| name.as_str() == file)?
-            .to_key();
-        for (address, object) in &lock(&self.state).objects {
-            let is_part = snapshot.names().any(|name| *name == address.name);
-            if is_part && let Some(bytes) = object.data.get(&key) {
-                return String::from_utf8(bytes.clone()).ok();
-            }
-        }
-        None
     }
 
     /// Says which snapshots are mounted, so that pruning keeps them.

@@ -1,5 +1,6 @@
 //! Turning sqlx's errors into ours, each with its cause and a remedy.
 
+use occ_core::management::Reason;
 use occ_driver::{Error, ErrorKind};
 
 // PostgreSQL's error codes, under the names that its manual gives them.
@@ -65,7 +66,7 @@ fn from_code(what: &str, step: Step, code: &str) -> Error {
         INSUFFICIENT_PRIVILEGE
         | READ_ONLY_SQL_TRANSACTION
         | INVALID_AUTHORIZATION_SPECIFICATION
-        | INVALID_PASSWORD => Error::refused(message),
+        | INVALID_PASSWORD => Error::turned_away(Reason::Refused, message),
         SERIALIZATION_FAILURE
         | DEADLOCK_DETECTED
         | UNDEFINED_TABLE

@@ -89,7 +89,10 @@ fn parse_columns(columns: &PgRow) -> Result<Row, Box<dyn std::error::Error + Sen
     let progress: &str = columns.try_get("progress")?;
 
     let metadata = Metadata::new(
-        Key::new(tenant.parse()?, id.parse()?),
+        Key {
+            tenant: tenant.parse()?,
+            id: id.parse()?,
+        },
         kind.parse()?,
         Generation::try_from(u64::try_from(generation)?)?,
         Timestamp::from_millisecond(created_at_ms)?,

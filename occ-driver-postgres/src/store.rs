@@ -23,7 +23,8 @@ use crate::{
 #[must_use]
 pub struct PostgresMetadata {
     pool: PgPool,
-    deadline: Deadline,
+    /// How long each call may take.
+    pub deadline: Deadline,
 }
 
 impl PostgresMetadata {
@@ -33,12 +34,6 @@ impl PostgresMetadata {
             pool,
             deadline: Deadline::default(),
         }
-    }
-
-    /// How long each call may take.
-    pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
-        self.deadline = deadline.into();
-        self
     }
 
     /// Creates or upgrades the table. Replicas may do so together, since they take turns under an advisory lock.

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 /// }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Deadline(Duration);
+pub struct Deadline(pub Duration);
 
 impl Default for Deadline {
     fn default() -> Self {
@@ -31,11 +31,6 @@ impl From<Duration> for Deadline {
 }
 
 impl Deadline {
-    /// How long a call may take.
-    pub fn limit(self) -> Duration {
-        self.0
-    }
-
     /// Runs a call that changes nothing. `what` completes the words "cannot …" in the error for a late answer.
     ///
     /// # Errors

@@ -42,54 +42,35 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     findings: Findings,
-    denial: Option<Denial>,
+    reason: Reason,
+    /// The pause that the server has asked for, if it has.
+    pub retry_after: Option<Duration>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
-}
-
-/// Why a server that can be reached has turned a call away.
-#[derive(Clone, Copy, Debug)]
-enum Denial {
-    Refused,
-    /// The server has asked for a pause of this length.
-    Throttled(Duration),
-    /// A program was asked to reload files that it reads only when it starts.
-    NeedsRestart,
 }
 
 impl Error {
     /// An error that says what failed, and if possible what to do.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let reason = match kind {
+            ErrorKind::Invalid => Reason::Invalid,
+            ErrorKind::Foreign => Reason::NotOwned,
+            _ => Reason::Unavailable,
+        };
         Self {
             kind,
             message: message.into(),
             findings: Findings::new(),
-            denial: None,
+            reason,
+            retry_after: None,
             source: None,
         }
     }
 
-    /// A call that one of the server's rules forbids, such as an admission policy or a quota. Its kind is
-    /// [`Unavailable`](ErrorKind::Unavailable), since the rule may be lifted.
-    pub fn refused(message: impl Into<String>) -> Self {
+    /// A call that was turned away by a server that can be reached, such as [`Refused`](Reason::Refused) by a quota or
+    /// [`Throttled`](Reason::Throttled). Its kind is [`Unavailable`](ErrorKind::Unavailable), since the cause may pass.
+    pub fn turned_away(reason: Reason, message: impl Into<String>) -> Self {
         Self {
-            denial: Some(Denial::Refused),
-            ..Self::new(ErrorKind::Unavailable, message)
-        }
-    }
-
-    /// A call that the server turned away because it is overloaded. Its kind is [`Unavailable`](ErrorKind::Unavailable).
-    pub fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
-        Self {
-            denial: Some(Denial::Throttled(retry_after)),
-            ..Self::new(ErrorKind::Unavailable, message)
-        }
-    }
-
-    /// A program's answer that it can take new files only when it starts. Its kind is
-    /// [`Unavailable`](ErrorKind::Unavailable).
-    pub fn needs_restart(message: impl Into<String>) -> Self {
-        Self {
-            denial: Some(Denial::NeedsRestart),
+            reason,
             ..Self::new(ErrorKind::Unavailable, message)
         }
     }
@@ -121,24 +102,7 @@ impl Error {
 
     /// The reason that a condition gives for this error.
     pub fn reason(&self) -> Reason {
-        match self.denial {
-            Some(Denial::Refused) => Reason::Refused,
-            Some(Denial::Throttled(_)) => Reason::Throttled,
-            Some(Denial::NeedsRestart) => Reason::RestartNeeded,
-            None => match self.kind {
-                ErrorKind::Invalid => Reason::Invalid,
-                ErrorKind::Foreign => Reason::NotOwned,
-                _ => Reason::Unavailable,
-            },
-        }
-    }
-
-    /// The pause that the server has asked for, if it has.
-    pub fn retry_after(&self) -> Option<Duration> {
-        match self.denial {
-            Some(Denial::Throttled(pause)) => Some(pause),
-            _ => None,
-        }
+        self.reason
     }
 
     /// The status with which an HTTP API should pass this error on.
@@ -172,34 +136,27 @@ impl Error {
     /// The error as the planner takes it.
     pub(crate) fn to_failure(&self) -> Failure {
         let message = self.message.clone();
-        match self.denial {
-            Some(Denial::Refused) => Failure::Refused(message),
-            Some(Denial::Throttled(retry_after)) => Failure::Throttled {
+        match self.reason {
+            Reason::Refused => Failure::Refused(message),
+            Reason::Throttled => Failure::Throttled {
                 message,
-                retry_after,
+                retry_after: self.retry_after.unwrap_or_default(),
             },
-            Some(Denial::NeedsRestart) | None => match self.kind {
-                ErrorKind::Invalid if self.findings.is_empty() => {
-                    let remedy = "change the configuration so that it is accepted";
-                    Failure::Rejected(Finding::error("rejected", message, remedy).into())
-                }
-                ErrorKind::Invalid => Failure::Rejected(self.findings.clone()),
-                ErrorKind::Foreign => Failure::NotOwned(message),
-                _ => Failure::Unavailable(message),
-            },
+            Reason::Invalid if self.findings.is_empty() => {
+                let remedy = "change the configuration so that it is accepted";
+                Failure::Rejected(Finding::error("rejected", message, remedy).into())
+            }
+            Reason::Invalid => Failure::Rejected(self.findings.clone()),
+            Reason::NotOwned => Failure::NotOwned(message),
+            _ => Failure::Unavailable(message),
         }
     }
 }
 
 impl From<Findings> for Error {
     fn from(findings: Findings) -> Self {
-        Self {
-            message: findings.to_string(),
-            kind: ErrorKind::Invalid,
-            findings,
-            denial: None,
-            source: None,
-        }
+        let error = Self::new(ErrorKind::Invalid, findings.to_string());
+        Self { findings, ..error }
     }
 }
 

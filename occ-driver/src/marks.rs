@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 /// The object whose deletion also deletes ours.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Owner {
     /// Its group and version.
     pub api_version: String,
@@ -16,32 +15,15 @@ pub struct Owner {
     pub uid: String,
 }
 
-impl Owner {
-    /// An owner with these parts.
-    pub fn new(
-        api_version: impl Into<String>,
-        kind: impl Into<String>,
-        name: impl Into<String>,
-        uid: impl Into<String>,
-    ) -> Self {
-        Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            name: name.into(),
-            uid: uid.into(),
-        }
-    }
-}
-
 /// The labels, annotations and owner that show that a stored object is ours.
 ///
 /// ```
 /// use occ::driver::{Marks, Ownership};
 ///
-/// let ours = Marks::new().label("app", "shop");
-/// let found = Marks::new().label("app", "shop").label("team", "a");
+/// let ours = Marks::default().label("app", "shop");
+/// let found = Marks::default().label("app", "shop").label("team", "a");
 /// assert_eq!(ours.ownership_of(&found), Ownership::Ours);
-/// assert!(ours.mismatch(&Marks::new().label("app", "blog")).is_some());
+/// assert!(ours.mismatch(&Marks::default().label("app", "blog")).is_some());
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -57,7 +39,6 @@ pub struct Marks {
 
 /// Whose a stored object is. Each text says why it is not ours.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ownership {
     /// It is ours.
     Ours,
@@ -69,31 +50,7 @@ pub enum Ownership {
     Foreign(String),
 }
 
-impl Ownership {
-    /// Why the object must be left alone, if it must.
-    pub fn objection(&self) -> Option<&str> {
-        match self {
-            Self::Ours | Self::Orphaned => None,
-            Self::Unmarked(why) | Self::Foreign(why) => Some(why),
-        }
-    }
-
-    /// Counts an unmarked object as orphaned, if something else shows that it is ours.
-    #[must_use]
-    pub fn vouched_for_if(self, has_evidence: bool) -> Self {
-        match self {
-            Self::Unmarked(_) if has_evidence => Self::Orphaned,
-            other => other,
-        }
-    }
-}
-
 impl Marks {
-    /// No marks.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Adds a label.
     pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(key.into(), value.into());
@@ -134,7 +91,10 @@ impl Marks {
     /// Why an object with the marks `found` is not ours, if it is not. It may have more labels and
     /// annotations, and may have outlived its owner.
     pub fn mismatch(&self, found: &Self) -> Option<String> {
-        self.ownership_of(found).objection().map(str::to_owned)
+        match self.ownership_of(found) {
+            Ownership::Ours | Ownership::Orphaned => None,
+            Ownership::Unmarked(why) | Ownership::Foreign(why) => Some(why),
+        }
     }
 
     /// Whether an object with the marks `found` has all of these.

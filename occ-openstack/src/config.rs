@@ -1,8 +1,15 @@
 //! The result of rendering a spec.
 
-use occ_core::{Finding, Findings, files::Rendered, merge::Origin, model::FileName};
+use std::sync::LazyLock;
 
-use super::{effective::EffectiveOptions, keyring::Keyring, pod_paths::PodPaths};
+use occ_core::{Finding, Findings, files::Rendered, merge::Origin, model::FileName};
+use serde_json::Value;
+
+use super::{
+    effective::{EffectiveOptions, HIDDEN},
+    keyring::Keyring,
+    pod_paths::PodPaths,
+};
 use crate::oslo::{Catalogue, Protection};
 
 /// A service's finished files, and how to start it on them. [`Renderer::render`](super::Renderer::render) makes one.
@@ -22,7 +29,7 @@ use crate::oslo::{Catalogue, Protection};
 ///     config.paths_of("keystone-secrets.conf"),
 ///     ["/etc/keystone/keystone-secrets.conf", "/etc/keystone/keystone.conf.d/~secrets.conf"],
 /// );
-/// assert!(config.check_environment(["OS_DATABASE__CONNECTION"]).has_errors());
+/// assert!(config.check_environment(["OS_DATABASE__CONNECTION"])[0].is_error());
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -113,7 +120,7 @@ impl ServiceConfig {
                 .catalogue
                 .is_some_and(|catalogue| catalogue.may_be_secret(&origin.place));
             origins.push(if may_be_secret {
-                origin.without_values()
+                without_values(origin)
             } else {
                 origin
             });
@@ -147,4 +154,13 @@ impl ServiceConfig {
         }
         false
     }
+}
+
+fn without_values(mut origin: Origin<'_>) -> Origin<'_> {
+    static STAND_IN: LazyLock<Value> = LazyLock::new(|| HIDDEN.into());
+    origin.value = &STAND_IN;
+    for (_, value) in &mut origin.replaced {
+        *value = &STAND_IN;
+    }
+    origin
 }

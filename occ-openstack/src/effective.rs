@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use occ_core::{
     Finding,
+    files::File,
     format::FormatExt,
-    merge::{Layer, Layers, Merged, Origin},
+    merge::{Layer, Merged, Origin},
     model::Pointer,
 };
 use serde_json::{Value, json};
@@ -79,7 +80,7 @@ pub(super) struct LoadOrder {
 impl LoadOrder {
     pub(super) fn add_generated(&mut self, file: &str, layer: &Layer) {
         let source = Source {
-            layer: layer.name().into(),
+            layer: layer.name.clone(),
             file: file.into(),
             is_from_user: false,
             lines: BTreeMap::new(),
@@ -89,7 +90,7 @@ impl LoadOrder {
 
     pub(super) fn add_user_layer(&mut self, file: &str, user_layer: &UserLayer) {
         let source = Source {
-            layer: user_layer.layer.name().into(),
+            layer: user_layer.layer.name.clone(),
             file: file.into(),
             is_from_user: true,
             lines: user_layer.lines.clone(),
@@ -106,13 +107,15 @@ impl LoadOrder {
 
     fn add(&mut self, source: Source, layer: &Layer) {
         let name = format!("{} in {}", source.layer, source.file);
-        self.layers.push(layer.clone().named(&name));
+        let mut layer = layer.clone();
+        layer.name.clone_from(&name);
+        self.layers.push(layer);
         self.sources.insert(name, source);
     }
 
     /// `is_multi_valued` says of a section and key whether its values in several files add up.
     pub(super) fn merge(self, is_multi_valued: impl Fn(&str, &str) -> bool) -> EffectiveOptions {
-        let mut layers = Layers::new(OsloConfig);
+        let mut layers = File::new("all.conf", OsloConfig);
         for layer in self.layers {
             layers = layers.push(layer);
         }
@@ -125,7 +128,7 @@ impl LoadOrder {
         };
         let mut files_that_add_up = BTreeSet::new();
 
-        let mut added_up = Layers::new(OsloConfig);
+        let mut added_up = File::new("all.conf", OsloConfig);
         for origin in options.origins() {
             if let [section, key] = &origin.place.keys().collect::<Vec<_>>()[..]
                 && is_multi_valued(section, key)
@@ -174,7 +177,7 @@ impl EffectiveOptions {
     pub(super) fn origin(&self, section: &str, key: &str) -> Option<Origin<'_>> {
         self.merged
             .as_ref()?
-            .origin(Pointer::from_keys([section, key]).as_str())
+            .origin(Pointer::from_iter([section, key]).as_str())
     }
 
     /// Where the value that counts comes from. An option whose values add up has no single source.

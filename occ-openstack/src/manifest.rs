@@ -289,11 +289,9 @@ fn with_object(
     if object.kind == "Secret" {
         return inputs.with_secret(name, entries);
     }
-    inputs = inputs.with_config_map(name, entries);
+    inputs.config_maps.insert(name.to_string(), entries);
     if let Some(labels) = &object.metadata.labels {
-        for (label, value) in labels {
-            inputs = inputs.with_label(name, label, value);
-        }
+        inputs.labels.insert(name.to_string(), labels.clone());
     }
     inputs
 }

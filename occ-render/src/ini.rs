@@ -109,7 +109,7 @@ fn read(text: &str, detail: Detail) -> Result<Parsed, Finding> {
                     let warning = Finding::warning("inline-comment", message, remedy);
                     collector.warn(warning.on_line(number));
                 } else if value.contains(['#', ';']) {
-                    let place = Pointer::from_keys(collector.section().into_iter().chain([key]));
+                    let place = Pointer::from_iter(collector.section().into_iter().chain([key]));
                     collector.warn(ambiguous_value().at(place).on_line(number));
                 }
                 let layout = collector.layout_at(number);

@@ -50,7 +50,7 @@ pub use self::{
 
 /// Every format of this build, for the `embedded` drift rule.
 pub fn formats() -> Formats {
-    let formats = Formats::new()
+    let formats = Formats::default()
         .with(Yaml)
         .with(YamlDocuments)
         .with(Xml)

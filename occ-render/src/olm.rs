@@ -6,7 +6,7 @@
 //! let csv = "{kind: ClusterServiceVersion, metadata: {name: shop.v1}, spec: {installModes: [{type: OwnNamespace, supported: true}]}}";
 //! let bundle = Bundle::read_all(csv.as_bytes(), &Default::default())?.remove(0);
 //!
-//! assert!(bundle.installable_modes()?.iter().eq([InstallMode::OwnNamespace]));
+//! assert!(bundle.installable_modes()?.0.contains(&InstallMode::OwnNamespace));
 //! assert!(bundle.installable_modes()?.scope_on(occ::scope::OlmChannel::Experimental, &"shop".parse()?, None).is_err());
 //! # Ok::<(), occ::Findings>(())
 //! ```
@@ -30,8 +30,10 @@ const DEPENDENCY_PROPERTIES: [&str; 3] =
 /// One version of an operator. The [module's example](self) shows how to read one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle {
-    name: String,
-    modes: Option<InstallModes>,
+    /// Its name.
+    pub name: String,
+    /// The modes that it supports. `None` means that its catalog entry does not say, and an empty set that it supports none.
+    pub modes: Option<InstallModes>,
     has_conversion_webhook: bool,
     owns_api_services: bool,
     fault_of_a_webhook: Option<Finding>,
@@ -99,16 +101,6 @@ impl Bundle {
         }
     }
 
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The modes that it supports. `None` means that its catalog entry does not say, and an empty set that it supports none.
-    pub fn modes(&self) -> Option<&InstallModes> {
-        self.modes.as_ref()
-    }
-
     /// Its modes, if nothing else in the bundle keeps OLM v1 from installing it.
     ///
     /// # Errors
@@ -145,7 +137,7 @@ impl Bundle {
                 "run `opm render` on the bundle's image, or give its ClusterServiceVersion",
             ));
         };
-        if self.has_conversion_webhook && !modes.iter().eq([InstallMode::AllNamespaces]) {
+        if self.has_conversion_webhook && modes.0 != [InstallMode::AllNamespaces].into() {
             return Err(Finding::error(
                 "unsupported-install-modes",
                 "the bundle has a conversion webhook, so OLM v1 requires AllNamespaces as its only install mode",

@@ -63,8 +63,7 @@ pub use occ_driver_k8s::runtime;
 #[cfg(feature = "kube")]
 pub use occ_driver_k8s::{
     Active, Error, GeneratedSecret, Mount, Occ, Pass, Progress, Reload, Restart, RolloutState,
-    Settings, Workload, annotate_with_digest, random_password, rbac, referrers, retry,
-    set_environment, status,
+    Settings, Workload, annotate_with_digest, rbac, referrers, retry, set_environment, status,
 };
 #[cfg(feature = "openstack")]
 pub use occ_openstack as openstack;
@@ -112,7 +111,7 @@ pub mod driver {
         Switches, Target, WriterLock, async_trait, snapshot,
     };
     #[cfg(feature = "kube")]
-    pub use occ_driver_k8s::{ConfigMapTarget, KubeSnapshots, SnapshotObjects, owner_of};
+    pub use occ_driver_k8s::{ConfigMapTarget, KubeSnapshots, SnapshotObjects};
 }
 
 /// Tenants' Configurations, with their generations and admitted revisions.

@@ -10,7 +10,7 @@ use occ_driver_k8s::{
 use serde_json::json;
 
 fn snapshot(text: &str, secret: &str) -> Snapshot {
-    let mut files = FileSet::new();
+    let mut files = FileSet::default();
     files
         .add_public("conf.d/app.conf".parse().unwrap(), text)
         .unwrap();

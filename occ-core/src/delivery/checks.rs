@@ -1,7 +1,7 @@
 //! The program's own check. It runs in a pod of its own, once for each pair of files and image, before any serving pod
 //! can see them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,17 +16,6 @@ use crate::management::Rollout;
 const PAUSE_AFTER_A_MISHAP: Duration = Duration::from_secs(30);
 /// Results stay for this many checks, so that going back and forth costs no further pod.
 const MOST_RECORDS: usize = 8;
-
-/// All that is known about one owner's checks.
-#[derive(Clone, Debug, Default)]
-pub struct Checks {
-    /// Those for the files and the images that the pods are to run.
-    pub wanted: Vec<Check>,
-    /// What the last plan left, oldest first.
-    pub records: Vec<CheckRecord>,
-    /// By the check's id, what each checking pod that exists shows.
-    pub pods: BTreeMap<String, CheckOutcome>,
-}
 
 /// One run of the author's command.
 #[derive(Clone, Debug)]
@@ -80,7 +69,7 @@ impl Plan {
     /// Starts and ends the checking pods, and keeps each group of targets from the pods until its checks have passed.
     pub(super) fn run_checks(&mut self, look: &Look, surveys: &mut [Survey<'_>]) -> Vec<Refusal> {
         let mut due = Vec::new();
-        for check in &look.checks.wanted {
+        for check in &look.wanted_checks {
             let index = surveys
                 .iter()
                 .position(|survey| survey.target.name == check.target);
@@ -117,9 +106,9 @@ impl Plan {
             }
         }
 
-        while self.checks.len() > MOST_RECORDS + look.checks.wanted.len() {
+        while self.checks.len() > MOST_RECORDS + look.wanted_checks.len() {
             let is_spare = |record: &CheckRecord| {
-                !record.has_pod && look.checks.wanted.iter().all(|check| check.id != record.id)
+                !record.has_pod && look.wanted_checks.iter().all(|check| check.id != record.id)
             };
             let Some(oldest) = self.checks.iter().position(is_spare) else {
                 break;
@@ -132,7 +121,7 @@ impl Plan {
     /// Takes the verdict of each pod that has ended, and deletes each pod that is no longer needed.
     fn read_checking_pods(&mut self, look: &Look, is_due: impl Fn(&str) -> bool) {
         for record in self.checks.iter_mut().filter(|record| record.has_pod) {
-            let Some(outcome) = look.checks.pods.get(&record.id) else {
+            let Some(outcome) = look.checking_pods.get(&record.id) else {
                 record.has_pod = false;
                 continue;
             };

@@ -20,20 +20,14 @@ pub struct Fleet {
     pub passed: usize,
     /// A short digest of each object that has the change, and has neither passed nor failed.
     pub trying: BTreeSet<String>,
-    /// Why no further object gets the change.
-    pub stop: Option<FleetStop>,
+    /// When an object failed on the change, since which no further one gets it.
+    pub stopped_at: Option<Timestamp>,
+    /// That object. Only those who may read the ledger see it, since it may be another tenant's.
+    stopped_by: Option<String>,
     passed_in_this_wave: usize,
     /// When the newest operator that has a change began to work.
     operator_started: Timestamp,
     last_news: Timestamp,
-}
-
-/// The failure that has stopped the fleet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FleetStop {
-    /// Only those who may read the ledger see this, since the object may be another tenant's.
-    object: String,
-    at: Timestamp,
 }
 
 impl Fleet {
@@ -48,10 +42,11 @@ impl Fleet {
     /// An operator has shown that it no longer wants the change of an earlier one, which lifts that one's stop.
     pub(super) fn withdraw(&mut self, operator_started: Timestamp, now: Timestamp) {
         if self
-            .stop
-            .take_if(|stop| stop.at < operator_started)
+            .stopped_at
+            .take_if(|at| *at < operator_started)
             .is_some()
         {
+            self.stopped_by = None;
             self.begin_anew(now);
         }
     }
@@ -80,7 +75,7 @@ impl Fleet {
 
     /// Says whether an object that is well gets the change now, and notes it if so.
     pub(super) fn admit(&mut self, object: &str, now: Timestamp, timing: &Timing) -> bool {
-        if self.stop.is_some() {
+        if self.stopped_at.is_some() {
             return false;
         }
         if self.trying.contains(object) {
@@ -98,7 +93,7 @@ impl Fleet {
     /// An object that was unwell before can show nothing, so it takes no place in a wave. It waits until another has
     /// passed, or until it is clear that no other is going to try.
     pub(super) fn admit_unwell(&mut self, now: Timestamp, timing: &Timing) -> bool {
-        if self.stop.is_some() {
+        if self.stopped_at.is_some() {
             return false;
         }
         let is_nobody_trying =
@@ -138,14 +133,15 @@ impl Fleet {
 
     pub(super) fn fail(&mut self, object: &str, description: &str, now: Timestamp) {
         self.trying.remove(object);
-        let object = description.to_owned();
-        self.stop.get_or_insert(FleetStop { object, at: now });
+        self.stopped_at.get_or_insert(now);
+        self.stopped_by
+            .get_or_insert_with(|| description.to_owned());
     }
 }
 
 impl fmt::Display for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(FleetStop { object, at }) = &self.stop {
+        if let (Some(at), Some(object)) = (self.stopped_at, &self.stopped_by) {
             let at = at.strftime("%FT%TZ");
             return write!(
                 f,

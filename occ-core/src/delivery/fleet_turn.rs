@@ -78,7 +78,7 @@ impl Plan {
         } else {
             fleet.admit_unwell(look.now, &look.timing)
         };
-        let obstacle = match fleet.stop {
+        let obstacle = match fleet.stopped_at {
             Some(_) => {
                 "an administrator, since it comes from the operator, and an object has failed on it \
                  (the operator's ConfigMap whose name ends in `-fleet` says which)"

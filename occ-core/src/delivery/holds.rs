@@ -74,22 +74,22 @@ pub struct Holds {
 pub struct HoldRecord {
     /// The user's own parts that wait.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    users: BTreeSet<String>,
+    pub users: BTreeSet<String>,
     /// The parts that wait, and that the operator has caused.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    operators: BTreeSet<String>,
+    pub operators: BTreeSet<String>,
     /// The operator's parts on which this owner has failed. They stay out of the user's next change.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) failed: BTreeSet<String>,
     /// The parts that are on their way. A change that has begun is finished, even if its window closes.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    cleared: BTreeSet<String>,
+    pub cleared: BTreeSet<String>,
     /// The id of the change that was cleared last. It goes into the next id, so that no approval counts twice.
     #[serde(skip_serializing_if = "Option::is_none")]
     last_cleared: Option<String>,
     /// The digest of the spec at that time.
     #[serde(skip_serializing_if = "Option::is_none")]
-    cleared_for: Option<String>,
+    pub cleared_for: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) turn: Option<Turn>,
 }
@@ -100,11 +100,6 @@ impl HoldRecord {
         self.operators.clear();
         self.failed.clear();
         self.turn = None;
-    }
-
-    /// Whether this part was kept back by the last pass.
-    pub fn has_waiting(&self, fingerprint: &str) -> bool {
-        self.users.contains(fingerprint) || self.operators.contains(fingerprint)
     }
 }
 
@@ -126,12 +121,6 @@ impl Holds {
         let waits_for_the_user = part.needs_restart && is_restricted;
         !self.record.cleared.contains(&part.fingerprint)
             && (waits_for_the_user || self.is_the_operators(part))
-    }
-
-    /// Whether this part has been cleared, and the user has changed nothing since.
-    pub fn has_just_cleared(&self, part: &ChangePart) -> bool {
-        self.record.cleared.contains(&part.fingerprint)
-            && self.record.cleared_for.as_ref() == Some(&self.spec)
     }
 
     fn is_the_operators(&self, part: &ChangePart) -> bool {

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Checks, Holds, Lead, Pod, Record};
+use super::{Check, CheckOutcome, CheckRecord, Holds, Lead, Pod, Record};
 use crate::management::Rollout;
 
 /// The names of the ConfigMap and the Secret that hold one version of a target's files.
@@ -35,8 +35,12 @@ pub struct Look {
     pub lead: Lead,
     /// What the pass has kept back for a window, an approval or the fleet.
     pub holds: Holds,
-    /// What the program itself must accept first.
-    pub checks: Checks,
+    /// The program's own checks of the files and the images that the pods are to run.
+    pub wanted_checks: Vec<Check>,
+    /// What the last plan left of checks, oldest first.
+    pub check_records: Vec<CheckRecord>,
+    /// By the check's id, what each checking pod that exists shows.
+    pub checking_pods: BTreeMap<String, CheckOutcome>,
     /// Whether a user has said that the program's say in restarts does not count for this change.
     pub skips_gate: bool,
 }

@@ -33,8 +33,8 @@ mod templates;
 
 use std::time::Duration;
 
-pub use checks::{Check, CheckOutcome, CheckRecord, Checks};
-pub use fleet::{Fleet, FleetStop};
+pub use checks::{Check, CheckOutcome, CheckRecord};
+pub use fleet::Fleet;
 pub use holds::{ChangePart, HoldRecord, Holds};
 use jiff::Timestamp;
 pub use look::{
@@ -43,7 +43,7 @@ pub use look::{
 };
 pub use note::{Answer, Note};
 pub use planner::{Plan, Step, needs_pods, plan};
-pub use pod::{Crash, Hindrance, Lag, Pod, Readiness};
+pub use pod::{Hindrance, Lag, Pod, Readiness};
 pub use record::{Duty, Lead, Record, Trial};
 pub use status::Counts;
 

@@ -196,7 +196,7 @@ pub fn plan(look: &Look) -> Plan {
         lead: look.lead.clone(),
         rejections: BTreeMap::new(),
         refusals: BTreeMap::new(),
-        checks: look.checks.records.clone(),
+        checks: look.check_records.clone(),
         holds: look.holds.record.clone(),
         held: Vec::new(),
         fleet: None,

@@ -33,8 +33,9 @@ pub struct Pod {
     pub lag: Option<Lag>,
     /// How often one of its containers has ended.
     pub ends: u32,
-    /// How a container last ended, if the pod is not ready and has just failed to start again.
-    pub crash: Option<Crash>,
+    /// How a container last ended, if the pod is not ready and has just failed to start again. The text is for people, and
+    /// leaves out the program's last words, since they may quote a secret.
+    pub crash: Option<String>,
     /// What keeps it from starting, whatever its files are.
     pub hindrance: Option<Hindrance>,
     /// The images of its containers.
@@ -65,17 +66,6 @@ pub enum Lag {
     Behind,
     /// Its program cannot be asked, for this reason.
     Unknown(String),
-}
-
-/// How a container has ended. The program's last words are left out, since they may quote a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Crash {
-    /// The container's name.
-    pub container: String,
-    /// Its exit code.
-    pub exit_code: i32,
-    /// The kubelet's word for it, such as `OOMKilled`.
-    pub reason: String,
 }
 
 /// What keeps a pod from starting. It displays as the rest of a sentence about the pod.
@@ -122,10 +112,7 @@ impl Pod {
             return None;
         }
         if let Some(crash) = &self.crash {
-            return Some(format!(
-                "keeps crashing: its container {} ended with exit code {} ({})",
-                crash.container, crash.exit_code, crash.reason
-            ));
+            return Some(format!("keeps crashing: {crash}"));
         }
         match self.readiness {
             Readiness::NotReadySince(since) if time_between(since, now) >= ready_within => {

@@ -27,7 +27,7 @@ use serde_json::Value;
 ///     }
 /// }
 ///
-/// let formats = Formats::new().with_comparison(HostName);
+/// let formats = Formats::default().with_comparison(HostName);
 /// let differ = Differ::new([Rule::custom("/host", "hostName")], &formats)?;
 /// assert!(differ.diff(&json!({"host": "DB"}), &json!({"host": "db"})).report.is_in_sync());
 /// # Ok::<(), occ::Findings>(())

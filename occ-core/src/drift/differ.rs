@@ -28,7 +28,7 @@ use crate::{
 /// use occ::{drift::{ChangedBy, Differ, Rule}, format::Formats};
 /// use serde_json::json;
 ///
-/// let differ = Differ::new([Rule::unordered("/hosts")], &Formats::new())?;
+/// let differ = Differ::new([Rule::unordered("/hosts")], &Formats::default())?;
 /// let desired = json!({"hosts": ["a", "b"], "workers": 2});
 /// let live = json!({"hosts": ["b", "a"], "workers": 8});
 ///

@@ -4,7 +4,7 @@
 //! use occ::{drift::{Differ, Rule}, format::Formats};
 //! use serde_json::json;
 //!
-//! let differ = Differ::new([Rule::quantity("/cpu"), Rule::ignore("/replicas")], &Formats::new())?;
+//! let differ = Differ::new([Rule::quantity("/cpu"), Rule::ignore("/replicas")], &Formats::default())?;
 //! let desired = json!({"cpu": 0.5, "replicas": 2, "image": "app:2"});
 //! let live = json!({"cpu": "500m", "replicas": 7, "image": "app:1"});
 //!
@@ -41,6 +41,7 @@ mod property_tests;
 
 pub use comparison::Comparison;
 pub use differ::{Diff, Differ};
+pub(crate) use report::Owners;
 pub(crate) use report::describe;
-pub use report::{ChangedBy, Difference, DifferenceKind, Owners, Report};
+pub use report::{ChangedBy, Difference, DifferenceKind, Report};
 pub use rule::Rule;

@@ -71,7 +71,7 @@ impl TestRule {
 }
 
 fn differ(rules: &[TestRule]) -> Differ {
-    Differ::new(rules.iter().map(TestRule::to_rule), &Formats::new()).unwrap()
+    Differ::new(rules.iter().map(TestRule::to_rule), &Formats::default()).unwrap()
 }
 
 prop_compose! {

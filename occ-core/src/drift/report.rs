@@ -54,7 +54,7 @@ pub struct Difference {
     pub change: DifferenceKind,
     /// Which side changed.
     pub changed_by: ChangedBy,
-    /// The object that rendered this part, if [`Owners`] were given.
+    /// The object that rendered this part, if the document was [attributed](crate::management::Desired::attributed_to).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// The desired value, with secrets hidden.
@@ -144,8 +144,10 @@ pub(crate) fn describe(place: &Pointer) -> &str {
 /// Every place that differs or cannot be verified. It is safe to show, log and serialise; it displays one
 /// place a line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Report {
-    pub(super) differences: Vec<Difference>,
+    /// The places, in the order of the document.
+    pub differences: Vec<Difference>,
 }
 
 impl Report {
@@ -162,7 +164,7 @@ impl Report {
     }
 
     /// The places that the target masks.
-    pub fn unverifiable(&self) -> impl Iterator<Item = &Difference> {
+    pub(crate) fn unverifiable(&self) -> impl Iterator<Item = &Difference> {
         self.differences
             .iter()
             .filter(|difference| difference.change == DifferenceKind::Unverifiable)
@@ -190,19 +192,9 @@ impl fmt::Display for Report {
 
 /// Which object rendered which part of a document.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Owners(BTreeMap<Pointer, String>);
+pub(crate) struct Owners(pub(crate) BTreeMap<Pointer, String>);
 
 impl Owners {
-    /// Starts with no owner for any part.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Says that `object` rendered `part` and all below it that no longer path claims.
-    pub fn insert(&mut self, part: Pointer, object: impl Into<String>) {
-        self.0.insert(part, object.into());
-    }
-
     /// The owner of the longest claimed prefix of `place`.
     pub(crate) fn of(&self, place: &Pointer) -> Option<&str> {
         place

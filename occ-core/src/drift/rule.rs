@@ -253,8 +253,12 @@ impl Rule {
             "duration" => Effect::Duration,
             "embedded" => {
                 let name = required(&self.format, "format")?;
-                let Some(format) = formats.get(name) else {
-                    return Err(unknown("format", name, formats.names().collect()));
+                let Some(format) = formats.by_name.get(name) else {
+                    return Err(unknown(
+                        "format",
+                        name,
+                        formats.by_name.keys().map(String::as_str).collect(),
+                    ));
                 };
                 Effect::Embedded(Arc::clone(format))
             }

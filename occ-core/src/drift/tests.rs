@@ -9,7 +9,7 @@ use crate::{
 };
 
 fn differ(rules: impl IntoIterator<Item = Rule>) -> Differ {
-    Differ::new(rules, &Formats::new()).unwrap()
+    Differ::new(rules, &Formats::default()).unwrap()
 }
 
 /// The places that differ when `/v` has these values.
@@ -137,7 +137,7 @@ fn each_rule_forgives_what_it_names_and_nothing_else() {
 #[test]
 fn a_bad_rule_is_named() {
     let rules: Vec<Rule> = decode(&json!([{"path": "/a", "rule": "keyd"}, {"path": "a", "rule": "ignore"}, {"path": "/b", "rule": "keyed"}])).unwrap();
-    let refused = Differ::new(rules, &Formats::new()).unwrap_err();
+    let refused = Differ::new(rules, &Formats::default()).unwrap_err();
     let expected = [
         "invalid-rule rule 1 (keyd at /a)",
         "invalid-path rule 2 (ignore at a)",
@@ -176,9 +176,12 @@ fn the_base_tells_whose_change_it_is() {
 
 #[test]
 fn the_longest_prefix_owns_a_difference() {
-    let mut owners = Owners::new();
-    owners.insert("/a".parse().unwrap(), "outer");
-    owners.insert("/a/b".parse().unwrap(), "inner");
+    let parts = [("/a", "outer"), ("/a/b", "inner")];
+    let owners = Owners(
+        parts
+            .map(|(part, owner)| (part.parse().unwrap(), owner.into()))
+            .into(),
+    );
     let desired = json!({"a": {"b": {"x": 1}, "bb": 1}, "z": 1});
     let report = differ([])
         .diff(&desired, &json!({"a": {"b": {}}}))

@@ -237,7 +237,7 @@ impl Files {
         // After an error of the author's own, a secret file may lack what that error is about.
         let has_whole_secrets = !findings.has_errors();
         let mut rendered = Rendered {
-            files: FileSet::new(),
+            files: FileSet::default(),
             structured: BTreeMap::new(),
             edit_rules: BTreeMap::new(),
             differ: Differ::default(),

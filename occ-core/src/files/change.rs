@@ -47,8 +47,12 @@ pub struct KeyChange {
     pub file: String,
     /// The setting. It is `None` if the file is new, gone or opaque, or differs only in its order.
     pub key: Option<Pointer>,
-    /// The values, unless they are secret or the change is to a whole file.
-    pub values: Option<OldAndNew>,
+    /// The value before the change, unless it was absent or is not shown.
+    pub old: Option<Value>,
+    /// The same for the value after it.
+    pub new: Option<Value>,
+    /// Whether the values are shown. They are not if they are secret, or if the change is to a whole file.
+    pub shows_values: bool,
     /// What it takes for the program to follow.
     pub effect: Effect,
     /// Whether going back to the old value is forbidden.
@@ -57,16 +61,6 @@ pub struct KeyChange {
     /// What the setting means after the change, or for a whole file a digest of its bytes. It may reveal a secret.
     outcome: Value,
     is_in_secret_file: bool,
-}
-
-/// The two values of a setting. Each is `None` where the setting is absent.
-#[derive(Clone, PartialEq)]
-#[non_exhaustive]
-pub struct OldAndNew {
-    /// The value before the change.
-    pub old: Option<Value>,
-    /// The value after it.
-    pub new: Option<Value>,
 }
 
 impl Rendered {
@@ -161,18 +155,15 @@ pub(super) fn changed_settings(
         if before.map(|setting| &setting.meaning) == after.map(|setting| &setting.meaning) {
             continue;
         }
-        let mut values = None;
-        if !is_secret_file && !setting.is_secret {
-            let value_of = |setting: &Setting| setting.value.clone();
-            values = Some(OldAndNew {
-                old: before.map(value_of),
-                new: after.map(value_of),
-            });
-        }
+        let shows_values = !is_secret_file && !setting.is_secret;
+        let shown =
+            |setting: Option<&Setting>| Some(setting.filter(|_| shows_values)?.value.clone());
         keys.push(KeyChange {
             file: file.to_owned(),
             key: Some(name.clone()),
-            values,
+            old: shown(before),
+            new: shown(after),
+            shows_values,
             effect: setting.effect,
             is_one_way: setting.is_one_way || setting.effect == Effect::Fixed,
             was_set: before.is_some(),
@@ -253,7 +244,9 @@ impl KeyChange {
         Self {
             file: file.to_owned(),
             key: None,
-            values: None,
+            old: None,
+            new: None,
+            shows_values: false,
             effect,
             is_one_way: false,
             was_set: false,
@@ -290,12 +283,5 @@ impl fmt::Display for KeyChange {
 impl fmt::Debug for KeyChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "KeyChange({self}, {:?})", self.effect)
-    }
-}
-
-/// Shows no value, for the same reason.
-impl fmt::Debug for OldAndNew {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OldAndNew(..)")
     }
 }

@@ -33,7 +33,7 @@ impl KnownSecrets {
     pub(super) fn copies_in(&self, merged: &Merged) -> Findings {
         let mut findings = Findings::new();
         if !self.0.is_empty() && merged.has_overrides() {
-            self.search(merged.document(), Pointer::root(), merged, &mut findings);
+            self.search(&merged.document, Pointer::root(), merged, &mut findings);
         }
         findings
     }

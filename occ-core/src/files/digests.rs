@@ -62,22 +62,13 @@ impl Rendered {
             || parts.any(|parts| parts.digest_place.is_some())
     }
 
-    /// Whether a secret file has a place for the digest.
-    pub fn has_digest_in_secret_file(&self) -> bool {
-        let mut secret_files = self.files.secret().keys();
-        secret_files.any(|name| {
-            self.digest_place_in(name.as_str()).is_some()
-                || self.digest_marks.contains_key(name.as_str())
-        })
-    }
-
     /// The files, with `digest` at each place for it.
     ///
     /// # Errors
     ///
     /// Fails if a file cannot hold a text at that place.
     pub fn files_with_digest(&self, digest: &str) -> Result<FileSet, Findings> {
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         for (name, text) in self.files.public() {
             let changed = self.with_digest(name.as_str(), text, digest)?;
             files.add_public(name.clone(), changed.unwrap_or_else(|| text.clone()))?;

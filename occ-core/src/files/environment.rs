@@ -1,13 +1,13 @@
 //! A container's environment variables, layered and protected as a file is.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{
     Finding, Findings, Limits,
-    format::{Detail, Format, Json, Parsed, TextLayout, scalar_text, sorted_entries},
+    format::{Detail, Format, Json, Parsed, TextLayout, decode, scalar_text, sorted_entries},
     merge::{Layer, Layers, Merged},
     model::Pointer,
 };
@@ -25,8 +25,8 @@ use crate::{
 ///     .protect(["PGDATA", "LD_*"])
 ///     .overrides("envOverrides", &users)
 ///     .merge()?;
-/// assert_eq!(variables.values()["LOG_LEVEL"], "debug");
-/// assert_eq!(variables.values()["WORKERS"], "2");
+/// assert_eq!(variables.values["LOG_LEVEL"], "debug");
+/// assert_eq!(variables.values["WORKERS"], "2");
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -45,8 +45,8 @@ impl Environment {
         Self::default()
     }
 
-    /// Adds a map from names to texts, numbers or booleans, above the layers so far. It counts as your own, so
-    /// [`allow_only`](Self::allow_only) does not limit it. For a user's variables, call [`overrides`](Self::overrides).
+    /// Adds a map from names to texts, numbers or booleans, above the layers so far. For
+    /// a user's variables, call [`overrides`](Self::overrides).
     pub fn layer(self, name: impl Into<String>, values: &(impl Serialize + ?Sized)) -> Self {
         Self(self.0.layer(name, values))
     }
@@ -54,11 +54,6 @@ impl Environment {
     /// Protects these names against later layers and every override. A `*` stands for any part of a name.
     pub fn protect(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self(self.0.protect(paths_of(names)))
-    }
-
-    /// Lets overrides set only these names. A `*` stands for any part of a name.
-    pub fn allow_only(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self(self.0.allow_only(paths_of(names)))
     }
 
     /// Adds users' variables, above all ordinary layers.
@@ -72,32 +67,33 @@ impl Environment {
     ///
     /// Fails for each protected or malformed name, and for each value that a variable cannot hold.
     pub fn merge(self) -> Result<MergedEnvironment, Findings> {
-        self.0.merge().map(MergedEnvironment)
+        let merged = self.0.merge()?;
+        let values = decode(&merged.document)?;
+        Ok(MergedEnvironment { values, merged })
     }
 }
 
 fn paths_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-    let path_of = |name| Pointer::from_keys([name]).to_string();
+    let path_of = |name| Pointer::from_iter([name]).to_string();
     names.into_iter().map(path_of).collect()
 }
 
 /// The result of [merging](Environment::merge) the layers of environment variables.
-#[derive(Clone, Debug)]
-pub struct MergedEnvironment(Merged);
-
-impl MergedEnvironment {
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct MergedEnvironment {
     /// Each variable's text, by its name.
-    pub fn values(&self) -> BTreeMap<&str, &str> {
-        let mut values = BTreeMap::new();
-        for (name, value) in self.0.document().as_object().into_iter().flatten() {
-            values.insert(name.as_str(), value.as_str().unwrap_or_default());
-        }
-        values
-    }
-
+    pub values: BTreeMap<String, String>,
     /// Where each variable came from, and the warnings about the overrides.
-    pub fn merged(&self) -> &Merged {
-        &self.0
+    pub merged: Merged,
+}
+
+/// Shows no values, which may be passwords.
+impl fmt::Debug for MergedEnvironment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MergedEnvironment")
+            .field(&self.merged)
+            .finish()
     }
 }
 
@@ -131,7 +127,7 @@ impl Format for NamesAndTexts {
                 Ok(text) => {
                     normalized.insert(name.clone(), text.into());
                 }
-                Err(finding) => findings.push(finding.at(Pointer::from_keys([name]))),
+                Err(finding) => findings.push(finding.at(Pointer::from_iter([name]))),
             }
         }
         findings.into_warnings()?;

@@ -309,6 +309,17 @@ impl File {
         self
     }
 
+    /// Merges the layers alone, to see the values and where each came from. The file is not written, gets no secret and
+    /// is not held to its catalogue. [`merge`](crate::merge) has an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a layer cannot be read or passes a limit, if the format cannot hold one of its values, if a path is
+    /// malformed or leads nowhere, or if a layer breaks protection or a check. All findings of all layers come at once.
+    pub fn merge(self) -> Result<Merged, Findings> {
+        self.layers.merge()
+    }
+
     /// Merges, checks and writes the file. `readable_secrets` are the Secrets that `setSecret` may name.
     pub(super) fn render(self, limits: Limits, readable_secrets: Option<&Inputs>) -> Written {
         let mut findings = Findings::new();
@@ -350,13 +361,13 @@ impl File {
         // These findings are about the merged document, so they do not yet name a layer.
         let mut after_merge = Findings::new();
         if let Some(parameters) = &self.parameters {
-            after_merge.extend(parameters.check(merged.document(), merged.layout(), &*format));
+            after_merge.extend(parameters.check(&merged.document, merged.layout(), &*format));
         }
         let is_refused = refusal.is_some();
         if let Some(refusal) = refusal {
             findings.extend(refusal);
         } else {
-            findings.extend(merged.warnings().iter().cloned());
+            findings.extend(merged.warnings.iter().cloned());
             findings.extend(lookalikes::warnings(&merged, format.lookalikes()));
         }
 
@@ -419,7 +430,7 @@ fn write(
     findings: &mut Findings,
 ) -> Option<Output> {
     if secrets.is_empty() {
-        let text = findings.keep(format.write_checked(merged.document(), merged.layout()))?;
+        let text = findings.keep(format.write_checked(&merged.document, merged.layout()))?;
         return Some(Output {
             content: Content::Public(text),
             secret_places: Vec::new(),

@@ -18,13 +18,6 @@ const LAST_HEALTHY: &str = "the last healthy files";
 pub type SecretPlaces = BTreeMap<FileName, Vec<Pointer>>;
 
 impl Rendered {
-    /// What a refused rendering has made. Only its secrets, formats and catalogues may be used.
-    ///
-    /// It gives `None` if the findings do not come from [`Files::render`](super::Files::render).
-    pub fn unfinished(findings: &Findings) -> Option<&Self> {
-        findings.unfinished.as_deref()
-    }
-
     /// What [`with_earlier_values`](Self::with_earlier_values) will need to know about these files.
     pub fn secret_places(&self) -> SecretPlaces {
         let mut places = SecretPlaces::new();
@@ -47,7 +40,7 @@ impl Rendered {
         earlier_places: &SecretPlaces,
     ) -> Result<Self, Findings> {
         let mut rendered = self.clone();
-        rendered.files = FileSet::new();
+        rendered.files = FileSet::default();
         for (name, text) in earlier.public() {
             rendered.files.add_public(name.clone(), text)?;
             rendered.take_values(name, text, &[]);
@@ -86,15 +79,15 @@ impl Rendered {
         let mut documents = serde_json::Map::new();
         for (name, parts) in &self.structured {
             if !parts.secret_places.is_empty() {
-                documents.insert(name.to_string(), parts.merged.document().clone());
+                documents.insert(name.to_string(), parts.merged.document.clone());
             }
         }
         key.digest(&documents.into())
     }
 
-    /// The same values, in files that [differ in nothing](super::Change) but their spelling.
+    /// The same values, formats and catalogues with other bytes, such as an earlier spelling or earlier secret files.
     #[must_use]
-    pub fn spelt_as(mut self, files: FileSet) -> Self {
+    pub fn with_files(mut self, files: FileSet) -> Self {
         self.files = files;
         self
     }

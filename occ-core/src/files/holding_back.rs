@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use super::{
-    Change, KeyChange, Rendered, SecretPlaces,
+    KeyChange, Rendered, SecretPlaces,
     change::{changed_settings, is_of_a_later_pod},
     settings::FileBytes,
 };
@@ -17,39 +17,32 @@ use crate::{
 };
 
 impl Rendered {
-    /// As [`change_from`](Self::change_from), but a secret that has only got a new value is no change.
+    /// These files without the changes since `earlier` that `is_held` picks. A secret that has only got a new value is no
+    /// change. A file whose changes cannot be taken apart keeps all of its earlier values.
     ///
     /// # Errors
     ///
-    /// Fails if the names of the earlier files clash.
-    pub fn change_beside_secrets(
-        &self,
-        earlier: &FileSet,
-        places: &SecretPlaces,
-    ) -> Result<Change, Findings> {
-        Ok(self.change_from(&self.renew_secrets_in(earlier, places)?))
-    }
-
-    /// These files without the `held` changes, which come from [`change_beside_secrets`](Self::change_beside_secrets).
-    /// A file whose changes cannot be taken apart keeps all of its earlier values.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the name of a file that is kept clashes with that of a new one.
+    /// Fails if the name of a file that is kept clashes with that of another.
     pub fn holding_back(
         &self,
-        held: &[KeyChange],
         earlier: &FileSet,
         places: &SecretPlaces,
+        mut is_held: impl FnMut(&KeyChange) -> bool,
     ) -> Result<Self, Findings> {
         let earlier = self.renew_secrets_in(earlier, places)?;
+        let changes = self.change_from(&earlier).keys;
         let mut held_by_file: BTreeMap<&str, Vec<&KeyChange>> = BTreeMap::new();
-        for change in held {
-            held_by_file.entry(&change.file).or_default().push(change);
+        for change in &changes {
+            if is_held(change) {
+                held_by_file.entry(&change.file).or_default().push(change);
+            }
+        }
+        if held_by_file.is_empty() {
+            return Ok(self.clone());
         }
 
         let mut rendered = self.clone();
-        rendered.files = FileSet::new();
+        rendered.files = FileSet::default();
         for (name, today) in FileBytes::all_in(&self.files) {
             let is_of_a_new_pod =
                 is_of_a_later_pod(name) && FileBytes::named(&earlier, name).is_none();
@@ -95,7 +88,7 @@ impl Rendered {
         earlier: &FileSet,
         places: &SecretPlaces,
     ) -> Result<FileSet, Findings> {
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         for (name, text) in earlier.public() {
             files.add_public(name.clone(), text)?;
         }

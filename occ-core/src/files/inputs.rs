@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
-
 use super::references::{ConfigMapKeyRef, SecretKeyRef};
 use crate::{
     Finding,
@@ -27,12 +25,18 @@ use crate::{
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
+#[non_exhaustive]
 pub struct Inputs {
-    secrets: BTreeMap<String, BTreeMap<String, SecretValue>>,
-    config_maps: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    /// The data of each Secret, by its name.
+    pub secrets: BTreeMap<String, BTreeMap<String, SecretValue>>,
+    /// The data of each ConfigMap, by its name.
+    pub config_maps: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
     /// The labels of each ConfigMap, by its name.
-    labels: BTreeMap<String, BTreeMap<String, String>>,
-    invents_missing_secrets: bool,
+    pub labels: BTreeMap<String, BTreeMap<String, String>>,
+    /// Has [`secret`](Self::secret) give a made-up value for each key that is missing, so that a change can be
+    /// previewed without the Secrets. The value depends only on the names of the Secret and the key. To
+    /// [`secret_keys`](Self::secret_keys), a missing Secret has the keys `0` and `1`.
+    pub invents_missing_secrets: bool,
 }
 
 impl Inputs {
@@ -54,42 +58,7 @@ impl Inputs {
         self
     }
 
-    /// Adds a ConfigMap.
-    pub fn with_config_map(
-        mut self,
-        name: impl Into<String>,
-        data: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
-    ) -> Self {
-        let data = data
-            .into_iter()
-            .map(|(key, text)| (key.into(), text.into()));
-        self.config_maps.insert(name.into(), data.collect());
-        self
-    }
-
-    /// Labels a ConfigMap.
-    pub fn with_label(
-        mut self,
-        config_map: impl Into<String>,
-        label: impl Into<String>,
-        value: impl Into<String>,
-    ) -> Self {
-        self.labels
-            .entry(config_map.into())
-            .or_default()
-            .insert(label.into(), value.into());
-        self
-    }
-
-    /// Has [`secret`](Self::secret) give a made-up value for each key that is missing, so that a change can be
-    /// previewed without the Secrets. The value depends only on the names of the Secret and the key. To
-    /// [`secret_keys`](Self::secret_keys), a missing Secret has the keys `0` and `1`.
-    pub fn inventing_missing_secrets(mut self) -> Self {
-        self.invents_missing_secrets = true;
-        self
-    }
-
-    /// As [`inventing_missing_secrets`](Self::inventing_missing_secrets), for the keys that exist too. What is rendered
+    /// [Invents](Self::invents_missing_secrets) the values of the keys that exist too. What is rendered
     /// from the result tells nothing about any Secret's values.
     pub fn inventing_all_secrets(mut self) -> Self {
         for (name, data) in &mut self.secrets {
@@ -97,7 +66,8 @@ impl Inputs {
                 *value = invented_secret(name, key);
             }
         }
-        self.inventing_missing_secrets()
+        self.invents_missing_secrets = true;
+        self
     }
 
     /// The value of a Secret's key.
@@ -138,46 +108,6 @@ impl Inputs {
         }
         let keys = data_of("Secret", &self.secrets, name)?.keys();
         Ok(keys.map(|key| SecretKeyRef::new(name, key)).collect())
-    }
-
-    /// Every value of every Secret, each named `SECRET/KEY`.
-    pub fn secret_values(&self) -> BTreeMap<String, SecretValue> {
-        let mut values = BTreeMap::new();
-        for (secret, data) in &self.secrets {
-            for (key, value) in data {
-                values.insert(format!("{secret}/{key}"), value.clone());
-            }
-        }
-        values
-    }
-
-    /// Each key of each ConfigMap that has this label, in the order of their names.
-    pub fn config_maps_labelled(&self, label: &str, value: &str) -> Vec<ConfigMapKeyRef> {
-        let mut references = Vec::new();
-        for (name, data) in &self.config_maps {
-            if self.label_of(name, label) == Some(value) {
-                references.extend(data.keys().map(|key| ConfigMapKeyRef::new(name, key)));
-            }
-        }
-        references
-    }
-
-    /// A digest of each ConfigMap, with its name.
-    pub fn config_map_digests(&self) -> Vec<Digest> {
-        let mut digests = Vec::new();
-        for (name, entries) in &self.config_maps {
-            let mut parts = vec![Value::from(name.as_str())];
-            for (key, content) in entries {
-                parts.push(json!([key, Digest::of_bytes(content)]));
-            }
-            digests.push(Digest::of(&parts.into()));
-        }
-        digests
-    }
-
-    fn label_of(&self, config_map: &str, label: &str) -> Option<&str> {
-        let value = self.labels.get(config_map)?.get(label)?;
-        Some(value)
     }
 }
 

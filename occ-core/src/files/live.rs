@@ -1,6 +1,6 @@
 //! Taking files from a target that people may have edited.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Finding, Findings,
-    model::{FileName, FileSet, SecretValue},
+    model::{FileName, FileSet},
 };
 
 impl Rendered {
@@ -33,7 +33,7 @@ impl Rendered {
             return Err(Finding::error("invalid-layer", message, remedy).into());
         };
         let mut edited = Self {
-            files: FileSet::new(),
+            files: FileSet::default(),
             ..self.clone()
         };
         let mut findings = Findings::new();
@@ -63,28 +63,6 @@ impl Rendered {
             return Err(findings.map(|finding| finding.in_layer(STORED_LAYER)));
         }
         Ok(edited)
-    }
-
-    /// The same public files with other secret files, as when Seed keeps the earlier ones.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the name of a secret file clashes with that of a public one.
-    pub fn with_secret_files(
-        &self,
-        secret_files: BTreeMap<FileName, SecretValue>,
-    ) -> Result<Self, Finding> {
-        let mut files = FileSet::new();
-        for (name, text) in self.files.public() {
-            files.add_public(name.clone(), text)?;
-        }
-        for (name, content) in secret_files {
-            files.add_secret(name, content)?;
-        }
-        Ok(Self {
-            files,
-            ..self.clone()
-        })
     }
 
     /// Checks one file of the target, and adds it to `edited`. `last_written` is the text that the operator gave it.

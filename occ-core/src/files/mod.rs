@@ -23,6 +23,7 @@
 // To follow a rendering, start at `builder`. It has `file` write each structured file, which has a format and keys, and
 // `opaque` each other one. `rendered` is the result. Modules such as `change`, `digests` and `going_back` each add
 // methods to `Rendered`, and `rendered` uses none of them.
+mod all_secrets;
 mod builder;
 mod change;
 mod changed_keys;
@@ -39,7 +40,6 @@ mod live;
 mod opaque;
 mod overrides;
 mod preview;
-mod redaction;
 mod references;
 mod refusals;
 mod rendered;
@@ -51,7 +51,7 @@ mod structured;
 mod tests;
 
 pub use builder::Files;
-pub use change::{Change, KeyChange, OldAndNew};
+pub use change::{Change, KeyChange};
 pub use changed_keys::ChangedKey;
 pub use environment::{Environment, MergedEnvironment};
 pub use file::File;

@@ -67,11 +67,6 @@ impl ConfigOverrides {
         overrides
     }
 
-    /// Whether no file is changed.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Each key of a Secret that `setSecret` names.
     pub(crate) fn secret_references(&self) -> Vec<SecretKeyRef> {
         let mut references = Vec::new();
@@ -153,7 +148,7 @@ pub struct FileOverride {
     append: Map<String, Value>,
     /// Raw text for the named slots of a file that has some.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) slots: BTreeMap<String, String>,
+    pub slots: BTreeMap<String, String>,
 }
 
 impl FileOverride {
@@ -191,13 +186,6 @@ impl FileOverride {
             replace: Some(text.into()),
             ..self
         }
-    }
-
-    /// Fills a slot of a file from [`Files::text_with_slots`](super::Files::text_with_slots).
-    #[must_use]
-    pub fn slot(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.slots.insert(name.into(), text.into());
-        self
     }
 
     /// Whether this holds anything but `replace` and `slots`.

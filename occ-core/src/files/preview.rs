@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
-use super::{Change, KeyChange, OldAndNew, Rendered};
+use super::{Change, KeyChange, Rendered};
 use crate::{
     Findings, diagnostic::OneLine, format::Json, management::ManagementPolicy, model::FileSet,
     parameters::Effect,
@@ -35,14 +35,16 @@ pub enum PodAction {
 ///
 /// let preview = Preview::new(render(80)?.files(), &render(8080)?, ManagementPolicy::Enforce)?;
 /// assert_eq!(preview.pods(), PodAction::Restart);
-/// assert_eq!(preview.lines()[1], "app.json: port changes from 80 to 8080 (needs a restart)");
+/// assert!(preview.to_string().ends_with("app.json: port changes from 80 to 8080 (needs a restart)"));
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Preview {
     change: Change,
     policy: ManagementPolicy,
-    can_reload: bool,
+    /// Whether the pods reload where that is enough. It starts as true if the files have a place for their digest, so
+    /// clear it if the operator does not reload them.
+    pub can_reload: bool,
 }
 
 impl Preview {
@@ -63,14 +65,6 @@ impl Preview {
         })
     }
 
-    /// Says that the pods restart for every change, although the files have a place for their digest. They do if the
-    /// operator does not reload them.
-    #[must_use]
-    pub fn without_reloading(mut self) -> Self {
-        self.can_reload = false;
-        self
-    }
-
     /// What the files do to the pods. A change of the pod template, such as a new image, restarts them anyway.
     pub fn pods(&self) -> PodAction {
         match self.change.effect() {
@@ -88,7 +82,7 @@ impl Preview {
     }
 
     /// What happens to the pods, and then a line for each key. The keys that need a restart come first.
-    pub fn lines(&self) -> Vec<String> {
+    fn lines(&self) -> Vec<String> {
         let mut keys: Vec<&KeyChange> = self.change.keys.iter().collect();
         keys.sort_by_key(|key| Reverse(key.effect.min(Effect::Restart)));
         let mut lines = vec![self.summary()];
@@ -144,10 +138,7 @@ impl fmt::Display for Preview {
 }
 
 fn what_happens_to(key: &KeyChange) -> String {
-    let Some(OldAndNew { ref old, ref new }) = key.values else {
-        return "changes".to_owned();
-    };
-    match (old, new) {
+    match (&key.old, &key.new) {
         (Some(Value::Array(old)), Some(Value::Array(new))) => what_happens_to_list(old, new),
         (Some(old), Some(new)) => format!("changes from {} to {}", shown(old), shown(new)),
         (None, Some(new)) => format!("is set to {}", shown(new)),

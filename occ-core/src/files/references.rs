@@ -30,22 +30,11 @@ impl SecretKeyRef {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ConfigMapKeyRef {
     /// The ConfigMap's name.
     pub name: String,
     /// The key in its data.
     pub key: String,
-}
-
-impl ConfigMapKeyRef {
-    /// Refers to `key` in the ConfigMap `name`.
-    pub fn new(name: impl Into<String>, key: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            key: key.into(),
-        }
-    }
 }
 
 /// The Secrets and ConfigMaps that a spec needs, so that an operator can fetch and watch them.
@@ -85,16 +74,6 @@ impl References {
     /// Needs a ConfigMap.
     pub fn config_map(mut self, name: impl Into<String>) -> Self {
         self.config_maps.insert(name.into());
-        self
-    }
-
-    /// Needs every ConfigMap that has this label.
-    pub fn config_maps_labelled(
-        mut self,
-        label: impl Into<String>,
-        value: impl Into<String>,
-    ) -> Self {
-        self.labels.insert((label.into(), value.into()));
         self
     }
 

@@ -81,7 +81,7 @@ impl Rendered {
         let in_file = |finding: Finding| finding.in_file(file);
         let pointer = pointer.parse().map_err(in_file)?;
         // The format may know other spellings of a key than the one in the document.
-        let locator = Locator::new(structured.merged.document(), &*structured.format);
+        let locator = Locator::new(&structured.merged.document, &*structured.format);
         let place = locator.respell(&pointer);
         structured.merged.get(place.as_str()).map_err(in_file)
     }

@@ -160,6 +160,6 @@ fn as_written(value: &Value, layout: &TextLayout) -> Value {
         }
         scalar => scalar.clone(),
     };
-    let spelling = layout.spelling_of(value).map(|spelling| spelling.text());
+    let spelling = layout.spelling_of(value).map(|spelling| &spelling.text);
     json!([content, spelling, layout.key_is_marked])
 }

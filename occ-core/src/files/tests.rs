@@ -43,7 +43,7 @@ fn overrides_set_remove_and_replace_and_the_last_wins() {
         .render()
         .unwrap();
     assert_eq!(
-        *rendered.merged("app.json").unwrap().document(),
+        rendered.merged("app.json").unwrap().document,
         json!({"port": 82, "role": true, "data": "/data"})
     );
     assert_eq!(rendered.files().public()["motd"], "hi");
@@ -196,7 +196,7 @@ fn an_edit_is_forgiven_only_the_findings_that_the_written_file_has_too() {
         let file = File::new("a.json", Json)
             .layer("defaults", &json!({"min": 1, "max": 5}))
             .check(move |proposal| {
-                let number = |key: &str| proposal.values()[key].as_i64();
+                let number = |key: &str| proposal.values[key].as_i64();
                 let mut findings = crate::Findings::new();
                 if number("min") > number("max") {
                     let problem = "min is above max";

@@ -148,7 +148,7 @@ impl Trial<'_> {
     fn text_of(&self, document: &Value) -> Result<String, String> {
         let normalized = self.normalized(document).map_err(refused_sample)?;
         self.format
-            .write(&normalized, &TextLayout::new())
+            .write(&normalized, &TextLayout::default())
             .map_err(refused_sample)
     }
 
@@ -157,11 +157,14 @@ impl Trial<'_> {
             Ok(normalized) => normalized,
             Err(refusals) => return expect_no_canary(&refusals),
         };
-        let text = match self.format.write(&normalized, &TextLayout::new()) {
+        let text = match self.format.write(&normalized, &TextLayout::default()) {
             Ok(text) => text,
             Err(refusals) => return expect_no_canary(&refusals),
         };
-        match self.format.write_checked(&normalized, &TextLayout::new()) {
+        match self
+            .format
+            .write_checked(&normalized, &TextLayout::default())
+        {
             Ok(_) => Ok(()),
             Err(_) => Err(format!(
                 "{document} is written as {text:?}, which reads as something else"
@@ -331,7 +334,7 @@ fn normalizing_settles(trial: &Trial<'_>) -> Result<(), String> {
 fn typed_values_match_their_text(trial: &Trial<'_>) -> Result<(), String> {
     for value in [json!(true), json!(7)] {
         if let Ok(typed) = trial.normalized(&trial.with_value(value))
-            && let Ok(text) = trial.format.write(&typed, &TextLayout::new())
+            && let Ok(text) = trial.format.write(&typed, &TextLayout::default())
             && let Ok(read) = trial.format.parse(&text)
             && !same(&typed, &read)
         {
@@ -370,7 +373,7 @@ fn order_is_followed(trial: &Trial<'_>) -> Result<(), String> {
 
 /// Keys in falling order, but scalars before maps, as sections demand.
 fn layout_backwards(value: &Value, last_position: &mut usize) -> TextLayout {
-    let mut layout = TextLayout::new();
+    let mut layout = TextLayout::default();
     let mut entries = value.as_object().map(sorted_entries).unwrap_or_default();
     entries.reverse();
     entries.sort_by_key(|(_, value)| value.is_object());

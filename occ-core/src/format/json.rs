@@ -25,7 +25,7 @@ impl Json {
     /// Writes a document on one line, with sorted keys.
     pub fn compact(document: &Value) -> String {
         // Serialising a `Value` into a string cannot fail.
-        serde_json::to_string(&Canonical::new(document, &TextLayout::new())).unwrap_or_default()
+        serde_json::to_string(&Canonical::new(document, &TextLayout::default())).unwrap_or_default()
     }
 }
 

@@ -69,11 +69,14 @@ impl fmt::Debug for Parsed {
 /// Examples are YAML's bare `no`, and `$HOME` in a shell file.
 #[derive(Clone, PartialEq)]
 pub struct Spelling {
-    text: String,
+    /// The text as it was written.
+    pub text: String,
     /// The scalar that the text stands for. It is `None` for a mark on a map or a list.
     meaning: Option<Value>,
-    is_directive: bool,
-    references: Vec<Pointer>,
+    /// Whether the text has the program load a file or run code. Only the author's layers may hold such text.
+    pub is_directive: bool,
+    /// The places whose values the program puts into the text. If the text is protected, so are they.
+    pub references: Vec<Pointer>,
 }
 
 impl Spelling {
@@ -86,36 +89,6 @@ impl Spelling {
             is_directive: false,
             references: Vec::new(),
         }
-    }
-
-    /// Says that the text has the program load a file or run code. Only the author's layers may hold such text.
-    #[must_use]
-    pub fn directive(self) -> Self {
-        Self {
-            is_directive: true,
-            ..self
-        }
-    }
-
-    /// Says that the program puts the values at these places into the text. If the text is protected, so are they.
-    #[must_use]
-    pub fn referring_to(self, references: Vec<Pointer>) -> Self {
-        Self { references, ..self }
-    }
-
-    /// The text as it was written.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// Whether the text has the program load a file or run code.
-    pub(crate) fn is_directive(&self) -> bool {
-        self.is_directive
-    }
-
-    /// The places whose values the program puts into the text.
-    pub fn references(&self) -> &[Pointer] {
-        &self.references
     }
 }
 
@@ -132,12 +105,12 @@ impl fmt::Debug for Spelling {
 /// layout stands for sorted keys and the format's own spelling.
 ///
 /// ```
-/// use occ::format::TextLayout;
+/// use occ::format::{Detail, TextLayout};
 /// use serde_json::json;
 ///
-/// let mut layout = TextLayout::new();
-/// layout.key_mut("zone").position = Some(1);
-/// layout.key_mut("area").position = Some(2);
+/// let mut layout = TextLayout::default();
+/// layout.set_key("zone", TextLayout::on_line(1, Detail::Positions));
+/// layout.set_key("area", TextLayout::on_line(2, Detail::Positions));
 ///
 /// let document = json!({"area": 1, "zone": 2});
 /// let entries = layout.entries(document.as_object().unwrap());
@@ -169,7 +142,7 @@ static EMPTY: TextLayout = TextLayout::new();
 
 impl TextLayout {
     /// Sorted keys, and the format's own spelling.
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             position: None,
             line: None,
@@ -215,7 +188,7 @@ impl TextLayout {
     }
 
     /// The layout of the value under a key of this map, to be changed.
-    pub fn key_mut(&mut self, key: &str) -> &mut Self {
+    pub(crate) fn key_mut(&mut self, key: &str) -> &mut Self {
         self.keys.entry(key.to_owned()).or_default()
     }
 

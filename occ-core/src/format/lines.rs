@@ -34,7 +34,7 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// The place of the key.
     pub fn place(&self) -> Pointer {
-        Pointer::from_keys(self.section.into_iter().chain([self.key]))
+        Pointer::from_iter(self.section.into_iter().chain([self.key]))
     }
 }
 
@@ -66,7 +66,7 @@ impl TextLayout {
     ///
     /// let document = json!({"server": {"listen": ["a", "b"]}});
     /// let mut text = String::new();
-    /// for line in TextLayout::new().lines(document.as_object().unwrap()) {
+    /// for line in TextLayout::default().lines(document.as_object().unwrap()) {
     ///     match line {
     ///         Line::Header(name) => text += &format!("[{name}]\n"),
     ///         Line::Entry(entry) => text += &format!("{} = {}\n", entry.key, entry.value),

@@ -83,7 +83,7 @@ use crate::{Finding, Findings, Limits, model::Pointer};
 ///                 return Err(finding.on_line(index + 1).into());
 ///             }
 ///         }
-///         Ok(Parsed::new(document.into(), TextLayout::new()))
+///         Ok(Parsed::new(document.into(), TextLayout::default()))
 ///     }
 ///
 ///     fn write(&self, document: &Value, _: &TextLayout) -> Result<String, Findings> {
@@ -274,7 +274,10 @@ pub trait FormatExt: Format {
     /// Fails for each key or value that the format cannot hold.
     fn print(&self, values: &Value) -> Result<String, Findings> {
         let normalized = self.normalize(values)?;
-        self.write(normalized.as_ref().unwrap_or(values), &TextLayout::new())
+        self.write(
+            normalized.as_ref().unwrap_or(values),
+            &TextLayout::default(),
+        )
     }
 
     /// Writes a document, reads the text back, and compares. Every rendered file is written this way.

@@ -41,7 +41,7 @@ impl Positions {
 
     /// The layout of typed values, whose keys go last in sorted order.
     pub(crate) fn for_typed(&mut self, value: &Value) -> TextLayout {
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         if self.last.is_none() {
             return layout;
         }

@@ -59,7 +59,7 @@ impl Mismatch {
     }
 
     fn place(&self) -> Pointer {
-        Pointer::from_keys(self.keys_from_innermost.iter().rev())
+        Pointer::from_iter(self.keys_from_innermost.iter().rev())
     }
 }
 
@@ -149,7 +149,7 @@ fn is_more_than_text(side: Side<'_>) -> bool {
     let Some(spelling) = side.layout.spelling_of(side.value) else {
         return false;
     };
-    spelling.is_directive() || !spelling.references().is_empty()
+    spelling.is_directive || !spelling.references.is_empty()
 }
 
 /// A format may leave out an empty section.

@@ -10,20 +10,21 @@ use crate::drift::Comparison;
 /// ```
 /// use occ::format::{Formats, Json, Ordered};
 ///
-/// let formats = Formats::new().with(Ordered(Json));
-/// assert!(formats.get("json").is_some());
-/// assert!(formats.get("xml").is_none());
+/// let formats = Formats::default().with(Ordered(Json));
+/// assert!(formats.by_name.contains_key("json"));
+/// assert!(!formats.by_name.contains_key("xml"));
 /// ```
 #[derive(Clone, Debug)]
 pub struct Formats {
-    formats: BTreeMap<String, Arc<dyn Format>>,
+    /// The formats, by their names.
+    pub by_name: BTreeMap<String, Arc<dyn Format>>,
     pub(crate) comparisons: BTreeMap<String, Arc<dyn Comparison>>,
 }
 
 impl Default for Formats {
     fn default() -> Self {
         let empty = Self {
-            formats: BTreeMap::new(),
+            by_name: BTreeMap::new(),
             comparisons: BTreeMap::new(),
         };
         empty.with(Json)
@@ -31,11 +32,6 @@ impl Default for Formats {
 }
 
 impl Formats {
-    /// JSON alone.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Adds a format, in place of any with the same name.
     #[must_use]
     pub fn with(self, format: impl Format) -> Self {
@@ -43,7 +39,7 @@ impl Formats {
     }
 
     pub(crate) fn with_shared(mut self, format: Arc<dyn Format>) -> Self {
-        self.formats.insert(format.name().to_owned(), format);
+        self.by_name.insert(format.name().to_owned(), format);
         self
     }
 
@@ -53,15 +49,5 @@ impl Formats {
         self.comparisons
             .insert(comparison.name().to_owned(), Arc::new(comparison));
         self
-    }
-
-    /// The format with this name.
-    pub fn get(&self, name: &str) -> Option<&Arc<dyn Format>> {
-        self.formats.get(name)
-    }
-
-    /// The names of all formats, in order.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.formats.keys().map(String::as_str)
     }
 }

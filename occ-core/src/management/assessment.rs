@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Condition, ConditionKind, Event, Failure, ManagementPolicy, Outcome, Planner, Reason, Record,
-    Revision, Situation, Stamp, Write,
+    Situation, Stamp, Write,
     outcome::RETRY,
     places::list_places,
     planner::missing_key,
@@ -65,7 +65,7 @@ impl<'a> Assessment<'a> {
         // Each of these needs those before it.
         assessment.live_digest = situation
             .live
-            .and_then(|live| assessment.digest(live.document()));
+            .and_then(|live| assessment.digest(&live.document));
         assessment.last_write = assessment.newest_known_write().cloned();
         assessment.live_is_ours =
             assessment.stamp_vouches_for_live() || assessment.record_vouches_for_live();
@@ -74,8 +74,8 @@ impl<'a> Assessment<'a> {
     }
 
     fn our_stamp(&self) -> Option<&'a Stamp> {
-        let stamp = self.situation.live?.stamp()?;
-        (stamp.writer() == &self.planner.writer).then_some(stamp)
+        let stamp = self.situation.live?.stamp.as_ref()?;
+        (stamp.writer == self.planner.writer).then_some(stamp)
     }
 
     fn newest_known_write(&self) -> Option<&'a Applied> {
@@ -95,7 +95,7 @@ impl<'a> Assessment<'a> {
         };
         // An older stamp than the record's means that someone put an old copy back.
         let is_of_last_write = stamp.applied.is_some() && stamp.applied == self.last_write;
-        let is_unedited = live.stamp_is_proof || Some(stamp.digest()) == self.live_digest;
+        let is_unedited = live.stamp_is_proof || Some(stamp.digest) == self.live_digest;
         is_of_last_write && is_unedited
     }
 
@@ -117,8 +117,8 @@ impl<'a> Assessment<'a> {
         let stamped = self
             .situation
             .live
-            .and_then(Revision::stamp)
-            .map(Stamp::digest);
+            .and_then(|live| live.stamp.as_ref())
+            .map(|stamp| stamp.digest);
         let recorded = self.situation.record.served;
         let is_live_known = self.live_digest.is_some()
             && (self.live_digest == stamped || self.live_digest == recorded);

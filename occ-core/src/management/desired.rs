@@ -6,7 +6,7 @@ use crate::{
     Findings,
     drift::{Differ, Owners},
     files::Rendered,
-    model::SecretValue,
+    model::{Pointer, SecretValue},
 };
 
 /// What a target should hold: a document and how to compare it, and for targets that have them, secrets
@@ -16,9 +16,9 @@ use crate::{
 /// use occ::{management::Desired, model::SecretValue};
 /// use serde_json::json;
 ///
-/// let desired = Desired::new(json!({"workers": 2, "token": "${TOKEN}"}))
-///     .secret("TOKEN", SecretValue::new("example"))
-///     .switch("paused", Some(false));
+/// let mut desired = Desired::new(json!({"workers": 2, "token": "${TOKEN}"}));
+/// desired.secrets.insert("TOKEN".into(), SecretValue::new("example"));
+/// desired.switches.insert("paused".into(), Some(false));
 /// assert!(desired.needs_digest_key());
 /// ```
 #[derive(Clone)]
@@ -27,12 +27,13 @@ use crate::{
 pub struct Desired {
     /// The document, or the findings that say why none could be made.
     pub document: Result<Value, Findings>,
-    pub(super) differ: Differ,
+    /// The rules under which the document is compared. By default there are none.
+    pub differ: Differ,
     pub(super) owners: Owners,
     pub(super) warnings: Findings,
-    /// The values for the target's secret store, by name.
+    /// The values for the target's secret store, by name. The document refers to them by name only.
     pub secrets: BTreeMap<String, SecretValue>,
-    /// The state that each switch should have. One with `None` is only reported.
+    /// The state that each switch beside the document, such as a pause, should have. One with `None` is only reported.
     pub switches: BTreeMap<String, Option<bool>>,
 }
 
@@ -40,11 +41,6 @@ impl Desired {
     /// A document that is compared strictly.
     pub fn new(document: Value) -> Self {
         Self::from_document(Ok(document))
-    }
-
-    /// No document could be made. The target is left alone, but still watched.
-    pub fn invalid(findings: impl Into<Findings>) -> Self {
-        Self::from_document(Err(findings.into()))
     }
 
     fn from_document(document: Result<Value, Findings>) -> Self {
@@ -58,26 +54,19 @@ impl Desired {
         }
     }
 
-    /// Compares the document under these rules.
-    pub fn compared_by(self, differ: Differ) -> Self {
-        Self { differ, ..self }
-    }
-
-    /// Says which object rendered which part, so that each gets an `Applied` condition of its own.
-    pub fn attributed_to(self, owners: Owners) -> Self {
-        Self { owners, ..self }
-    }
-
-    /// A value for the target's secret store. The document refers to it by name only.
-    pub fn secret(mut self, name: impl Into<String>, value: SecretValue) -> Self {
-        self.secrets.insert(name.into(), value);
-        self
-    }
-
-    /// A switch beside the document, such as a pause. With `None` it is only reported.
-    pub fn switch(mut self, name: impl Into<String>, wanted: Option<bool>) -> Self {
-        self.switches.insert(name.into(), wanted);
-        self
+    /// Says which object rendered which part, so that each gets an `Applied` condition of its own. A part takes in all
+    /// below it that no longer path claims.
+    pub fn attributed_to(
+        self,
+        owners: impl IntoIterator<Item = (Pointer, impl Into<String>)>,
+    ) -> Self {
+        let owners = owners
+            .into_iter()
+            .map(|(part, object)| (part, object.into()));
+        Self {
+            owners: Owners(owners.collect()),
+            ..self
+        }
     }
 
     /// Whether the planner needs a [`DigestKey`](crate::model::DigestKey) for this.
@@ -89,12 +78,18 @@ impl Desired {
 impl From<&Rendered> for Desired {
     /// The public files, compared inside each file. Secret files never enter a target.
     fn from(rendered: &Rendered) -> Self {
-        let desired =
-            Self::new(rendered.files().to_document()).compared_by(rendered.differ().clone());
         Self {
+            differ: rendered.differ().clone(),
             warnings: rendered.warnings.clone(),
-            ..desired
+            ..Self::new(rendered.files().to_document())
         }
+    }
+}
+
+impl From<Findings> for Desired {
+    /// No document could be made. The target is left alone, but still watched.
+    fn from(findings: Findings) -> Self {
+        Self::from_document(Err(findings))
     }
 }
 
@@ -102,7 +97,7 @@ impl From<&Result<Rendered, Findings>> for Desired {
     fn from(rendered: &Result<Rendered, Findings>) -> Self {
         match rendered {
             Ok(rendered) => Self::from(rendered),
-            Err(findings) => Self::invalid(findings.clone()),
+            Err(findings) => Self::from(findings.clone()),
         }
     }
 }

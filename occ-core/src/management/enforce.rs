@@ -65,6 +65,7 @@ impl<'a> Assessment<'a> {
             .and_then(|corrected| self.next_write(document, corrected, cause, repeats, operation));
         match write {
             Ok(write) => Plan::Write(Pending {
+                overwrites: self.situation.live.filter(|_| !self.live_is_ours),
                 assessment: self,
                 write,
                 report,
@@ -202,7 +203,7 @@ impl<'a> Assessment<'a> {
         let Some(applied) = write.stamp().applied.clone() else {
             return self.seeded(stored);
         };
-        let stored_digest = self.digest(stored.document());
+        let stored_digest = self.digest(&stored.document);
         let mut outcome = match self.differences_left(&applied, &stored) {
             Some(report) => self.not_converging(report, back_off(applied.repeats), stored),
             None => {
@@ -233,7 +234,7 @@ impl<'a> Assessment<'a> {
         let document = desired.document.as_ref().ok()?;
         let report = desired
             .differ
-            .diff(document, stored.document())
+            .diff(document, &stored.document)
             .into_report();
         if report.is_in_sync() {
             return None;

@@ -21,6 +21,7 @@ impl<'a> Assessment<'a> {
             .and_then(|corrected| self.stamped_write(corrected, None, operation));
         match write {
             Ok(write) => Plan::DryRun(Pending {
+                overwrites: self.situation.live.filter(|_| !self.live_is_ours),
                 assessment: self,
                 write,
                 report,
@@ -72,6 +73,7 @@ impl<'a> Assessment<'a> {
             .and_then(|corrected| self.next_write(document, corrected, Cause::Seed, 0, operation));
         match write {
             Ok(write) => Plan::Write(Pending {
+                overwrites: self.situation.live.filter(|_| !self.live_is_ours),
                 assessment: self,
                 write,
                 report: diff.into_report(),
@@ -94,7 +96,7 @@ impl<'a> Assessment<'a> {
         let mut written = self.base;
         // Without a history, a target that nobody has edited still shows what we wrote.
         if written.is_none() && self.live_is_ours {
-            written = Some(live.document());
+            written = Some(&live.document);
         }
         outcome.last_applied =
             written.map(|document| Revision::new(document.clone(), live.version().clone()));

@@ -148,7 +148,7 @@ impl Condition {
     }
 
     /// The status as Kubernetes spells it: `True`, `False` or `Unknown`.
-    pub fn status_text(&self) -> &'static str {
+    fn status_text(&self) -> &'static str {
         match self.status {
             Some(true) => "True",
             Some(false) => "False",
@@ -269,6 +269,11 @@ impl Outcome {
         &self.applied
     }
 
+    /// The same, for a driver that has more to say in it.
+    pub fn applied_mut(&mut self) -> &mut Condition {
+        &mut self.applied
+    }
+
     /// The conditions for the owner: `ConfigApplied`, and `SecretsSynced` and `WriterLocked` where known.
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
         std::iter::once(&self.applied)
@@ -284,44 +289,6 @@ impl Outcome {
     /// The record, for a driver that has more to remember in it.
     pub fn record_mut(&mut self) -> &mut Record {
         &mut self.record
-    }
-
-    /// Adds text to the message of `ConfigApplied`. Start it with its punctuation.
-    pub fn remark(&mut self, text: &str) {
-        self.applied.message += text;
-    }
-
-    /// Reports that the settled revision cannot be put to use, such as an edit that breaks protection.
-    pub fn report_unusable(&mut self, reason: Reason, message: impl Into<String>) {
-        let message = message.into();
-        // No watch tells when one of these problems ends.
-        let needs_retry = matches!(
-            reason,
-            Reason::Unavailable | Reason::NotOwned | Reason::Refused | Reason::Throttled
-        );
-        if needs_retry {
-            self.look_within(RETRY);
-        }
-        self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);
-        self.settled = None;
-        self.announce(Event::warning(reason, message));
-    }
-
-    /// Adds a problem to `ConfigApplied`. A problem that it has already stays first.
-    pub fn report_problem(&mut self, reason: Reason, message: String) {
-        if self.applied.status == Some(false) {
-            self.applied.message += &format!("\nAlso, {message}");
-        } else {
-            self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, &message);
-        }
-        self.announce(Event::warning(reason, message));
-    }
-
-    /// Reports that the pods do not get the target's files, for a cause that has its own event: they wait for those of
-    /// another target, or were rolled back.
-    pub fn report_withheld(&mut self, reason: Reason, message: String) {
-        self.applied = Condition::new(ConditionKind::ConfigApplied, false, reason, message);
-        self.settled = None;
     }
 
     /// Sends a warning about a lasting state, unless the previous pass sent the same.

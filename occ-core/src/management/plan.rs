@@ -9,7 +9,6 @@ use crate::{Findings, drift::Report};
 
 /// What to do next.
 #[derive(Debug)]
-#[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "one lives at a time, briefly")]
 #[must_use]
 pub enum Plan<'a> {
@@ -49,20 +48,14 @@ pub struct Pending<'a> {
     pub(super) assessment: Assessment<'a>,
     /// The write.
     pub write: Write,
+    /// The revision that the write would destroy, if it is not ours. Keep it in the history first.
+    pub overwrites: Option<&'a Revision>,
     pub(super) report: Report,
     /// The warning to send, if the write undoes someone else's edit.
     pub(super) drift: Option<Event>,
 }
 
 impl Pending<'_> {
-    /// The revision that the write would destroy, if it is not ours. Keep it in the history first.
-    pub fn overwrites(&self) -> Option<&Revision> {
-        if self.assessment.live_is_ours {
-            return None;
-        }
-        self.assessment.situation.live
-    }
-
     /// The outcome after a dry run, given its failure if it had one. Only a refusal says something about the document.
     pub fn tried(self, failure: Option<&Failure>) -> Outcome {
         match failure {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Failure, ManagementPolicy, Outcome, Plan, Situation, assessment::Assessment};
+use super::{Failure, ManagementPolicy, Plan, Situation, assessment::Assessment};
 use crate::{
     Finding,
     model::{DigestKey, WriterId},
@@ -18,7 +18,16 @@ use crate::{
 /// let planner = Planner::new("shop-operator".parse()?);
 /// let desired = Desired::new(json!({"workers": 2}));
 /// let record = Record::default();
-/// let situation = Situation::new(ManagementPolicy::Enforce, &desired, &record, Timestamp::UNIX_EPOCH);
+/// let situation = Situation {
+///     policy: ManagementPolicy::Enforce,
+///     desired: &desired,
+///     record: &record,
+///     now: Timestamp::UNIX_EPOCH,
+///     live: None,
+///     unreadable: None,
+///     base: None,
+///     target_name: None,
+/// };
 ///
 /// // The target is empty, so Enforce asks for a write.
 /// let Plan::Write(pending) = planner.plan(situation, "operation-1") else { unreachable!() };
@@ -59,6 +68,11 @@ impl Planner {
     /// Decides what to do. `operation` is a unique id for the write, should there be one.
     pub fn plan<'a>(&'a self, situation: Situation<'a>, operation: &str) -> Plan<'a> {
         let assessment = Assessment::new(self, situation);
+        if let Some(failure) = situation.unreadable {
+            let mut outcome = assessment.failed(failure);
+            outcome.parts.clear();
+            return Plan::Done(outcome);
+        }
         let document = match &situation.desired.document {
             Ok(document) => document,
             Err(findings) => return Plan::Done(assessment.invalid(findings)),
@@ -77,13 +91,6 @@ impl Planner {
             ManagementPolicy::Observe => assessment.observe(document, operation),
             ManagementPolicy::Seed => assessment.seed(document, operation),
         }
-    }
-
-    /// The outcome of a pass that could not read the target.
-    pub fn unreadable(&self, situation: Situation<'_>, failure: &Failure) -> Outcome {
-        let mut outcome = Assessment::new(self, situation).failed(failure);
-        outcome.parts.clear();
-        outcome
     }
 }
 

@@ -15,17 +15,12 @@ use crate::model::{Digest, WriterId, value::same};
     schemars(description = "A version, as its store names it.")
 )]
 #[serde(transparent)]
-pub struct Version(String);
+pub struct Version(pub String);
 
 impl Version {
     /// Wraps the target's text.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
-    }
-
-    /// The target's text.
-    pub fn as_str(&self) -> &str {
-        &self.0
     }
 }
 
@@ -39,9 +34,11 @@ impl fmt::Display for Version {
 /// atomically with the document, through serde or as [text](Self::encode).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
-    writer: WriterId,
+    /// Who wrote.
+    pub writer: WriterId,
     operation: String,
-    digest: Digest,
+    /// The digest of what was written.
+    pub digest: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) applied: Option<Applied>,
 }
@@ -57,19 +54,9 @@ impl Stamp {
         }
     }
 
-    /// Who wrote.
-    pub fn writer(&self) -> &WriterId {
-        &self.writer
-    }
-
     /// The write's unique id.
     pub fn operation(&self) -> &str {
         &self.operation
-    }
-
-    /// The digest of what was written.
-    pub fn digest(&self) -> Digest {
-        self.digest
     }
 
     /// The stamp as one line of ASCII, for an annotation or a header.
@@ -94,14 +81,16 @@ impl Stamp {
 /// let annotation = "not a stamp";
 /// let live = Revision::new(json!({"workers": 2}), Version::new("41"))
 ///     .last_stamped(Stamp::decode(annotation));
-/// assert!(live.stamp().is_none());
+/// assert!(live.stamp.is_none());
 /// ```
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Revision {
-    document: Value,
+    /// The document.
+    pub document: Value,
     version: Version,
-    stamp: Option<Stamp>,
+    /// The stamp that is stored with the document.
+    pub stamp: Option<Stamp>,
     /// Whether the target drops the stamp on an edit, so that a stamp proves who wrote the document.
     pub(super) stamp_is_proof: bool,
     /// Why the target is not ours to write or use, if it is not. It can still be observed.
@@ -142,24 +131,14 @@ impl Revision {
         }
     }
 
-    /// The document.
-    pub fn document(&self) -> &Value {
-        &self.document
-    }
-
     /// The precondition for replacing this revision.
     pub fn version(&self) -> &Version {
         &self.version
     }
 
-    /// The stamp that is stored with the document.
-    pub fn stamp(&self) -> Option<&Stamp> {
-        self.stamp.as_ref()
-    }
-
     /// Whether this is what `write` left, unedited since.
     pub fn is_result_of(&self, write: &Write) -> bool {
-        self.stamp() == Some(write.stamp())
+        self.stamp.as_ref() == Some(write.stamp())
             && (self.stamp_is_proof || same(&self.document, write.document()))
     }
 }

@@ -88,7 +88,7 @@ impl RolloutPolicy {
     }
 
     /// Whether it ever makes a restart wait.
-    pub fn is_restrictive(&self) -> bool {
+    pub(crate) fn is_restrictive(&self) -> bool {
         self.approval == Approval::Manual || !self.windows.is_empty()
     }
 

@@ -5,19 +5,24 @@ use std::fmt;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Desired, ManagementPolicy, Record, Revision};
+use super::{Desired, Failure, ManagementPolicy, Record, Revision};
 
 /// Everything that one decision depends on. [`Planner`](super::Planner) has an example.
 #[derive(Clone, Copy)]
 #[must_use]
-#[non_exhaustive]
 pub struct Situation<'a> {
-    pub(super) policy: ManagementPolicy,
-    pub(super) desired: &'a Desired,
-    pub(super) record: &'a Record,
-    pub(super) now: Timestamp,
+    /// Who owns the target.
+    pub policy: ManagementPolicy,
+    /// What the spec asks for.
+    pub desired: &'a Desired,
+    /// What the last pass left.
+    pub record: &'a Record,
+    /// The time.
+    pub now: Timestamp,
     /// What the target holds.
     pub live: Option<&'a Revision>,
+    /// Why the target could not be read, if it could not.
+    pub unreadable: Option<&'a Failure>,
     /// The desired document that was last applied. It is used only if the stamp or the record confirms it.
     pub base: Option<&'a Value>,
     /// What messages call the target, such as `the ConfigMap shop/app-config`.
@@ -35,26 +40,9 @@ impl fmt::Debug for Situation<'_> {
 }
 
 impl<'a> Situation<'a> {
-    /// A situation with an empty target.
-    pub fn new(
-        policy: ManagementPolicy,
-        desired: &'a Desired,
-        record: &'a Record,
-        now: Timestamp,
-    ) -> Self {
-        Self {
-            policy,
-            desired,
-            record,
-            now,
-            live: None,
-            base: None,
-            target_name: None,
-        }
-    }
-
     /// The target's document, or null if the target is empty.
     pub(super) fn live_document(&self) -> &'a Value {
-        self.live.map_or(&Value::Null, Revision::document)
+        self.live
+            .map_or(&Value::Null, |revision| &revision.document)
     }
 }

@@ -77,7 +77,7 @@ impl Search<'_> {
         let is_scalar = !value.is_object() && !value.is_array();
         let spelling = layout.spelling_of(value);
         let (_, key) = map_keys.split_last().unwrap_or_default();
-        let is_by_spelling = spelling.is_some_and(|spelling| spelling.is_directive());
+        let is_by_spelling = spelling.is_some_and(|spelling| spelling.is_directive);
         let is_by_key = is_scalar
             && self.keys.is_some_and(|keys| {
                 keys.is_directive(&key, value) || keys.is_for_authors_only(map_keys, value)
@@ -85,7 +85,7 @@ impl Search<'_> {
         if is_by_spelling || is_by_key {
             let identity = Identity {
                 map_keys: map_keys.clone(),
-                spelling: spelling.map(|spelling| spelling.text().to_owned()),
+                spelling: spelling.map(|spelling| spelling.text.to_owned()),
                 argument: is_scalar.then(|| Json::compact(value)),
             };
             self.found.push(Directive {

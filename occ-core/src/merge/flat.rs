@@ -123,7 +123,7 @@ fn bare_scalar(text: &str, format: &dyn Format) -> Option<Node> {
     }
     let value = parsed.document;
     let is_bare_scalar = match parsed.layout.spelling_of(&value) {
-        Some(spelling) => !spelling.is_directive() && spelling.text() == text,
+        Some(spelling) => !spelling.is_directive && spelling.text == text,
         None => !value.is_string() && scalar_text(&value).is_some_and(|own| own == text),
     };
     is_bare_scalar.then_some(Node {

@@ -21,19 +21,20 @@ use crate::{
 /// is `api`, and `[=api]` is the list item `api`.
 ///
 /// ```
-/// use occ::merge::{Layer, Layers};
+/// use occ::{files::File, format::Json, merge::Layer};
 /// use serde_json::json;
 ///
-/// let merged = Layers::new(occ::format::Json)
+/// let merged = File::new("app.json", Json)
 ///     .layer("defaults", &json!({"jobs": [{"name": "a"}, {"name": "b"}]}))
 ///     .push(Layer::empty("spec").remove("/jobs/[name=a]"))
 ///     .merge()?;
-/// assert_eq!(merged.document(), &json!({"jobs": [{"name": "b"}]}));
+/// assert_eq!(merged.document, json!({"jobs": [{"name": "b"}]}));
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]
 pub struct Layer {
-    pub(super) name: String,
+    /// The name that findings and explanations use.
+    pub name: String,
     content: Content,
     pub(super) removals: Vec<String>,
     pub(super) edits: Vec<Edit>,
@@ -95,20 +96,6 @@ impl Layer {
             edits: Vec::new(),
             replaces_all: false,
             is_override: false,
-        }
-    }
-
-    /// The name that findings and explanations use.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The same layer under another name.
-    #[must_use]
-    pub fn named(self, name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            ..self
         }
     }
 
@@ -289,7 +276,7 @@ fn normalize_what_is_valid(
         if let Some(place) = finding.place()
             && let Ok(place) = place.parse::<Pointer>()
         {
-            take_key(&mut values, &mut TextLayout::new(), &place);
+            take_key(&mut values, &mut TextLayout::default(), &place);
         }
         findings.push(finding);
     }

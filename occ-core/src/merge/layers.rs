@@ -20,24 +20,9 @@ use crate::{
 /// index or a part of a key, `**` any depth, and `[name=api]` the list item whose `name` is `api`.
 ///
 /// The builder methods never fail. A mistake, such as a malformed path, is reported by [`merge`](Self::merge).
-///
-/// ```
-/// use occ::merge::{Layer, Layers};
-/// use serde_json::json;
-///
-/// let layers = Layers::new(occ::format::Json)
-///     .layer("defaults", &json!({"log": {"level": "info"}, "port": 80}))
-///     .protect(["/port"]);
-///
-/// let verbose = Layer::new("user", &json!({"log": {"level": "debug"}})).overriding();
-/// assert!(layers.clone().push(verbose).merge().is_ok());
-///
-/// let moved = Layer::new("user", &json!({"port": 81})).overriding();
-/// assert_eq!(layers.push(moved).merge().unwrap_err()[0].code(), "protected-key");
-/// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Layers {
+pub(crate) struct Layers {
     pub(crate) format: Arc<dyn Format>,
     limits: Limits,
     guards: Guards,
@@ -51,7 +36,7 @@ pub struct Layers {
 
 impl Layers {
     /// No layers yet. The format reads text layers, and gives typed layers its spelling of keys and values.
-    pub fn new(format: impl Format) -> Self {
+    pub(crate) fn new(format: impl Format) -> Self {
         let format: Arc<dyn Format> = Arc::new(format);
         Self {
             guards: Guards::new(Arc::clone(&format)),
@@ -65,12 +50,12 @@ impl Layers {
     }
 
     /// Adds a layer from any `Serialize` value, above those added so far.
-    pub fn layer(self, name: impl Into<String>, values: &(impl Serialize + ?Sized)) -> Self {
+    pub(crate) fn layer(self, name: impl Into<String>, values: &(impl Serialize + ?Sized)) -> Self {
         self.push(Layer::new(name, values))
     }
 
     /// Adds any kind of layer.
-    pub fn push(mut self, layer: Layer) -> Self {
+    pub(crate) fn push(mut self, layer: Layer) -> Self {
         if layer.is_override {
             self.overrides.extend(layer.split_off_edits());
         } else {
@@ -93,7 +78,7 @@ impl Layers {
     ///
     /// They can be neither set nor lost by replacing or removing a parent. A protected list item also
     /// keeps its index.
-    pub fn protect(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub(crate) fn protect(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let next_layer = Precedence::Ordinary(self.layers.len());
         for path in paths {
             self.findings
@@ -162,13 +147,7 @@ impl Layers {
         Self { limits, ..self }
     }
 
-    /// Merges the layers.
-    ///
-    /// # Errors
-    ///
-    /// Fails if a layer cannot be read or passes a limit, if the format cannot hold one of its values, if a path is
-    /// malformed or leads nowhere, or if a layer breaks protection or a check. All findings of all layers come at once.
-    pub fn merge(self) -> Result<Merged, Findings> {
+    pub(crate) fn merge(self) -> Result<Merged, Findings> {
         let attempt = self.attempt();
         match attempt.refusal {
             Some(findings) => Err(findings),

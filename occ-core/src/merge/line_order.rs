@@ -70,7 +70,7 @@ impl LineOrder {
                 continue;
             }
             if let Some(spelling) = entry.value_layout.spelling_of(entry.value) {
-                for to in spelling.references() {
+                for to in &spelling.references {
                     // What a protected value refers to is protected too, so it is known here if it stands above.
                     if !order.protected.contains_key(to) {
                         order.early_references.insert(EarlyReference {
@@ -104,7 +104,7 @@ impl LineOrder {
             }
             number += 1;
             let map_keys =
-                Pointer::from_keys(place.keys().filter(|key| key.parse::<usize>().is_err()));
+                Pointer::from_iter(place.keys().filter(|key| key.parse::<usize>().is_err()));
             if protected.contains(&place) {
                 self.protected.insert(map_keys, number);
             } else if keys.is_for_authors_only(&map_keys, side.value) {

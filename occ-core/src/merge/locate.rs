@@ -137,7 +137,7 @@ impl<'a> Locator<'a> {
         for leaf in [Value::from("x"), Map::new().into()] {
             if let Some(mut spelt) = self.normalized_keys(names, leaf) {
                 spelt.extend_from_slice(rest);
-                candidates.push(Pointer::from_keys(spelt));
+                candidates.push(Pointer::from_iter(spelt));
             }
         }
         let present = candidates

@@ -16,17 +16,18 @@ use crate::{
 /// The result of a merge: a document in which every value knows its layer and what it replaced.
 ///
 /// ```
-/// use occ::merge::Layers;
+/// use occ::{files::File, format::Json};
 /// use serde_json::json;
 ///
-/// let merged = Layers::new(occ::format::Json).layer("defaults", &json!({"server": {"port": 80}})).merge()?;
-/// assert_eq!(merged.document()["server"]["port"], 80);
+/// let merged = File::new("app.json", Json).layer("defaults", &json!({"server": {"port": 80}})).merge()?;
+/// assert_eq!(merged.document["server"]["port"], 80);
 /// assert_eq!(merged.explain()[0].layer, "defaults");
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone)]
 pub struct Merged {
-    pub(super) document: Value,
+    /// The merged document.
+    pub document: Value,
     pub(super) layout: TextLayout,
     /// The names of the layers, lowest first.
     pub(super) layers: Vec<String>,
@@ -35,7 +36,8 @@ pub struct Merged {
     /// Whether the maps in a list are explained key by key.
     has_repeated_maps: bool,
     pub(super) log: Vec<Write>,
-    pub(super) warnings: Findings,
+    /// What was accepted but deserves a look.
+    pub warnings: Findings,
     /// Built on first use, since most merges are never explained.
     index: OnceLock<LogIndex>,
 }
@@ -47,7 +49,7 @@ impl Merged {
     pub(super) fn new(ordinary_layers: usize, has_repeated_maps: bool) -> Self {
         Self {
             document: Value::Object(serde_json::Map::new()),
-            layout: TextLayout::new(),
+            layout: TextLayout::default(),
             layers: Vec::new(),
             ordinary_layers,
             has_repeated_maps,
@@ -60,16 +62,6 @@ impl Merged {
     /// The order and spelling that the text layers gave the document.
     pub(crate) fn layout(&self) -> &TextLayout {
         &self.layout
-    }
-
-    /// The merged document.
-    pub fn document(&self) -> &Value {
-        &self.document
-    }
-
-    /// What was accepted but deserves a look.
-    pub fn warnings(&self) -> &Findings {
-        &self.warnings
     }
 
     /// Decodes the value at a JSON Pointer. Formats without types hold numbers and booleans as text, so

@@ -4,15 +4,15 @@
 //! wildcards or selectors. A *place* is the one spot in a document that a path leads to.
 //!
 //! ```
-//! use occ::merge::{Layer, Layers};
+//! use occ::{files::File, format::Json, merge::Layer};
 //! use serde_json::json;
 //!
-//! let layers = Layers::new(occ::format::Json)
+//! let layers = File::new("app.json", Json)
 //!     .layer("defaults", &json!({"port": 80, "storage": {"path": "/data"}}))
 //!     .protect(["/storage/path"]);
 //!
 //! let merged = layers.clone().layer("spec", &json!({"port": 8080})).merge()?;
-//! assert_eq!(merged.document()["port"], 8080);
+//! assert_eq!(merged.document["port"], 8080);
 //! assert_eq!(merged.origin("/port").map(|origin| origin.layer), Some("spec"));
 //!
 //! let refused = layers.push(Layer::empty("user").remove("/storage")).merge().unwrap_err();
@@ -57,7 +57,7 @@ mod tests;
 pub(crate) use guards::Guards;
 pub use layer::Layer;
 pub(crate) use layers::Attempt;
-pub use layers::Layers;
+pub(crate) use layers::Layers;
 pub(crate) use locate::Locator;
 pub use merged::Merged;
 pub use origin::Origin;

@@ -19,7 +19,7 @@ impl From<Value> for Node {
     fn from(value: Value) -> Self {
         Self {
             value,
-            layout: TextLayout::new(),
+            layout: TextLayout::default(),
         }
     }
 }
@@ -92,7 +92,7 @@ impl<'a> NodeMut<'a> {
                     spelling: self.layout.spelling.take(),
                     secret_text: self.layout.secret_text.take(),
                     keys: std::mem::take(&mut self.layout.keys),
-                    ..TextLayout::new()
+                    ..TextLayout::default()
                 };
                 return vec![Node {
                     value: only,

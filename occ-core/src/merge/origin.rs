@@ -1,6 +1,6 @@
 //! Where one merged value came from.
 
-use std::{fmt, sync::LazyLock};
+use std::fmt;
 
 use serde_json::Value;
 
@@ -9,10 +9,10 @@ use crate::{diagnostic::OneLine, format::Json, model::Pointer};
 /// Where one value came from. It is displayed as one line, with the values in it.
 ///
 /// ```
-/// use occ::merge::Layers;
+/// use occ::{files::File, format::Json};
 /// use serde_json::json;
 ///
-/// let merged = Layers::new(occ::format::Json)
+/// let merged = File::new("app.json", Json)
 ///     .layer("defaults", &json!({"port": 80}))
 ///     .layer("spec", &json!({"port": 8080}))
 ///     .merge()?;
@@ -31,19 +31,6 @@ pub struct Origin<'a> {
     pub layer: &'a str,
     /// The earlier values of this place, latest first. Each pair is a layer's name and the value that it had set.
     pub replaced: Vec<(&'a str, &'a Value)>,
-}
-
-impl<'a> Origin<'a> {
-    /// The same origin with `(hidden)` in place of each value, for a setting that may be a secret.
-    #[must_use]
-    pub fn without_values(mut self) -> Self {
-        static HIDDEN: LazyLock<Value> = LazyLock::new(|| "(hidden)".into());
-        self.value = &HIDDEN;
-        for (_, value) in &mut self.replaced {
-            *value = &HIDDEN;
-        }
-        self
-    }
 }
 
 impl fmt::Display for Origin<'_> {

@@ -14,7 +14,7 @@ use crate::model::Pointer;
 /// use serde_json::json;
 ///
 /// fn at_most_eight_workers(proposal: &Proposal<'_>) -> Findings {
-///     let workers = proposal.values()["workers"].as_u64().unwrap_or(0);
+///     let workers = proposal.values["workers"].as_u64().unwrap_or(0);
 ///     if workers <= 8 {
 ///         return Findings::new();
 ///     }
@@ -28,7 +28,8 @@ use crate::model::Pointer;
 /// assert_eq!(refused[0].code(), "too-many-workers");
 /// ```
 pub struct Proposal<'a> {
-    pub(super) values: &'a Value,
+    /// What it sets, as the format spells it.
+    pub values: &'a Value,
     pub(super) removals: &'a [Pointer],
     pub(super) is_whole: bool,
     /// The wrapper keeps this type unwind safe, which its users rely on. The protection is only read.
@@ -36,11 +37,6 @@ pub struct Proposal<'a> {
 }
 
 impl Proposal<'_> {
-    /// What it sets, as the format spells it.
-    pub fn values(&self) -> &Value {
-        self.values
-    }
-
     /// Whether it takes away what lower layers set at this place: by removing it or a parent, by setting a parent
     /// to something else than a map, or by leaving it out of a whole new document.
     pub fn drops(&self, place: &Pointer) -> bool {

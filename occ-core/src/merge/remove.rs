@@ -31,7 +31,7 @@ pub(super) fn locate_removals(
         return Vec::new();
     }
     let mut locator = Locator::new(document, format);
-    let mut settings = Settings::of(document, &TextLayout::new(), format);
+    let mut settings = Settings::of(document, &TextLayout::default(), format);
     let mut places = Vec::new();
     for path in paths {
         let Some(path) = findings.keep(parse_path(path)) else {

@@ -51,7 +51,7 @@ impl<'a> WithSecrets<'a> {
         if let Some(normalized) = self.format.normalize(&alone)? {
             value = lone_value::value_in(&normalized, &place).clone();
         }
-        let directives = Directives::in_document(&alone, &TextLayout::new(), self.format);
+        let directives = Directives::in_document(&alone, &TextLayout::default(), self.format);
         directives.refusals().into_warnings()?;
         self.doubts.extend(self.format.doubts(&alone));
 

@@ -26,7 +26,7 @@ fn maps_merge_null_is_unset_and_dots_are_literal() {
         .merge()
         .unwrap();
     assert_eq!(
-        *merged.document(),
+        merged.document,
         json!({"db": {"url": "ours", "pool": 9}, "a.b": 1, "a": {"b": 2}, "ports": []})
     );
 }
@@ -37,8 +37,8 @@ fn deleting_is_explicit() {
         .push(Layer::empty("user").remove("/db/pool").remove("/typo"))
         .merge()
         .unwrap();
-    assert_eq!(merged.document()["db"], json!({"url": "ours"}));
-    assert_eq!(merged.warnings()[0].code(), "nothing-to-remove");
+    assert_eq!(merged.document["db"], json!({"url": "ours"}));
+    assert_eq!(merged.warnings[0].code(), "nothing-to-remove");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn lists_append_or_merge_by_key() {
             .layer("spec", &spec)
             .merge()
             .unwrap()
-            .document()["ports"]
+            .document["ports"]
             .clone()
     };
     assert_eq!(ports(ListMerge::Append).as_array().unwrap().len(), 3);
@@ -117,7 +117,7 @@ fn an_allow_list_closes_everything_else() {
             .merge()
     };
     assert_eq!(
-        with(json!({"db": {"pool": 1}})).unwrap().warnings()[0].code(),
+        with(json!({"db": {"pool": 1}})).unwrap().warnings[0].code(),
         "replaces-generated"
     );
     assert_eq!(
@@ -150,7 +150,7 @@ proptest! {
         let layer = if replaces { layer.replacing() } else { layer };
         let layer = if removal.is_empty() { layer } else { layer.remove(removal) };
         if let Ok(merged) = Layers::new(crate::format::Json).layer("defaults", &json!({"a": {"b": "ours"}})).protect(["/a/b"]).push(layer).merge() {
-            prop_assert_eq!(merged.document().pointer("/a/b"), Some(&Value::from("ours")));
+            prop_assert_eq!(merged.document.pointer("/a/b"), Some(&Value::from("ours")));
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{Finding, Limits};
 /// ```
 /// use occ::model::{FileSet, SecretValue};
 ///
-/// let mut files = FileSet::new();
+/// let mut files = FileSet::default();
 /// files.add_public("app.conf".parse()?, "workers = 2\n")?;
 /// files.add_secret("password".parse()?, SecretValue::new("s3cr3t"))?;
 /// assert_eq!(files.to_document(), serde_json::json!({"app.conf": "workers = 2\n"}));
@@ -26,11 +26,6 @@ pub struct FileSet {
 }
 
 impl FileSet {
-    /// No files.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Adds a public file.
     ///
     /// # Errors

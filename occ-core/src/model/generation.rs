@@ -14,21 +14,16 @@ const LAST: u64 = (1 << 53) - 1;
 pub struct Generation(u64);
 
 impl Generation {
-    /// The generation of a new Configuration.
-    pub const FIRST: Self = Self(1);
-
     /// The number.
     pub fn get(self) -> u64 {
         self.0
     }
+}
 
-    /// The one after this.
-    ///
-    /// # Errors
-    ///
-    /// Gives `invalid-number` if this is the last generation.
-    pub fn next(self) -> Result<Self, Finding> {
-        (self.0 + 1).try_into()
+/// The generation of a new Configuration.
+impl Default for Generation {
+    fn default() -> Self {
+        Self(1)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::Finding;
 /// ```
 /// use occ::model::Pointer;
 ///
-/// let place = Pointer::from_keys(["conf.d/app.yaml", "port"]);
+/// let place = Pointer::from_iter(["conf.d/app.yaml", "port"]);
 /// assert_eq!(place.as_str(), "/conf.d~1app.yaml/port");
 /// assert_eq!(place.keys().collect::<Vec<_>>(), ["conf.d/app.yaml", "port"]);
 /// ```
@@ -27,15 +27,6 @@ impl Pointer {
     /// The whole document. It is written as the empty string.
     pub fn root() -> Self {
         Self::default()
-    }
-
-    /// The place that these keys lead to.
-    pub fn from_keys(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut pointer = Self::root();
-        for key in keys {
-            pointer.push(key.as_ref());
-        }
-        pointer
     }
 
     /// The place of `key` below this one.
@@ -68,7 +59,7 @@ impl Pointer {
     }
 
     /// The value at this place.
-    pub fn get<'a>(&self, document: &'a Value) -> Option<&'a Value> {
+    pub(crate) fn get<'a>(&self, document: &'a Value) -> Option<&'a Value> {
         document.pointer(&self.0)
     }
 
@@ -130,6 +121,17 @@ impl TryFrom<String> for Pointer {
 impl std::borrow::Borrow<str> for Pointer {
     fn borrow(&self) -> &str {
         &self.0
+    }
+}
+
+/// The place that these keys lead to.
+impl<Key: AsRef<str>> FromIterator<Key> for Pointer {
+    fn from_iter<Keys: IntoIterator<Item = Key>>(keys: Keys) -> Self {
+        let mut pointer = Self::root();
+        for key in keys {
+            pointer.push(key.as_ref());
+        }
+        pointer
     }
 }
 

@@ -65,7 +65,7 @@ fn digests_go_by_exact_value() {
 
 #[test]
 fn secrets_need_a_key_and_never_show() {
-    let mut files = FileSet::new();
+    let mut files = FileSet::default();
     files
         .add_secret("token".parse().unwrap(), SecretValue::new("hunter2"))
         .unwrap();
@@ -81,7 +81,7 @@ fn secrets_need_a_key_and_never_show() {
 
 #[test]
 fn a_path_is_a_file_or_a_folder() {
-    let mut files = FileSet::new();
+    let mut files = FileSet::default();
     files.add_public("a/b".parse().unwrap(), "").unwrap();
     for taken in ["a", "a/b", "a/b/c"] {
         assert!(
@@ -100,7 +100,7 @@ fn stored_files_may_reach_the_limit_and_not_pass_it() {
         ("x".repeat(1 << 20), false),
         ("\0".repeat(600_000), false),
     ] {
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         files.add_public("a".parse().unwrap(), text).unwrap();
         assert_eq!(files.check_size(&Limits::default()).is_ok(), fits);
     }

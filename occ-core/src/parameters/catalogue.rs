@@ -145,11 +145,6 @@ impl Parameters {
         self
     }
 
-    /// The setting with this name or alias.
-    pub fn get(&self, name: &str) -> Option<&Parameter> {
-        self.0.by_name.get(self.0.names.get(&place_of(name))?)
-    }
-
     pub(crate) fn has_setting_for_the_next_start(&self) -> bool {
         let mut all = self.0.by_name.values();
         all.any(|parameter| parameter.effect == Effect::NextStart)
@@ -192,7 +187,7 @@ impl Parameters {
         }
         let is_index = |key: &str| key.parse::<usize>().is_ok();
         if has_repeated_maps(format) && place.keys().any(|key| is_index(&key)) {
-            let in_any_item = Pointer::from_keys(place.keys().filter(|key| !is_index(key)));
+            let in_any_item = Pointer::from_iter(place.keys().filter(|key| !is_index(key)));
             if let Some(listed) = self.look_up(&in_any_item, format) {
                 return Some(listed.under_its_own_name());
             }

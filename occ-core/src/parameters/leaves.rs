@@ -104,7 +104,7 @@ impl Parameters {
         };
         let typing = match leaf.layout.spelling_of(leaf.value) {
             // Only the program knows what it will put in place of a reference or a tag.
-            Some(spelling) if spelling.is_directive() || !spelling.references().is_empty() => {
+            Some(spelling) if spelling.is_directive || !spelling.references.is_empty() => {
                 return Ok(None);
             }
             // A bare `yes` in YAML has no type until a program reads it.

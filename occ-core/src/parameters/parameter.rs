@@ -206,7 +206,7 @@ impl Parameter {
     }
 
     /// What it takes to change the setting.
-    pub fn effect(&self) -> Effect {
+    pub(crate) fn effect(&self) -> Effect {
         self.effect
     }
 }

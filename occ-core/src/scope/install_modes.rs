@@ -52,7 +52,7 @@ pub enum OlmChannel {
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
-pub struct InstallModes(BTreeSet<InstallMode>);
+pub struct InstallModes(pub BTreeSet<InstallMode>);
 
 /// Whether a ClusterExtension must give `watchNamespace`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,11 +85,6 @@ impl FromIterator<InstallMode> for InstallModes {
 }
 
 impl InstallModes {
-    /// The modes, in the order in which [`InstallMode`] lists them.
-    pub fn iter(&self) -> impl Iterator<Item = InstallMode> {
-        self.0.iter().copied()
-    }
-
     /// What the bundle asks of `watchNamespace` on OLM's experimental channel.
     ///
     /// # Errors

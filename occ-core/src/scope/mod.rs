@@ -55,14 +55,6 @@ impl Scope {
         Ok(names)
     }
 
-    /// The namespaces, or `None` for all.
-    pub fn namespaces(&self) -> Option<&BTreeSet<NamespaceName>> {
-        match self {
-            Self::All => None,
-            Self::Only(names) => Some(names),
-        }
-    }
-
     /// Whether a namespace is in it.
     pub fn contains(&self, namespace: &str) -> bool {
         match self {

@@ -19,13 +19,6 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LabelSelector(String);
 
-impl LabelSelector {
-    /// The selector as text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
 impl FromStr for LabelSelector {
     type Err = Finding;
 

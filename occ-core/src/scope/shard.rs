@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::selector::is_qualified_name;
 use crate::{Finding, model::OperatorName};
 
 const DEFAULT_ID: &str = "default";
@@ -21,9 +20,12 @@ const DEFAULT_ID: &str = "default";
 /// # Ok::<(), occ::Finding>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Shard {
-    id: String,
-    annotation: String,
+    /// Its id.
+    pub id: String,
+    /// The annotation that holds an object's shard. It is `occ.dev/operator-id` by default.
+    pub annotation: String,
 }
 
 impl Default for Shard {
@@ -46,28 +48,6 @@ impl Shard {
             id: OperatorName::new(or_default(id))?.to_string(),
             ..Self::default()
         })
-    }
-
-    /// Reads the shard's id from this annotation, in place of `occ.dev/operator-id`.
-    ///
-    /// # Errors
-    ///
-    /// Gives `invalid-name` if Kubernetes would not accept the key for an annotation.
-    pub fn annotation(mut self, key: &str) -> Result<Self, Finding> {
-        if !is_qualified_name(key) {
-            return Err(Finding::error(
-                "invalid-name",
-                format!("{key:?} is not a valid annotation"),
-                "write it as DOMAIN/NAME, such as example.com/shard",
-            ));
-        }
-        self.annotation = key.into();
-        Ok(self)
-    }
-
-    /// Its id.
-    pub fn id(&self) -> &str {
-        &self.id
     }
 
     /// Whether an object with these annotations is this shard's.

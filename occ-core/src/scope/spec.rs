@@ -47,8 +47,8 @@ impl Default for Variables {
 /// use occ::scope::{Scope, ScopeSpec};
 ///
 /// let spec = ScopeSpec::from(Scope::All).with_selector("cloud=yes".parse()?).with_allowed("team-*")?;
-/// assert!(spec.admits(&"team-a".parse()?));
-/// assert!(!spec.admits(&"kube-system".parse()?));
+/// assert!(spec.permits("team-a"));
+/// assert!(!spec.permits("kube-system"));
 /// # Ok::<(), occ::Findings>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,8 +61,10 @@ pub struct ScopeSpec {
     pub selector: Option<LabelSelector>,
     /// The ConfigMap that lists more namespaces.
     pub config_map: Option<ObjectName>,
-    allow: Vec<String>,
-    deny: Vec<String>,
+    /// The patterns of [`with_allowed`](Self::with_allowed).
+    pub allow: Vec<String>,
+    /// The patterns of [`with_denied`](Self::with_denied).
+    pub deny: Vec<String>,
     /// The objects that this instance handles.
     pub shard: Shard,
 }
@@ -174,22 +176,19 @@ impl ScopeSpec {
 
     /// Whether a namespace passes the allow and deny patterns. Deny beats allow. This takes no account of the fixed
     /// list; to ask whether an object may be reconciled, use [`permits`](Self::permits).
-    pub fn admits(&self, namespace: &NamespaceName) -> bool {
+    pub(crate) fn admits(&self, namespace: &NamespaceName) -> bool {
         let is_allowed = self.allow.is_empty() || fits_any(&self.allow, namespace);
         is_allowed && !fits_any(&self.deny, namespace)
     }
 
     /// Whether there are any allow or deny patterns.
-    pub fn has_bounds(&self) -> bool {
+    pub(crate) fn has_bounds(&self) -> bool {
         !self.allow.is_empty() || !self.deny.is_empty()
     }
 
     /// Whether objects in a watched namespace may be reconciled: it is named in the fixed list, or passes the patterns.
     pub fn permits(&self, namespace: &str) -> bool {
-        let is_named = self
-            .fixed
-            .namespaces()
-            .is_some_and(|names| names.contains(namespace));
+        let is_named = self.fixed != Scope::All && self.fixed.contains(namespace);
         is_named
             || !self.has_bounds()
             || NamespaceName::new(namespace).is_ok_and(|name| self.admits(&name))
@@ -201,7 +200,7 @@ impl fmt::Display for ScopeSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.fixed)?;
         if let Some(selector) = &self.selector {
-            write!(f, " and those labelled {}", selector.as_str())?;
+            write!(f, " and those labelled {}", selector)?;
         }
         if let Some(name) = &self.config_map {
             write!(f, " and those in the ConfigMap {name}")?;

@@ -116,10 +116,9 @@ fn deny_beats_allow() {
 #[test]
 fn every_object_has_exactly_one_shard() {
     let shards = ["", "a", "b"].map(|id| {
-        Shard::new(id)
-            .unwrap()
-            .annotation("example.com/id")
-            .unwrap()
+        let mut shard = Shard::new(id).unwrap();
+        shard.annotation = "example.com/id".into();
+        shard
     });
     for (annotation, owner) in [
         (None, "default"),
@@ -135,7 +134,7 @@ fn every_object_has_exactly_one_shard() {
             shards
                 .iter()
                 .filter(|shard| shard.owns(&annotations))
-                .map(Shard::id)
+                .map(|shard| &shard.id)
                 .collect::<Vec<_>>(),
             [owner]
         );

@@ -1,6 +1,6 @@
 //! What a pass does about holds and checks: leaving out the parts that must wait, and describing the checks.
 
-use occ_core::delivery::{ChangePart, Check, CheckOutcome, Checks, Holds};
+use occ_core::delivery::{ChangePart, Check, CheckOutcome, Holds, Look};
 use serde_json::json;
 
 use crate::{
@@ -60,11 +60,7 @@ impl Operator {
         }
     }
 
-    pub(crate) fn describe_checks(&self, cluster: &Cluster) -> Checks {
-        let mut checks = Checks {
-            records: self.check_records.clone(),
-            ..Checks::default()
-        };
+    pub(crate) fn describe_checks(&self, cluster: &Cluster, look: &mut Look) {
         for (workload, image) in cluster
             .workloads
             .iter()
@@ -72,7 +68,7 @@ impl Operator {
             .filter(|_| self.checks)
         {
             let id = format!("{}@{}", self.chosen.digest(), image.0);
-            checks.wanted.push(Check {
+            look.wanted_checks.push(Check {
                 id,
                 target: TARGET.into(),
                 workload: workload.name.clone(),
@@ -84,9 +80,8 @@ impl Operator {
             } else {
                 CheckOutcome::Running
             };
-            checks.pods.insert(id.clone(), outcome);
+            look.checking_pods.insert(id.clone(), outcome);
         }
-        checks
     }
 
     pub(crate) fn start_check(&self, id: &str, cluster: &mut Cluster) {

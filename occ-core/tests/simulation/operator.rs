@@ -7,9 +7,9 @@ use std::{
 
 use occ_core::{
     delivery::{
-        self, Caution, CheckRecord, Content, Crash, HoldRecord, Holds, Lag, Lead, LiveCopy, Look,
-        Mounted, Objects, Obstacle, Plan, PodList, Readiness, Record, Reloading, Source, Step,
-        Target, Timing, Writing, needs_pods,
+        self, Caution, CheckRecord, Content, HoldRecord, Holds, Lag, Lead, LiveCopy, Look, Mounted,
+        Objects, Obstacle, Plan, PodList, Readiness, Record, Reloading, Source, Step, Target,
+        Timing, Writing, needs_pods,
     },
     jiff::Timestamp,
     management::Rollout,
@@ -135,9 +135,12 @@ impl Operator {
             pods: PodList::Skipped,
             lead: self.lead.clone(),
             holds,
-            checks: self.describe_checks(cluster),
+            wanted_checks: Vec::new(),
+            check_records: self.check_records.clone(),
+            checking_pods: BTreeMap::new(),
             skips_gate: false,
         };
+        self.describe_checks(cluster, &mut look);
         for (index, workload) in cluster.workloads.iter().enumerate() {
             let stale = self.stale_statuses.as_ref().map(|statuses| statuses[index]);
             let wanted = Template {
@@ -342,11 +345,7 @@ fn describe(workload: &Workload, status: Status, wanted: &Template) -> delivery:
 }
 
 fn describe_pod(workload: &Workload, pod: &Pod, now: i64) -> delivery::Pod {
-    let crash = Crash {
-        container: "app".into(),
-        exit_code: 1,
-        reason: "Error".into(),
-    };
+    let crash = "its container has ended".to_owned();
     delivery::Pod {
         name: pod.name.clone(),
         keeps_its_name: workload.kind != Kind::Deployment,

@@ -125,7 +125,7 @@ fn overlooking_a_pod_that_is_behind_is_caught() {
 #[test]
 fn leaving_out_the_check_is_caught() {
     assert_caught(Rule::NoPodGetsWhatTheCheckRefuses, |look| {
-        plan_of_changed(look, |look| look.checks.wanted.clear())
+        plan_of_changed(look, |look| look.wanted_checks.clear())
     });
 }
 

@@ -62,7 +62,7 @@ pub(super) async fn load_and_renew(
             secret
         }
         None => {
-            let marks = Marks::new().label(MANAGER_LABEL, occ.settings.operator.as_str());
+            let marks = Marks::default().label(MANAGER_LABEL, occ.settings.operator.as_str());
             Secret {
                 metadata: new_metadata(namespace, &name, &marks),
                 ..Secret::default()

@@ -68,6 +68,10 @@ pub(super) fn describe_update(
     Ok(summaries)
 }
 
+fn lines_of(preview: &Preview) -> Vec<String> {
+    preview.to_string().lines().map(str::to_owned).collect()
+}
+
 fn describe_target(
     before: &Before,
     after: &Rendered,
@@ -75,9 +79,9 @@ fn describe_target(
 ) -> Result<Vec<String>, Findings> {
     let Some(published) = &before.published else {
         return match &before.from_old_spec {
-            Some(old_files) => Ok(Preview::new(old_files, after, policy)?.lines()),
+            Some(old_files) => Ok(lines_of(&Preview::new(old_files, after, policy)?)),
             None if policy == ManagementPolicy::Observe => {
-                Ok(Preview::new(after.files(), after, policy)?.lines())
+                Ok(lines_of(&Preview::new(after.files(), after, policy)?))
             }
             None => Ok(vec!["the pods will get their first files".to_owned()]),
         };
@@ -85,10 +89,8 @@ fn describe_target(
 
     let lines_from = |old_files: &FileSet| {
         let mut preview = Preview::new(old_files, after, policy)?;
-        if !published.is_reloaded {
-            preview = preview.without_reloading();
-        }
-        Ok(preview.lines())
+        preview.can_reload &= published.is_reloaded;
+        Ok(lines_of(&preview))
     };
     let mut old_files = published.public_files.clone();
     if !published.has_secret_files {

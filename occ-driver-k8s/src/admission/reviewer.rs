@@ -177,10 +177,7 @@ impl Reviewer {
             return true;
         };
         let scope = watched.namespaces.current().await;
-        let is_watched = scope
-            .namespaces()
-            .is_none_or(|names| names.contains(namespace));
-        is_watched && watched.spec.permits(namespace)
+        scope.contains(namespace) && watched.spec.permits(namespace)
     }
 
     /// The namespaces, if they are a list that cannot change while the operator runs.

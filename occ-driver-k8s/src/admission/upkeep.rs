@@ -32,11 +32,11 @@ pub(super) struct UpkeepPlan {
     pub(super) reviewer: Reviewer,
     pub(super) endpoint: Endpoint,
     pub(super) source: CertificateSource,
-    pub(super) interval: Duration,
 }
 
 pub(super) struct Upkeep {
     plan: UpkeepPlan,
+    recheck: Duration,
     provider: Arc<CryptoProvider>,
     served: Arc<ServedCertificate>,
     token: Arc<CallerToken>,
@@ -55,12 +55,14 @@ struct Wanted {
 impl Upkeep {
     pub(super) fn new(
         plan: UpkeepPlan,
+        recheck: Duration,
         provider: Arc<CryptoProvider>,
         served: Arc<ServedCertificate>,
         token: Arc<CallerToken>,
     ) -> Self {
         Self {
             plan,
+            recheck,
             provider,
             served,
             token,
@@ -91,10 +93,8 @@ impl Upkeep {
     /// Several turns must fit into each stage of an authority's life.
     fn interval(&self) -> Duration {
         match self.plan.source {
-            CertificateSource::SharedAuthority { lifetime } => {
-                self.plan.interval.min(lifetime / 24)
-            }
-            CertificateSource::TlsSecret(_) => self.plan.interval,
+            CertificateSource::SharedAuthority { lifetime } => self.recheck.min(lifetime / 24),
+            CertificateSource::TlsSecret(_) => self.recheck,
         }
     }
 

@@ -31,13 +31,16 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 #[must_use]
 pub struct Webhook {
     plan: UpkeepPlan,
+    /// How often the Secret and the registration are read again, every 30 seconds by default.
+    pub recheck: Duration,
 }
 
 /// A running [`Webhook`], which stops when this is dropped. Its registration stays.
 #[derive(Debug)]
 #[must_use = "the webhook stops when this is dropped"]
 pub struct RunningWebhook {
-    address: SocketAddr,
+    /// The address that it listens on.
+    pub address: SocketAddr,
     is_registered: watch::Receiver<bool>,
     _tasks: JoinSet<()>,
 }
@@ -53,9 +56,11 @@ impl Webhook {
             source: CertificateSource::SharedAuthority {
                 lifetime: DEFAULT_LIFETIME,
             },
-            interval: Duration::from_secs(30),
         };
-        Self { plan }
+        Self {
+            plan,
+            recheck: Duration::from_secs(30),
+        }
     }
 
     /// How long each of the webhook's own authorities is valid: a year by default, and ten seconds at least.
@@ -71,12 +76,6 @@ impl Webhook {
     /// needed.
     pub fn certificate_from(mut self, tls_secret: ObjectName) -> Self {
         self.plan.source = CertificateSource::TlsSecret(tls_secret);
-        self
-    }
-
-    /// How often the Secret and the registration are read again, every 30 seconds by default.
-    pub fn recheck_every(mut self, interval: Duration) -> Self {
-        self.plan.interval = interval.max(SHORTEST_INTERVAL);
         self
     }
 
@@ -109,7 +108,10 @@ impl Webhook {
         let acceptor = TlsAcceptor::from(Arc::new(tls));
         let token = Arc::new(CallerToken::default());
         tasks.spawn(server::serve(listener, acceptor, reviewer, token.clone()));
-        tasks.spawn(Upkeep::new(self.plan, provider.clone(), certificate, token).run(sender));
+        let recheck = self.recheck.max(SHORTEST_INTERVAL);
+        tasks.spawn(
+            Upkeep::new(self.plan, recheck, provider.clone(), certificate, token).run(sender),
+        );
         Ok(RunningWebhook {
             address,
             is_registered,
@@ -125,11 +127,6 @@ fn no_provider() -> DriverError {
 }
 
 impl RunningWebhook {
-    /// The address that it listens on.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
     /// Waits until this replica has a certificate and has seen the webhook registered.
     pub async fn registered(&self) {
         let mut is_registered = self.is_registered.clone();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kube::core::Status;
+use occ_core::management::Reason;
 use occ_driver::{Error, ErrorKind};
 
 /// The pause after a 429 that names none.
@@ -69,12 +70,12 @@ pub(super) fn malformed_answer(
 }
 
 pub(super) fn throttled(what: &str, pause: Duration) -> Error {
-    Error::throttled(
-        format!(
-            "cannot {what}: the API server has too many requests, and asks for a pause; the operator tries again afterwards"
-        ),
-        pause,
-    )
+    let message = format!(
+        "cannot {what}: the API server has too many requests, and asks for a pause; the operator tries again afterwards"
+    );
+    let mut error = Error::turned_away(Reason::Throttled, message);
+    error.retry_after = Some(pause);
+    error
 }
 
 pub(super) fn from_status(what: &str, status: &Status, in_doubt: ErrorKind) -> Error {
@@ -86,7 +87,7 @@ pub(super) fn from_status(what: &str, status: &Status, in_doubt: ErrorKind) -> E
                 format!("{message}; grant the operator that right in its Role or ClusterRole");
             Error::new(ErrorKind::Unavailable, message)
         }
-        403 => Error::refused(message),
+        403 => Error::turned_away(Reason::Refused, message),
         404 => Error::new(ErrorKind::NotFound, message),
         409 => Error::new(ErrorKind::Conflict, message),
         429 => {

@@ -80,13 +80,13 @@ async fn fetch_labelled(
     for (label, value) in labels {
         // No object has an invalid label, so such a one selects nothing.
         if let Ok(selector) = format!("{label}={value}").parse::<LabelSelector>() {
-            all.extend(config_maps.list(selector.as_str()).await?);
+            all.extend(config_maps.list(&selector.to_string()).await?);
         }
     }
     Ok(all)
 }
 
-fn with_config_map(inputs: Inputs, config_map: ConfigMap) -> Inputs {
+fn with_config_map(mut inputs: Inputs, config_map: ConfigMap) -> Inputs {
     let name = config_map.name_any();
     let mut entries = Vec::new();
     for (key, text) in config_map.data.into_iter().flatten() {
@@ -95,10 +95,12 @@ fn with_config_map(inputs: Inputs, config_map: ConfigMap) -> Inputs {
     for (key, bytes) in config_map.binary_data.into_iter().flatten() {
         entries.push((key, bytes.0));
     }
-    let mut inputs = inputs.with_config_map(&name, entries);
-    for (label, value) in config_map.metadata.labels.into_iter().flatten() {
-        inputs = inputs.with_label(&name, label, value);
-    }
+    inputs
+        .config_maps
+        .insert(name.clone(), entries.into_iter().collect());
+    inputs
+        .labels
+        .insert(name, config_map.metadata.labels.unwrap_or_default());
     inputs
 }
 

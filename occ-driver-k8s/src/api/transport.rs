@@ -4,6 +4,7 @@ use std::{convert::Infallible, time::Duration};
 
 use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use kube::{Client, client::Body, core::Status};
+use occ_core::management::Reason;
 use occ_driver::{Error, ErrorKind};
 use tokio::time::Instant;
 
@@ -55,7 +56,7 @@ impl Server {
         while response.status() == StatusCode::TOO_MANY_REQUESTS {
             let pause = requested_pause(&response);
             // Giving up well before the deadline lets the error name the cause.
-            if start.elapsed().saturating_add(pause) > self.deadline.limit() / 2 {
+            if start.elapsed().saturating_add(pause) > self.deadline.0 / 2 {
                 return Err(errors::throttled(what, pause));
             }
             tokio::time::sleep(pause).await;
@@ -69,7 +70,7 @@ impl Server {
         ) {
             if response.headers().contains_key(RETRY_AFTER) {
                 let pause = requested_pause(&response);
-                if start.elapsed().saturating_add(pause) > self.deadline.limit() / 2 {
+                if start.elapsed().saturating_add(pause) > self.deadline.0 / 2 {
                     return Err(gave_up_for(pause, what, access, response.status()));
                 }
                 tokio::time::sleep(pause).await;
@@ -101,7 +102,9 @@ fn gave_up_for(pause: Duration, what: &str, access: Access, code: StatusCode) ->
     if access == Access::Write && code == StatusCode::GATEWAY_TIMEOUT {
         return Error::new(access.in_doubt(), message);
     }
-    Error::throttled(message, pause)
+    let mut error = Error::turned_away(Reason::Throttled, message);
+    error.retry_after = Some(pause);
+    error
 }
 
 /// The body of an answer that reports a failure.
@@ -183,7 +186,7 @@ mod tests {
             assert_eq!((answer.unwrap(), time.as_secs()), (Vec::new(), 2));
             let (answer, _) = read_from_a_server_that_asks_for(40, code).await;
             assert_eq!(
-                answer.unwrap_err().retry_after(),
+                answer.unwrap_err().retry_after,
                 Some(Duration::from_secs(40))
             );
         }

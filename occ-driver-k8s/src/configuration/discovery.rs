@@ -152,7 +152,7 @@ impl Search<'_> {
     fn why_not_ours(&self, namespace: &Namespace) -> Option<String> {
         if !is_external(self.layout, namespace) {
             let found = marks_of(&namespace.metadata).owned_by(None);
-            if let Some(why) = self.layout.managed().mismatch(&found) {
+            if let Some(why) = self.layout.managed.mismatch(&found) {
                 return Some(why);
             }
         }

@@ -32,7 +32,9 @@ pub struct KubeConfigurations {
     connection: Connection,
     layout: Layout,
     placement: Placement,
-    deadline: Deadline,
+    /// How long each operation may take, with all its requests. A write may use three quarters of the time that is
+    /// left. The rest is for reading it back if it gets no answer.
+    pub deadline: Deadline,
 }
 
 #[derive(Clone)]
@@ -78,13 +80,6 @@ impl KubeConfigurations {
             placement,
             deadline: Deadline::default(),
         }
-    }
-
-    /// How long each operation may take, with all its requests. A write may use three quarters of the time that is
-    /// left. The rest is for reading it back if it gets no answer.
-    pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
-        self.deadline = deadline.into();
-        self
     }
 
     /// The namespace that holds a tenant's Configurations.

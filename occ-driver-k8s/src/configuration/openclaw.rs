@@ -41,7 +41,8 @@ impl NamespaceRules for OpenClaw {
         tenant: &TenantId,
         namespace: &Namespace,
     ) -> Option<String> {
-        let required = Marks::new().annotation(layout.qualified("namespace-id"), tenant.as_str());
+        let required =
+            Marks::default().annotation(layout.qualified("namespace-id"), tenant.as_str());
         if let Some(why) = required.mismatch(&marks_of(&namespace.metadata).owned_by(None)) {
             return Some(why);
         }

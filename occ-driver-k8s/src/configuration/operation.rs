@@ -31,7 +31,11 @@ impl Found {
 impl From<ConfigMap> for Found {
     fn from(mut object: ConfigMap) -> Self {
         let data = object.data.take().unwrap_or_default();
-        let mut entry = Entry::new(marks_of(&object.metadata), data);
+        let mut entry = Entry {
+            marks: marks_of(&object.metadata),
+            data,
+            has_binary_data: false,
+        };
         entry.has_binary_data = object
             .binary_data
             .as_ref()
@@ -68,7 +72,11 @@ impl Operation {
         let mut object = match replaces {
             Some(found) => found.remainder,
             None => ConfigMap {
-                metadata: new_metadata(self.namespace.as_str(), self.name.as_str(), &Marks::new()),
+                metadata: new_metadata(
+                    self.namespace.as_str(),
+                    self.name.as_str(),
+                    &Marks::default(),
+                ),
                 ..ConfigMap::default()
             },
         };
@@ -93,7 +101,7 @@ impl Operation {
     fn time_left(&self) -> Deadline {
         self.server
             .deadline
-            .limit()
+            .0
             .saturating_sub(self.start.elapsed())
             .into()
     }
@@ -101,7 +109,7 @@ impl Operation {
     /// A quarter of the time is held back, so that a write which gets no answer can still be read back.
     fn time_for_write(&self) -> Deadline {
         let left = self.time_left();
-        (left.limit() / 4 * 3).into()
+        (left.0 / 4 * 3).into()
     }
 
     fn objects_within(&self, deadline: Deadline) -> Objects<ConfigMap> {

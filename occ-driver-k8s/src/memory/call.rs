@@ -14,13 +14,8 @@ pub struct Call {
     pub name: String,
     /// Whether the server only tries the write.
     pub is_dry_run: bool,
-}
-
-impl Call {
     /// Whether it may change something.
-    pub fn is_write(&self) -> bool {
-        !self.is_dry_run && !matches!(self.verb, "get" | "list" | "watch")
-    }
+    pub is_write: bool,
 }
 
 /// What goes wrong with a call.

@@ -90,7 +90,8 @@ struct State {
 #[derive(Clone)]
 pub struct MemoryCluster {
     state: Arc<Mutex<State>>,
-    namespace: String,
+    /// Where its methods and its clients look. Change it in a clone to see the same cluster from another namespace.
+    pub namespace: String,
 }
 
 impl Default for MemoryCluster {
@@ -105,15 +106,6 @@ impl MemoryCluster {
         Self {
             state: Arc::default(),
             namespace: "default".to_owned(),
-        }
-    }
-
-    /// The same cluster, seen from another namespace.
-    #[must_use]
-    pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
-        Self {
-            state: self.state.clone(),
-            namespace: namespace.into(),
         }
     }
 
@@ -133,7 +125,11 @@ impl MemoryCluster {
     /// Fails if the object has no name, or if there is one of that name already.
     pub fn create<K: StoredKind>(&self, object: K) -> Result<K, Error> {
         let namespace = object.namespace().unwrap_or_else(|| self.namespace.clone());
-        let collection = self.in_namespace(namespace).collection::<K>();
+        let collection = Self {
+            namespace,
+            ..self.clone()
+        }
+        .collection::<K>();
         Ok(typed(
             self.state().store.create(&collection, json!(object)),
         )?)

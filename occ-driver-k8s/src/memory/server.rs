@@ -146,6 +146,7 @@ fn parse(head: &Parts, body: Value) -> Option<Parsed> {
         Method::DELETE if name.is_some() => "delete",
         _ => return None,
     };
+    let is_dry_run = query.contains_key("dryRun") || body["dryRun"].is_array();
     let call = Call {
         verb,
         resource: match subresource {
@@ -156,7 +157,8 @@ fn parse(head: &Parts, body: Value) -> Option<Parsed> {
             .or(body["metadata"]["name"].as_str())
             .unwrap_or_default()
             .to_owned(),
-        is_dry_run: query.contains_key("dryRun") || body["dryRun"].is_array(),
+        is_write: !is_dry_run && !matches!(verb, "get" | "list" | "watch"),
+        is_dry_run,
     };
     let content_type = head
         .headers

@@ -29,7 +29,7 @@ pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
 /// # Errors
 ///
 /// Fails if the object has no name or no uid, as one that was never stored.
-pub fn owner_of<K: Resource<DynamicType = ()>>(object: &K) -> Result<Owner, Finding> {
+pub(crate) fn owner_of<K: Resource<DynamicType = ()>>(object: &K) -> Result<Owner, Finding> {
     let metadata = object.meta();
     let (Some(name), Some(uid)) = (&metadata.name, &metadata.uid) else {
         return Err(Finding::error(
@@ -38,7 +38,12 @@ pub fn owner_of<K: Resource<DynamicType = ()>>(object: &K) -> Result<Owner, Find
             "use an object from the API server",
         ));
     };
-    Ok(Owner::new(K::api_version(&()), K::kind(&()), name, uid))
+    Ok(Owner {
+        api_version: K::api_version(&()).into(),
+        kind: K::kind(&()).into(),
+        name: name.clone(),
+        uid: uid.clone(),
+    })
 }
 
 /// An object's labels and annotations, and the owner that controls it.
@@ -46,8 +51,13 @@ pub(crate) fn marks_of(metadata: &ObjectMeta) -> Marks {
     let mut owners = metadata.owner_references.iter().flatten();
     let controller = owners
         .find(|owner| owner.controller == Some(true))
-        .map(|owner| Owner::new(&owner.api_version, &owner.kind, &owner.name, &owner.uid));
-    let mut marks = Marks::new().owned_by(controller);
+        .map(|owner| Owner {
+            api_version: owner.api_version.clone(),
+            kind: owner.kind.clone(),
+            name: owner.name.clone(),
+            uid: owner.uid.clone(),
+        });
+    let mut marks = Marks::default().owned_by(controller);
     marks.labels = metadata.labels.clone().unwrap_or_default();
     marks.annotations = metadata.annotations.clone().unwrap_or_default();
     marks

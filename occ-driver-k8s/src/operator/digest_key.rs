@@ -30,7 +30,7 @@ pub(crate) async fn load(
 ) -> Result<DigestKey, Error> {
     let secrets = server.objects::<Secret>(namespace);
     let name = secret_name(manager);
-    let marks = Marks::new().label(MANAGER_LABEL, manager.as_str());
+    let marks = Marks::default().label(MANAGER_LABEL, manager.as_str());
     let fresh = Secret {
         metadata: new_metadata(namespace, &name, &marks),
         data: Some([(ENTRY.to_owned(), ByteString(random()?))].into()),

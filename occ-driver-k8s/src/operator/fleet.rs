@@ -128,12 +128,12 @@ impl Ledger {
         let home = occ.client().default_namespace();
         let name = ledger_name(operator);
         let mut state = fleet.to_string();
-        if fleet.stop.is_some() {
+        if fleet.stopped_at.is_some() {
             state += &format!(
                 " To go on with one further object, run: kubectl delete --namespace {home} configmap/{name}"
             );
         }
-        let marks = Marks::new().label(MANAGER_LABEL, operator.as_str());
+        let marks = Marks::default().label(MANAGER_LABEL, operator.as_str());
         let config_map = ConfigMap {
             metadata: self
                 .metadata

@@ -47,14 +47,16 @@ pub struct Settings {
     pub(crate) operator: OperatorName,
     adopts: bool,
     locks: bool,
-    kept_edits: usize,
+    /// How many overwritten edits of each target are kept. The default is 5.
+    pub kept_edits: usize,
     /// If this is `None`, no snapshot is pruned.
     pub(crate) kept_snapshots: Option<usize>,
     pub(crate) uses_secrets: bool,
     /// The author's digest key. If this is `None`, the key is in a Secret.
     pub(crate) key: Option<DigestKey>,
     pub(crate) deadline: Deadline,
-    pub(crate) interval: Duration,
+    /// How long to wait between looks when nothing changes. The default is five minutes.
+    pub interval: Duration,
     pub(crate) time_limit: Duration,
     pub(crate) reports_ready: bool,
     pub(crate) retires_targets: bool,
@@ -154,11 +156,6 @@ impl Settings {
         }
     }
 
-    /// How many overwritten edits of each target are kept. The default is 5.
-    pub fn keep_edits(self, kept_edits: usize) -> Self {
-        Self { kept_edits, ..self }
-    }
-
     /// How many snapshots from before the active one are kept. The default is 1. The last healthy one, and any that
     /// something still mounts, are kept too.
     pub fn prune_snapshots(self, keep_last: usize) -> Self {
@@ -250,11 +247,6 @@ impl Settings {
     /// says so. The default is two minutes.
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
-    }
-
-    /// How long to wait between looks when nothing changes. The default is five minutes.
-    pub fn interval(self, interval: Duration) -> Self {
-        Self { interval, ..self }
     }
 
     /// Lets Seed fill a target again after it was deleted.

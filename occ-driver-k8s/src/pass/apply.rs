@@ -418,17 +418,15 @@ impl Pass {
         let was_written_by_us = former_managers
             .chain([settings.operator.as_str()])
             .any(|manager| was_written_by(&live.metadata, manager));
-        let ownership = self
-            .marks_for(kind)
-            .ownership_of(&marks_of(&live.metadata))
-            .vouched_for_if(was_written_by_us);
-        let Some(why) = ownership.objection() else {
-            return Ok(());
+        let why = match self.marks_for(kind).ownership_of(&marks_of(&live.metadata)) {
+            Ownership::Ours | Ownership::Orphaned => return Ok(()),
+            Ownership::Unmarked(_) if was_written_by_us => return Ok(()),
+            Ownership::Unmarked(why) => {
+                format!("{why}; delete it, or add what it lacks so that the operator takes it over")
+            }
+            Ownership::Foreign(why) => why,
         };
-        let mut message = format!("{description} is left alone, since {why}");
-        if matches!(ownership, Ownership::Unmarked(_)) {
-            message += "; delete it, or add what it lacks so that the operator takes it over";
-        }
+        let message = format!("{description} is left alone, since {why}");
         Err(DriverError::new(ErrorKind::Foreign, message))
     }
 
@@ -457,7 +455,7 @@ impl Pass {
             Rule::quantity("/**/resources/*/*"),
             Rule::ignore("/status"),
         ];
-        let differ = Differ::new(rules, &Formats::new())?;
+        let differ = Differ::new(rules, &Formats::default())?;
         let is_in_sync = |desired: &Value, live: &Value| {
             if differ.diff(desired, live).report.is_in_sync() {
                 return true;

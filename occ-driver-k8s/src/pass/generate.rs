@@ -54,7 +54,7 @@ impl GeneratedSecret {
 /// # Errors
 ///
 /// The operating system gives no random bytes.
-pub fn random_password() -> Result<SecretValue, Error> {
+fn random_password() -> Result<SecretValue, Error> {
     Ok(SecretValue::new(
         Digest::of_bytes(digest_key::random()?).short(32),
     ))
@@ -110,7 +110,7 @@ impl Pass {
         };
         let entries = secret.data.into_iter().flatten();
         let content = Inputs::new().with_secret(&name, entries.map(|(key, bytes)| (key, bytes.0)));
-        self.secret_values().extend(content.secret_values());
+        self.note_secret_values(&content);
         Ok(GeneratedSecret {
             name,
             content: Some(content),

@@ -10,6 +10,7 @@
 
 mod active;
 mod adopt;
+mod amend;
 mod applied;
 mod apply;
 mod closing;
@@ -62,11 +63,11 @@ use crate::{
         marks::{MANAGER_LABEL, owner_of},
     },
     snapshots::CheckedSnapshots,
-    status::Records,
+    status::{self, Records},
 };
 
 pub use active::Active;
-pub use generate::{GeneratedSecret, random_password};
+pub use generate::GeneratedSecret;
 #[cfg(feature = "runtime")]
 pub(crate) use {
     closing::{PANIC_MESSAGE, too_slow},
@@ -131,7 +132,7 @@ pub struct Pass {
     has_compared_all: bool,
     // The rest are behind locks, so that the author can make several calls at once.
     parts: Mutex<PartsSoFar>,
-    /// The values of all Secrets that were resolved.
+    /// The values of all Secrets that were resolved, each named `SECRET/KEY`.
     secret_values: Mutex<BTreeMap<String, SecretValue>>,
     applied: Mutex<AppliedObjects>,
     draft: Mutex<StatusDraft>,
@@ -174,7 +175,7 @@ impl Pass {
             namespace,
             policy,
             outcomes: BTreeMap::new(),
-            extra_marks: Marks::new(),
+            extra_marks: Marks::default(),
             named_targets: BTreeSet::new(),
             groups: BTreeMap::new(),
             reloads: BTreeMap::new(),
@@ -232,7 +233,7 @@ impl Pass {
         let namespace = self.namespace.as_str();
         let inputs =
             references::fetch(&self.occ.server, namespace, &references, confirms_absence).await?;
-        self.secret_values().extend(inputs.secret_values());
+        self.note_secret_values(&inputs);
         self.note_inputs(&inputs);
         Ok(inputs)
     }
@@ -277,14 +278,9 @@ impl Pass {
         reason: &str,
         message: impl Into<String>,
     ) {
-        let status = match status.into() {
-            Some(true) => "True",
-            Some(false) => "False",
-            None => "Unknown",
-        };
         let condition = KubeCondition {
             type_: kind.to_owned(),
-            status: status.to_owned(),
+            status: status::spelt_for_kube(status.into()),
             reason: reason.to_owned(),
             message: message.into(),
             observed_generation: self.owner.generation,
@@ -380,6 +376,15 @@ impl Pass {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn note_secret_values(&self, inputs: &Inputs) {
+        let mut values = self.secret_values();
+        for (secret, data) in &inputs.secrets {
+            for (key, value) in data {
+                values.insert(format!("{secret}/{key}"), value.clone());
+            }
+        }
+    }
+
     /// `OWNER-NAME`, which is how a target or a generated Secret is named in the cluster.
     fn object_name(&self, name: &str) -> Result<ObjectName, DriverError> {
         Ok(ObjectName::new(&self.owner.id.name)?.with_suffix(name)?)
@@ -387,7 +392,7 @@ impl Pass {
 
     /// What shows that an object in the pass's namespace is ours.
     fn marks(&self) -> Marks {
-        Marks::new()
+        Marks::default()
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
             .owned_by(self.owner.id.clone())
     }

@@ -58,7 +58,12 @@ impl OwnerState {
         let name = known.name.clone().unwrap_or_default();
         let uid = known.uid.clone().unwrap_or_default();
         let mut owner = Self {
-            id: Owner::new(&resource.api_version, &resource.kind, name, uid),
+            id: Owner {
+                api_version: resource.api_version.clone(),
+                kind: resource.kind.clone(),
+                name,
+                uid,
+            },
             generation: known.generation,
             retry: annotation(known, RETRY_ANNOTATION).map(str::to_owned),
             approval: annotation(known, APPROVE_ANNOTATION).map(|id| id.trim().to_owned()),

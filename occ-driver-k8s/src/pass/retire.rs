@@ -211,7 +211,7 @@ pub(crate) async fn delete_cluster_scoped(occ: &Occ, owner: &Owner) -> Result<()
 /// Selects the objects that were applied for this owner.
 fn applied_for(occ: &Occ, owner: &Owner) -> String {
     selector_of(
-        &Marks::new()
+        &Marks::default()
             .label(MANAGER_LABEL, occ.settings.operator.as_str())
             .label(OWNER_LABEL, &owner.uid),
     )

@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::Secret;
 use occ_core::{
     files::Rendered,
     management::{ManagementPolicy, Outcome, Reason},
-    model::{DigestKey, FileName, SecretValue},
+    model::{DigestKey, FileName, FileSet, SecretValue},
 };
 use occ_driver::Error;
 
 use super::{
-    Pass,
+    Pass, amend,
     delivery::ChosenFiles,
     secret_reports,
     sync::{Candidate, Prepared},
@@ -53,12 +53,13 @@ impl Pass {
             let Some(earlier) = self.active_secret_files(name).await? else {
                 let message = "the Secret with the pods' secret files was deleted, and the spec has changed since it was \
                                made; switch the management policy from Seed to Enforce to have it made from today's spec";
-                outcome.report_unusable(Reason::SnapshotMissing, message);
+                amend::report_unusable(outcome, Reason::SnapshotMissing, message);
                 return Ok(None);
             };
             held_files = differing(&earlier, candidate.chosen.rendered.files().secret());
             if !held_files.is_empty() {
-                candidate.chosen.rendered = candidate.chosen.rendered.with_secret_files(earlier)?;
+                let files = with_secret_files(candidate.chosen.rendered.files(), earlier)?;
+                candidate.chosen.rendered = candidate.chosen.rendered.with_files(files);
                 candidate.secret_sources = record.secret_sources;
             }
         }
@@ -125,7 +126,7 @@ impl Pass {
             Ok(None) => secret_reports::report_blocked(outcome),
             Err(error) => {
                 secret_reports::report_blocked(outcome);
-                outcome.report_unusable(error.reason(), error.to_string());
+                amend::report_unusable(outcome, error.reason(), error.to_string());
             }
         }
     }
@@ -146,6 +147,17 @@ impl Pass {
         }
         Ok(Some(files))
     }
+}
+
+fn with_secret_files(today: &FileSet, secret_files: SecretFiles) -> Result<FileSet, Error> {
+    let mut files = FileSet::default();
+    for (name, text) in today.public() {
+        files.add_public(name.clone(), text)?;
+    }
+    for (name, content) in secret_files {
+        files.add_secret(name, content)?;
+    }
+    Ok(files)
 }
 
 /// The names of the files that are not the same in both.

@@ -2,6 +2,7 @@
 
 use occ_core::management::{Condition, ConditionKind, Outcome, Reason};
 
+use super::amend;
 use crate::status::SecretChange;
 
 /// Reports that the pods have today's secret files.
@@ -9,7 +10,7 @@ pub(super) fn report_current(outcome: &mut Outcome, under_seed: bool) {
     let mut message = "the secret files for the pods are up to date".to_owned();
     if under_seed {
         message += "; a rotated Secret reaches the pods although the management policy is Seed";
-        outcome.remark("; a rotated Secret still reaches the pods");
+        outcome.applied_mut().message += "; a rotated Secret still reaches the pods";
     }
     outcome.secrets = Some(Condition::new(
         ConditionKind::SecretsSynced,
@@ -40,9 +41,9 @@ pub(super) fn report_held(outcome: &mut Outcome, change: SecretChange, files: &[
         &message,
     ));
     if change == SecretChange::Spec {
-        outcome.remark(&format!("; {message}"));
+        outcome.applied_mut().message += &format!("; {message}");
     } else {
-        outcome.report_problem(Reason::Held, message);
+        amend::report_problem(outcome, Reason::Held, message);
     }
 }
 
@@ -59,7 +60,7 @@ pub(super) fn report_drifted(outcome: &mut Outcome, files: &[String]) {
         Reason::Drifted,
         &message,
     ));
-    outcome.report_problem(Reason::Drifted, message);
+    amend::report_problem(outcome, Reason::Drifted, message);
 }
 
 /// Reports that today's secret files did not reach a snapshot.

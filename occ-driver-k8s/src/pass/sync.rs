@@ -9,15 +9,13 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use occ_core::{
     Findings,
     files::Rendered,
-    management::{
-        Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason, Revision,
-    },
+    management::{Condition, ConditionKind, Desired, Event, ManagementPolicy, Outcome, Reason},
     model::DigestKey,
 };
 use occ_driver::{Error as DriverError, ErrorKind, snapshot::Series};
 use serde_json::Value;
 
-use super::{Active, Pass, delivery::ChosenFiles, secret_reports, targets::MountingObjects};
+use super::{Active, Pass, amend, delivery::ChosenFiles, secret_reports, targets::MountingObjects};
 use crate::{
     ConfigMapTarget, Error,
     snapshots::SnapshotLog,
@@ -248,7 +246,7 @@ impl Pass {
         let mut refused = rendered
             .as_ref()
             .err()
-            .and_then(Rendered::unfinished)
+            .and_then(|findings| findings.unfinished.as_deref())
             .cloned();
         let (target, policy) = match (copy, self.policy) {
             (MutableCopy::Kept, policy) => (Some(self.config_map_target(&name)?), policy),
@@ -361,9 +359,12 @@ impl Pass {
         let Some(target) = &prepared.target else {
             return Some(rendered.clone());
         };
-        let settled = outcome.settled.as_ref()?.document();
-        let applied = outcome.last_applied.as_ref().map(Revision::document);
-        let checking = self.files_in_target(&prepared.name, rendered, settled, applied);
+        let settled = &outcome.settled.as_ref()?.document;
+        let applied = outcome
+            .last_applied
+            .as_ref()
+            .map(|revision| &revision.document);
+        let checking = self.files_in_target(&prepared.name, rendered, &settled, applied);
         match checking.await {
             Ok(live) => Some(live),
             Err(findings) => {
@@ -372,7 +373,7 @@ impl Pass {
                      to Enforce\n{findings}",
                     target.describe()
                 );
-                outcome.report_unusable(Reason::EditRefused, message);
+                amend::report_unusable(outcome, Reason::EditRefused, message);
                 None
             }
         }
@@ -388,7 +389,7 @@ impl Pass {
         let chosen = match self.choose_files(prepared, files).await {
             Ok(chosen) => chosen,
             Err(refusal) => {
-                outcome.report_unusable(refusal.reason, refusal.message);
+                amend::report_unusable(outcome, refusal.reason, refusal.message);
                 return None;
             }
         };
@@ -396,8 +397,8 @@ impl Pass {
         match publishing.await {
             Ok(candidate) => candidate,
             Err(error) => {
-                self.draft().pause_for(error.retry_after());
-                outcome.report_unusable(error.reason(), error.to_string());
+                self.draft().pause_for(error.retry_after);
+                amend::report_unusable(outcome, error.reason(), error.to_string());
                 None
             }
         }
@@ -440,7 +441,7 @@ impl Pass {
         if (candidate.is_some() || is_observed)
             && let Some(rejected) = self.rejection_of(name)
         {
-            outcome.report_withheld(rejected.reason(), rejected.message.clone());
+            amend::report_withheld(&mut outcome, rejected.reason(), rejected.message.clone());
         }
         let Some(candidate) = candidate else {
             let has_secret_files = self
@@ -518,9 +519,7 @@ fn block_all_if_one_failed(all_staged: &mut [Staged]) {
     let message = waits_for(&failed.prepared.name);
     for staged in all_staged {
         if let Some(candidate) = staged.candidate.take() {
-            staged
-                .outcome
-                .report_withheld(Reason::Blocked, message.clone());
+            amend::report_withheld(&mut staged.outcome, Reason::Blocked, message.clone());
             if !candidate.chosen.rendered.files().secret().is_empty() {
                 secret_reports::report_blocked(&mut staged.outcome);
             }

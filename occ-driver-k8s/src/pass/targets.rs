@@ -119,11 +119,13 @@ impl Pass {
         name: &str,
         rendered: Option<&Rendered>,
     ) -> Result<Series, DriverError> {
-        let limits = rendered.map(|rendered| rendered.limits).unwrap_or_default();
-        Ok(Series::new(self.namespace.clone(), self.object_name(name)?)
+        let mut series = Series::new(self.namespace.clone(), self.object_name(name)?);
+        series.marks = series
+            .marks
             .label(MANAGER_LABEL, self.occ.settings.operator.as_str())
-            .owned_by(self.owner.id.clone())
-            .limits(limits))
+            .owned_by(self.owner.id.clone());
+        series.limits = rendered.map(|rendered| rendered.limits).unwrap_or_default();
+        Ok(series)
     }
 
     pub(super) fn publisher(&self, series: Series, key: Option<DigestKey>) -> Publisher {
@@ -173,8 +175,8 @@ impl Pass {
             .get(name)
             .map(|record| record.target.clone())
             .unwrap_or_default();
-        let reconciler =
-            Reconciler::from(settings.planner(writer, key)).deadline(settings.deadline);
+        let mut reconciler = Reconciler::from(settings.planner(writer, key));
+        reconciler.deadline = settings.deadline;
         reconciler
             .reconcile(target, self.policy, desired, &record)
             .await
@@ -233,7 +235,7 @@ impl Pass {
         error: DriverError,
     ) -> Option<Active> {
         self.report_problem(name, error.reason(), error.to_string());
-        self.draft().pause_for(error.retry_after());
+        self.draft().pause_for(error.retry_after);
         self.draft().look_within(Error::from(error).pause());
         self.last_good_active(name, MountingObjects::Hold).await
     }

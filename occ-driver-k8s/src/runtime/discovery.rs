@@ -52,8 +52,10 @@ pub struct Discovery {
     /// Whether the user of this discovery applies the allowed and denied namespaces itself while it
     /// watches all namespaces. A manager does.
     honours_bounds: bool,
-    debounce: Duration,
-    recheck: Duration,
+    /// How long the namespaces must be quiet before a change is taken up, half a second by default.
+    pub debounce: Duration,
+    /// How often rights that are held are checked again, every 30 seconds by default.
+    pub recheck: Duration,
 }
 
 /// A running [`Discovery`], which stops when this is dropped.
@@ -157,16 +159,6 @@ impl Discovery {
     pub fn require(mut self, rules: impl IntoIterator<Item = PolicyRule>) -> Self {
         self.rules.extend(rules);
         self
-    }
-
-    /// How long the namespaces must be quiet before a change is taken up, half a second by default.
-    pub fn debounce(self, debounce: Duration) -> Self {
-        Self { debounce, ..self }
-    }
-
-    /// How often rights that are held are checked again, every 30 seconds by default.
-    pub fn recheck_every(self, recheck: Duration) -> Self {
-        Self { recheck, ..self }
     }
 
     /// Starts the discovery.
@@ -275,7 +267,7 @@ impl Discovery {
     }
 
     fn warn_if_bounds_have_no_effect(&self) {
-        if !self.spec.has_bounds() {
+        if self.spec.allow.is_empty() && self.spec.deny.is_empty() {
             return;
         }
         let is_all = self.spec.fixed == Scope::All;

@@ -115,7 +115,7 @@ impl Elector {
         Self {
             leases: server.objects(namespace),
             blank: Lease {
-                metadata: new_metadata(namespace, &name, &Marks::new()),
+                metadata: new_metadata(namespace, &name, &Marks::default()),
                 spec: None,
             },
             name,

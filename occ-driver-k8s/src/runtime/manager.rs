@@ -191,7 +191,7 @@ impl Manager {
             Leadership::Lease(operator) => {
                 let elector = Elector::new(
                     &discovery.server,
-                    format!("{operator}-{}", discovery.spec.shard.id()),
+                    format!("{operator}-{}", discovery.spec.shard.id),
                     timing,
                     discovery.spec.to_string(),
                     monitor.clone(),

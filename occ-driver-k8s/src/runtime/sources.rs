@@ -50,7 +50,7 @@ impl Sources {
         // With no source at all, `changed` must wait for ever instead of ending at once.
         let mut watches = vec![stream::pending().boxed()];
         if let Some(selector) = &spec.selector {
-            let config = watcher::Config::default().labels(selector.as_str());
+            let config = watcher::Config::default().labels(&selector.to_string());
             let changes =
                 WatchSpec::of::<PartialObjectMeta<Namespace>>().watch(client, &None, config);
             watches.push(changes.map(|change| (Source::Labels, change)).boxed());
@@ -165,7 +165,7 @@ impl Sources {
         };
         let mut wanted: BTreeSet<Partition> = fixed.iter().cloned().map(Some).collect();
         for name in self.labelled.union(&self.in_config_map) {
-            if self.spec.admits(name) {
+            if self.spec.permits(name.as_str()) {
                 wanted.insert(Some(name.clone()));
             }
         }

@@ -29,9 +29,9 @@ pub enum NamespaceState {
     Failing(String),
 }
 
-impl NamespaceState {
-    /// One word for a metric's label: `syncing`, `ready`, `forbidden` or `failing`.
-    pub fn as_str(&self) -> &'static str {
+/// One word for a metric's label: `syncing`, `ready`, `forbidden` or `failing`.
+impl AsRef<str> for NamespaceState {
+    fn as_ref(&self) -> &str {
         match self {
             Self::Syncing => "syncing",
             Self::Ready => "ready",
@@ -133,7 +133,7 @@ impl Monitor {
                 Some(NamespaceState::Failing(problem)) => {
                     tracing::warn!(namespace, problem, "a watch is being retried")
                 }
-                Some(state) => tracing::info!(namespace, state = state.as_str(), "in scope"),
+                Some(state) => tracing::info!(namespace, state = state.as_ref(), "in scope"),
                 None => tracing::info!(namespace, "left the scope"),
             }
         });

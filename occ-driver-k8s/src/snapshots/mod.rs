@@ -50,7 +50,8 @@ pub(crate) use stored_files::StoredFiles;
 #[must_use]
 pub struct KubeSnapshots {
     pub(crate) server: Server,
-    pub(crate) prunes_secrets: bool,
+    /// Clear this to prune ConfigMaps alone, in an operator that has no secret files and no rights on Secrets.
+    pub prunes_secrets: bool,
     /// The author's labels and annotations for new snapshots.
     pub(crate) extra_marks: Marks,
     /// The objects whose content need not be read again. Only a pass has these, since only its snapshots are
@@ -68,7 +69,7 @@ impl KubeSnapshots {
         Self {
             server: Server::new(client),
             prunes_secrets: true,
-            extra_marks: Marks::new(),
+            extra_marks: Marks::default(),
             checked: None,
             held: HeldSnapshots::default(),
             circumstances: None,
@@ -79,14 +80,6 @@ impl KubeSnapshots {
     pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
         self.server.deadline = deadline.into();
         self
-    }
-
-    /// Prunes ConfigMaps alone, for operators that have no secret files and no rights on Secrets.
-    pub fn without_secrets(self) -> Self {
-        Self {
-            prunes_secrets: false,
-            ..self
-        }
     }
 }
 

@@ -156,14 +156,14 @@ mod tests {
     }
 
     fn files(text: &str) -> FileSet {
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         files.add_public("app.conf".parse().unwrap(), text).unwrap();
         files
     }
 
     #[tokio::test]
     async fn snapshots_are_kept_unless_pruning_is_asked_for() {
-        let store = MemorySnapshots::new();
+        let store = MemorySnapshots::default();
         let mut log = SnapshotLog::default();
         let publisher = Publisher::new(store.clone(), series());
         for text in ["a", "b", "c"] {
@@ -175,7 +175,7 @@ mod tests {
 
     #[tokio::test]
     async fn pruning_keeps_the_active_the_last_used_and_the_mounted() {
-        let store = MemorySnapshots::new();
+        let store = MemorySnapshots::default();
         let mut log = SnapshotLog::default();
         let mut published = Vec::new();
         let publisher = Publisher::new(store.clone(), series()).keep_last(1);
@@ -185,21 +185,26 @@ mod tests {
         }
         store.set_mounted([&published[1]]);
         publisher.prune(&log).await.unwrap();
-        let left: String = published[..5]
-            .iter()
-            .filter_map(|snapshot| store.read(snapshot, "app.conf"))
-            .collect();
-        assert_eq!(left, "abad");
+        let left = store.names();
+        let is_left = |snapshot: &SnapshotRef| snapshot.names().all(|name| left.contains(name));
+        let kept: Vec<bool> = published[..5].iter().map(is_left).collect();
+        assert_eq!(kept, [true, true, false, true, true]);
     }
 
     fn publisher_with_owner(store: &MemorySnapshots, uid: &str) -> Publisher {
-        let series = series().owned_by(Owner::new("v1", "App", "web", uid));
+        let mut series = series();
+        series.marks.owner = Some(Owner {
+            api_version: "v1".into(),
+            kind: "App".into(),
+            name: "web".into(),
+            uid: uid.into(),
+        });
         Publisher::new(store.clone(), series).keep_last(0)
     }
 
     #[tokio::test]
     async fn another_owners_snapshot_is_neither_used_nor_pruned() {
-        let store = MemorySnapshots::new();
+        let store = MemorySnapshots::default();
         let first = publisher_with_owner(&store, "uid-1");
         let second = publisher_with_owner(&store, "uid-2");
         first
@@ -221,7 +226,7 @@ mod tests {
 
     #[tokio::test]
     async fn files_that_are_too_large_are_refused_before_anything_is_written() {
-        let store = MemorySnapshots::new();
+        let store = MemorySnapshots::default();
         let mut files = files("small");
         files
             .add_secret("key".parse().unwrap(), SecretValue::new(vec![0; 1 << 20]))

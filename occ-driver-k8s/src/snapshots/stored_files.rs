@@ -76,7 +76,7 @@ impl StoredFiles {
         server: &Server,
         namespace: &str,
     ) -> Result<Option<FileSet>, Error> {
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         if let Some(name) = &self.config_map {
             let Some(object) = server.objects::<ConfigMap>(namespace).get(name).await? else {
                 return Ok(None);

@@ -76,7 +76,7 @@ pub(crate) fn to_kube(
 ) -> KubeCondition {
     KubeCondition {
         type_: condition.kind.to_string(),
-        status: condition.status_text().into(),
+        status: spelt_for_kube(condition.status),
         reason: condition.reason.to_string(),
         message: condition.message.clone(),
         observed_generation: generation,
@@ -140,4 +140,13 @@ fn cut(text: &str, limit: usize) -> String {
     }
     let end = text.floor_char_boundary(limit - '…'.len_utf8());
     format!("{}…", &text[..end])
+}
+
+pub(crate) fn spelt_for_kube(status: Option<bool>) -> String {
+    let text = match status {
+        Some(true) => "True",
+        Some(false) => "False",
+        None => "Unknown",
+    };
+    text.to_owned()
 }

@@ -123,10 +123,10 @@ impl History for ConfigMapTarget {
             mut usable,
             obstacle,
         } = self.edit_slots().await?;
-        let version = revision.version().as_str();
+        let version = &revision.version().0;
         // An earlier pass may have kept this edit, and then failed to undo it.
         if let Some(latest) = usable.first()
-            && annotation(&latest.metadata, EDIT_VERSION) != Some(version)
+            && annotation(&latest.metadata, EDIT_VERSION) != Some(&version)
         {
             let number = edit_number(latest).saturating_add(1);
             let marks = self
@@ -134,7 +134,7 @@ impl History for ConfigMapTarget {
                 .annotation(EDIT_NUMBER, number.to_string())
                 .annotation(EDIT_VERSION, version);
             let oldest = usable.pop().unwrap_or_default();
-            self.fill(oldest, revision.document(), &marks).await?;
+            self.fill(oldest, &revision.document, &marks).await?;
         }
         match obstacle {
             Some(error) => Err(error),

@@ -84,7 +84,7 @@ impl ConfigMapTarget {
             name,
             owner: None,
             settings,
-            extra_marks: Marks::new(),
+            extra_marks: Marks::default(),
             known_uid: None,
             last_read: Mutex::default(),
         }
@@ -128,7 +128,7 @@ impl ConfigMapTarget {
     }
 
     fn marks(&self) -> Marks {
-        Marks::new()
+        Marks::default()
             .label(MANAGER_LABEL, self.settings.operator.as_str())
             .owned_by(self.owner.clone())
     }
@@ -145,7 +145,7 @@ impl ConfigMapTarget {
         // A writer's id starts with its operator's name.
         let stamped_by = stamp
             .as_ref()
-            .and_then(|stamp| stamp.writer().as_str().split('/').next());
+            .and_then(|stamp| stamp.writer.as_str().split('/').next());
         let other_operator = label(&object.metadata, MANAGER_LABEL)
             .or(stamped_by)
             .filter(|writer| *writer != operator);
@@ -153,10 +153,10 @@ impl ConfigMapTarget {
         let has_evidence = stamped_by == Some(operator) || has_known_uid || self.settings.adopts;
 
         let found = marks_of(&object.metadata);
-        let ownership = self
-            .marks()
-            .ownership_of(&found)
-            .vouched_for_if(has_evidence);
+        let ownership = match self.marks().ownership_of(&found) {
+            Ownership::Unmarked(_) if has_evidence => Ownership::Orphaned,
+            ownership => ownership,
+        };
         // An operator's own ConfigMap from before it used occ has our owner too, and may hold anything.
         let is_ours_to_write = has_evidence || found.labels.contains_key(MANAGER_LABEL);
         let problem = match (ownership, other_operator) {
@@ -231,7 +231,7 @@ impl ConfigMapTarget {
 }
 
 fn has_version(object: &ConfigMap, version: &Version) -> bool {
-    object.metadata.resource_version.as_deref() == Some(version.as_str())
+    object.metadata.resource_version.as_deref() == Some(&version.0)
 }
 
 fn stamp_of(object: &ConfigMap) -> Option<Stamp> {

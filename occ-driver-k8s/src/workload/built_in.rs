@@ -58,10 +58,10 @@ impl<'a> Parts<'a> {
         };
         let labels = decode(&self.spec["selector"]["matchLabels"]).unwrap_or_default();
         let min_ready = self.spec["minReadySeconds"].as_u64().unwrap_or(0);
-        let mut state =
-            RolloutState::new(progress, wanted, labels).min_ready(Duration::from_secs(min_ready));
+        let mut state = RolloutState::new(progress, wanted, labels);
+        state.min_ready = Duration::from_secs(min_ready);
         if self.spec["updateStrategy"]["type"] == "OnDelete" {
-            state.hold = Some(Hold::OnDelete);
+            state.strategy_hold = Some(Hold::OnDelete);
         }
         state
     }
@@ -84,19 +84,22 @@ impl<'a> Parts<'a> {
 }
 
 pub(super) fn of_deployment(parts: &Parts<'_>) -> RolloutState {
-    let state = parts.state(parts.has_all_replicas(), parts.replicas());
+    let mut state = parts.state(parts.has_all_replicas(), parts.replicas());
+    state.has_replica_sets = true;
+    state.is_paused = parts.spec["paused"] == true;
     state
-        .through_replica_sets()
-        .paused(parts.spec["paused"] == true)
 }
 
 pub(super) fn of_stateful_set(parts: &Parts<'_>) -> RolloutState {
     let mut state = parts.state(parts.has_all_replicas(), parts.replicas());
-    state.is_restarted_by_occ = state.hold.take_if(|_| parts.is_claimed_by_occ).is_some();
+    state.is_restarted_by_occ = state
+        .strategy_hold
+        .take_if(|_| parts.is_claimed_by_occ)
+        .is_some();
     let rolling_update = &parts.spec["updateStrategy"]["rollingUpdate"];
     let partition = decode(&rolling_update["partition"]).unwrap_or(0);
-    if partition > 0 && state.hold.is_none() {
-        state.hold = Some(Hold::Partition(partition));
+    if partition > 0 && state.strategy_hold.is_none() {
+        state.strategy_hold = Some(Hold::Partition(partition));
     }
 
     let current_revision = &parts.status["currentRevision"];

@@ -26,7 +26,7 @@ pub fn set_environment(
     container: &mut Container,
     variables: &MergedEnvironment,
 ) -> Result<(), Findings> {
-    let values = variables.values();
+    let values = &variables.values;
     let mut findings = Findings::new();
     for present in container.env.iter().flatten() {
         if values.contains_key(present.name.as_str()) {
@@ -36,7 +36,7 @@ pub fn set_environment(
             );
             let place = format!("/{}", present.name);
             let mut finding = Finding::error("protected-key", message, "remove it").at(&place);
-            if let Some(origin) = variables.merged().origin(&place) {
+            if let Some(origin) = variables.merged.origin(&place) {
                 finding = finding.in_layer(origin.layer);
             }
             findings.push(finding);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
 use occ_core::{
-    delivery::{Crash, Hindrance, Readiness},
+    delivery::{Hindrance, Readiness},
     jiff::Timestamp,
 };
 
@@ -112,7 +112,7 @@ fn last_end_of(container: &ContainerStatus) -> Option<&ContainerStateTerminated>
 }
 
 /// One end may be bad luck, so a container counts only once it has ended twice, the last time without having served.
-pub(super) fn crash_of(pod: &Pod) -> Option<Crash> {
+pub(super) fn crash_of(pod: &Pod) -> Option<String> {
     if is_ready(pod) {
         return None;
     }
@@ -123,11 +123,11 @@ pub(super) fn crash_of(pod: &Pod) -> Option<Crash> {
         if container.ready || ends_of(container) < 2 || has_served(end, pod) {
             continue;
         }
-        return Some(Crash {
-            container: container.name.clone(),
-            exit_code: end.exit_code,
-            reason: end.reason.clone().unwrap_or_else(|| "Error".to_owned()),
-        });
+        let reason = end.reason.as_deref().unwrap_or("Error");
+        return Some(format!(
+            "its container {} ended with exit code {} ({reason})",
+            container.name, end.exit_code
+        ));
     }
     None
 }
@@ -177,7 +177,7 @@ mod tests {
         );
         for end in ["12:00:04", "12:05:00"] {
             let pod = unready_since_noon(1, ran("12:00:03", end));
-            assert_eq!(crash_of(&pod).unwrap().exit_code, 1);
+            assert!(crash_of(&pod).unwrap().contains("exit code 1 "));
         }
     }
 }

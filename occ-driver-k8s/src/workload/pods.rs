@@ -40,7 +40,7 @@ impl WorkloadView {
         workload: &ObjectMeta,
         all_pods: &Objects<Pod>,
     ) -> Result<Vec<Pod>, Error> {
-        let mut selected = Marks::new();
+        let mut selected = Marks::default();
         selected.labels.clone_from(&self.state.pod_labels);
         let mut pods = all_pods.fresh().list(&selector_of(&selected)).await?;
         pods.retain(|pod| self.controls(workload, pod) && !has_ended(pod));
@@ -143,7 +143,7 @@ impl WorkloadView {
     }
 
     fn holds(&self, pod: &Pod) -> bool {
-        match self.state.hold {
+        match self.state.hold() {
             Some(Hold::Partition(count)) => self
                 .position_of(pod)
                 .is_some_and(|position| position < count),

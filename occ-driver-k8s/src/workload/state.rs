@@ -10,7 +10,8 @@ use occ_core::delivery::Hold;
 /// use occ::{Progress, RolloutState};
 ///
 /// let labels = [("app".to_owned(), "shop".to_owned())].into();
-/// let state = RolloutState::new(Progress::Done, 3, labels).through_replica_sets().paused(false);
+/// let mut state = RolloutState::new(Progress::Done, 3, labels);
+/// state.has_replica_sets = true;
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -18,10 +19,15 @@ pub struct RolloutState {
     pub(crate) progress: Progress,
     pub(crate) wanted_pods: usize,
     pub(crate) pod_labels: BTreeMap<String, String>,
-    pub(crate) has_replica_sets: bool,
-    pub(crate) hold: Option<Hold>,
+    /// Whether it controls its pods through ReplicaSets named `NAME-HASH`, as a Deployment and an Argo Rollout do.
+    pub has_replica_sets: bool,
+    /// Whether a person has paused it. Its pods are then neither reloaded nor replaced.
+    pub is_paused: bool,
+    /// A partition or `OnDelete`, which only built-in kinds have.
+    pub(crate) strategy_hold: Option<Hold>,
     pub(crate) is_restarted_by_occ: bool,
-    pub(crate) min_ready: Duration,
+    /// How long a pod must have been ready before another may be evicted, as `minReadySeconds` says.
+    pub min_ready: Duration,
     /// Only a StatefulSet has these.
     pub(crate) ordinals: Option<Ordinals>,
 }
@@ -69,30 +75,19 @@ impl RolloutState {
             wanted_pods,
             pod_labels,
             has_replica_sets: false,
-            hold: None,
+            is_paused: false,
+            strategy_hold: None,
             is_restarted_by_occ: false,
             min_ready: Duration::ZERO,
             ordinals: None,
         }
     }
 
-    /// Says that it controls its pods through ReplicaSets named `NAME-HASH`, as a Deployment and an Argo Rollout do.
-    pub fn through_replica_sets(mut self) -> Self {
-        self.has_replica_sets = true;
-        self
-    }
-
-    /// Says whether a person has paused it. Its pods are then neither reloaded nor replaced.
-    pub fn paused(mut self, is_paused: bool) -> Self {
-        if is_paused {
-            self.hold = Some(Hold::Paused);
+    pub(crate) fn hold(&self) -> Option<Hold> {
+        if self.is_paused {
+            Some(Hold::Paused)
+        } else {
+            self.strategy_hold
         }
-        self
-    }
-
-    /// Says how long a pod must have been ready before another may be evicted, as `minReadySeconds` does.
-    pub fn min_ready(mut self, time: Duration) -> Self {
-        self.min_ready = time;
-        self
     }
 }

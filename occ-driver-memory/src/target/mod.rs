@@ -30,11 +30,6 @@ pub struct MemoryTarget {
 }
 
 impl MemoryTarget {
-    /// An empty target.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Serves the literals at and below `place` as `mask`. A whole `${NAME}` is served as it is.
     #[must_use]
     pub fn redacting(self, place: Pointer, mask: impl Into<String>) -> Self {
@@ -91,37 +86,18 @@ impl MemoryTarget {
             .map(|secret| secret.value.clone())
     }
 
-    /// Rotates a secret as someone else would.
-    pub fn edit_secret(&self, name: impl Into<String>, value: SecretValue) {
-        lock(&self.state).put_secret(name.into(), value);
-    }
-
-    /// Sets a switch as someone else would.
-    pub fn edit_switch(&self, name: impl Into<String>, on: bool) {
-        lock(&self.state).switches.insert(name.into(), on);
-    }
-
     /// How often the document was written through [`Target::write`].
     pub fn document_writes(&self) -> usize {
         lock(&self.state).document_writes
     }
 
-    /// How often the document, the history, a secret or a switch was written through the traits.
-    pub fn writes(&self) -> usize {
-        let state = lock(&self.state);
-        state.document_writes + state.other_writes
-    }
-
-    /// Runs a write of something other than the document, and counts it.
+    /// Runs a write of something other than the document.
     async fn change<T>(
         &self,
         call: impl FnOnce(&mut State) -> T + Send + 'static,
     ) -> Result<T, Error> {
         self.faults
-            .write(&self.state, move |state| {
-                state.other_writes += 1;
-                Ok(call(state))
-            })
+            .write(&self.state, move |state| Ok(call(state)))
             .await
     }
 }

@@ -26,7 +26,6 @@ pub(super) struct State {
     pub(super) redactions: Vec<Redaction>,
     pub(super) write_hook: Option<Box<WriteHook>>,
     pub(super) document_writes: usize,
-    pub(super) other_writes: usize,
 }
 
 #[derive(Clone)]

@@ -4,13 +4,17 @@ use occ_core::{
     management::{Desired, ManagementPolicy::*, Reason::*},
     model::SecretValue,
 };
-use occ_driver::Switches;
+use occ_driver::{SecretStore, Switches};
 use serde_json::json;
 
 use crate::world::{World, rested};
 
 fn with_token(value: &str) -> Desired {
-    Desired::new(json!({"token": "${TOKEN}"})).secret("TOKEN", SecretValue::new(value))
+    let mut desired = Desired::new(json!({"token": "${TOKEN}"}));
+    desired
+        .secrets
+        .insert("TOKEN".into(), SecretValue::new(value));
+    desired
 }
 
 fn token(world: &World) -> Option<String> {
@@ -23,7 +27,11 @@ fn token(world: &World) -> Option<String> {
 #[tokio::test]
 async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
     let mut world = World::new(json!({}));
-    world.target.edit_secret("THEIRS", SecretValue::new("x"));
+    world
+        .target
+        .put("THEIRS", &SecretValue::new("x"))
+        .await
+        .unwrap();
     world.desired = with_token("hunter2");
     let _ = world.pass(Enforce).await;
     assert_eq!(world.step(Enforce).await, rested(Applied, &[]));
@@ -31,7 +39,9 @@ async fn enforce_writes_secrets_back_and_deletes_only_its_own() {
 
     world
         .target
-        .edit_secret("TOKEN", SecretValue::new("by hand"));
+        .put("TOKEN", &SecretValue::new("by hand"))
+        .await
+        .unwrap();
     assert_eq!(world.step(Enforce).await.events, vec![SecretOverwritten]);
     assert_eq!(token(&world).unwrap(), "hunter2");
     world.desired = with_token("rotated");
@@ -66,8 +76,8 @@ async fn a_switch_is_owned_only_under_enforce_and_only_when_set() {
         (Seed, Some(false), true, NotManaged),
     ] {
         let mut world = World::new(json!({}));
-        world.desired = world.desired.switch("paused", wanted);
-        world.target.edit_switch("paused", true);
+        world.desired.switches.insert("paused".into(), wanted);
+        world.target.set("paused", true).await.unwrap();
         let reported = world.pass(policy).await.switches["paused"].clone();
         assert_eq!(reported.status, Some(on));
         assert_eq!(reported.reason, reason);

@@ -135,7 +135,7 @@ async fn a_hand_edit_is_not_admitted() {
 /// Publishes one revision under two different trusted ranges, and gives the number of snapshots.
 async fn publish_twice(layout: Layout) -> Result<usize, occ_driver::Error> {
     let revision = admit(&stored(json!({})).await)?;
-    let snapshots = MemorySnapshots::new();
+    let snapshots = MemorySnapshots::default();
     for range in ["10.0.0.0/8", "10.0.0.0/9"] {
         let snapshot = trusting(layout.clone(), &[range]).snapshot(&revision, "ns".parse()?)?;
         snapshots.publish(&snapshot).await?;

@@ -17,6 +17,7 @@ use occ_driver_memory::MemoryMetadata;
 use serde_json::{Value, json};
 
 use crate::samples::{agent, driver, key, set_text};
+use crate::schedule::Schedule;
 
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(answer: Result<T, Error>, kind: ErrorKind) {
@@ -89,7 +90,7 @@ async fn a_corrupt_object_fails_closed_until_it_is_repaired_or_deleted() {
 
         driver.edit(&key, damage);
         service.delete_corrupt(&key).await.unwrap();
-        assert_eq!(driver.keys(), []);
+        assert_fails(driver.read(&key).await, ErrorKind::NotFound);
         assert_fails(service.read(&key).await, ErrorKind::NotFound);
     }
 }
@@ -123,9 +124,9 @@ async fn what_is_not_ours_is_neither_adopted_nor_deleted() {
     let key = key("a");
     let configuration = Configuration::new(key.clone(), agent(), json!({"whose": "theirs"}));
     let theirs = driver.create(configuration.clone()).await.unwrap();
-    let service = Configurations::new(driver.clone(), MemoryMetadata::new())
-        .grace(Duration::ZERO)
-        .tombstone_life(Duration::ZERO);
+    let mut service = Configurations::new(driver.clone(), MemoryMetadata::new());
+    service.grace = Duration::ZERO;
+    service.tombstone_life = Duration::ZERO;
 
     let answer = service.create(&key, &agent(), json!({})).await;
     assert_fails(answer, ErrorKind::Conflict);
@@ -169,7 +170,7 @@ async fn a_hand_edit_is_marked_and_enforce_undoes_it() {
     assert_eq!(outcome.applied().reason, Reason::DriftCorrected);
     let stored = service.read(&key).await.unwrap();
     assert_eq!(stored.authorship(), Authorship::Ours);
-    assert_eq!(stored.values(), &json!({"v": 1}));
+    assert_eq!(stored.configuration.values, json!({"v": 1}));
     assert_eq!(stored.metadata().generation.get(), 2);
 }
 
@@ -190,6 +191,7 @@ async fn validation_comes_before_any_call() {
     let (driver, mut store) = (driver(), MemoryMetadata::new());
     let faults = driver.faults.clone();
     store.faults = faults.clone();
+    let schedule = Schedule::of(&faults);
     let service = Configurations::new(driver, store).validate_with(no_debug);
     for (values, code) in [
         (json!({"debug": true}), "no-debug"),
@@ -209,7 +211,7 @@ async fn validation_comes_before_any_call() {
             .unwrap_err();
         assert_eq!(error.http_status(), 400);
         assert_eq!(error.findings()[0].code(), code);
-        assert_eq!(faults.calls(), 0);
+        assert_eq!(schedule.calls(), 0);
     }
     let references = provider(
         json!({"apiKey": {"source": "env", "provider": "default", "id": "K"}, "headers": {"Authorization": "Bearer ${KEY}"}}),
@@ -230,7 +232,10 @@ async fn a_tenant_lists_its_own_in_pages() {
         Box::new(driver()),
         std::sync::Arc::new(MemoryMetadata::new()),
     );
-    let stranger = Key::new("ns_b".parse().unwrap(), key("x").id);
+    let stranger = Key {
+        tenant: "ns_b".parse().unwrap(),
+        id: key("x").id,
+    };
     for key in ["d", "a", "c", "b", "e"].map(key).iter().chain([&stranger]) {
         service.create(key, &agent(), json!({})).await.unwrap();
     }

@@ -7,7 +7,7 @@ use occ_driver::{
         ConfigurationDriver, Configurations, Key, Layout, MetadataStore, Put, PutMode, Removal,
         Stored,
     },
-    conformance::{self, Ability, Failures},
+    conformance::{self, Ability},
     snapshot::SnapshotDriver,
 };
 use occ_driver_memory::{
@@ -16,6 +16,7 @@ use occ_driver_memory::{
 use serde_json::Value;
 
 use crate::samples::{agent, driver, key};
+use crate::schedule::Schedule;
 
 const EVERY_ABILITY: [Ability; 4] = [
     Ability::History,
@@ -27,13 +28,13 @@ const EVERY_ABILITY: [Ability; 4] = [
 async fn check_target<T: Target + 'static>(
     fresh: impl Fn() -> T,
     abilities: &[Ability],
-) -> Result<(), Failures> {
+) -> Result<(), Error> {
     conformance::target_with(async || Box::new(fresh()) as Box<dyn Target>, abilities).await
 }
 
 async fn check_driver<D: ConfigurationDriver + 'static>(
     fresh: impl Fn() -> D,
-) -> Result<(), Failures> {
+) -> Result<(), Error> {
     conformance::configurations(async || {
         let tenants = ["a".parse().unwrap(), "b".parse().unwrap()];
         (Box::new(fresh()) as Box<dyn ConfigurationDriver>, tenants)
@@ -41,7 +42,7 @@ async fn check_driver<D: ConfigurationDriver + 'static>(
     .await
 }
 
-async fn check_store(fresh: impl Fn() -> MemoryMetadata) -> Result<(), Failures> {
+async fn check_store(fresh: impl Fn() -> MemoryMetadata) -> Result<(), Error> {
     conformance::metadata_store(async || Box::new(fresh()) as Box<dyn MetadataStore>).await
 }
 
@@ -54,7 +55,7 @@ fn edit(target: &MemoryTarget, document: Value) -> Result<(), Error> {
 }
 
 #[track_caller]
-fn assert_fails_with(verdict: Result<(), Failures>, problem: &str) {
+fn assert_fails_with(verdict: Result<(), Error>, problem: &str) {
     let failures = verdict.unwrap_err().to_string();
     assert!(failures.contains(problem), "{failures}");
 }
@@ -76,10 +77,10 @@ async fn a_configuration_conforms_as_a_target() {
 
 #[tokio::test]
 async fn the_target_conforms() {
-    check_target(MemoryTarget::new, &EVERY_ABILITY)
+    check_target(MemoryTarget::default, &EVERY_ABILITY)
         .await
         .unwrap();
-    let target = MemoryTarget::new();
+    let target = MemoryTarget::default();
     conformance::writer_lock(&target, async |document| edit(&target, document))
         .await
         .unwrap();
@@ -88,7 +89,7 @@ async fn the_target_conforms() {
 #[tokio::test]
 async fn the_snapshot_driver_conforms() {
     conformance::snapshots(async || {
-        let driver: Box<dyn SnapshotDriver> = Box::new(MemorySnapshots::new());
+        let driver: Box<dyn SnapshotDriver> = Box::new(MemorySnapshots::default());
         (driver, "test".parse().unwrap())
     })
     .await
@@ -100,7 +101,7 @@ async fn an_ability_that_is_absent_or_unlisted_fails() {
     for ability in EVERY_ABILITY {
         let absent = check_target(configuration_target, &[ability]).await;
         assert_fails_with(absent, &format!("{ability:?}: the target does not offer"));
-        let unlisted = check_target(MemoryTarget::new, &[]).await;
+        let unlisted = check_target(MemoryTarget::default, &[]).await;
         assert_fails_with(unlisted, &format!("{ability:?}: the target offers"));
     }
 }
@@ -132,18 +133,18 @@ impl WriterLock for FalseLock {
 
 #[tokio::test]
 async fn a_lock_that_does_not_lock_fails() {
-    let target = FalseLock(MemoryTarget::new());
+    let target = FalseLock(MemoryTarget::default());
     let verdict = conformance::writer_lock(&target, async |document| edit(&target.0, document));
     assert_fails_with(verdict.await, "got past the lock");
 
-    let fresh = async || Box::new(FalseLock(MemoryTarget::new())) as Box<dyn Target>;
+    let fresh = async || Box::new(FalseLock(MemoryTarget::default())) as Box<dyn Target>;
     let verdict = conformance::target_with(fresh, &[conformance::Ability::WriterLock]);
     assert_fails_with(verdict.await, "was not released");
 }
 
 #[tokio::test]
 async fn a_second_writer_that_never_writes_proves_no_lock() {
-    let target = MemoryTarget::new();
+    let target = MemoryTarget::default();
     let verdict = conformance::writer_lock(&target, async |_| Ok(())).await;
     assert_fails_with(verdict, "did not reach the open target");
 }
@@ -198,7 +199,7 @@ impl ConfigurationDriver for AlwaysConflicts<MemoryConfigurations> {
 #[tokio::test(start_paused = true)]
 async fn a_race_that_nobody_wins_fails_and_does_not_hang() {
     let problem = "racing_writers_lose_nothing: a writer keeps getting conflicts";
-    let verdict = check_target(|| AlwaysConflicts(MemoryTarget::new()), &[]).await;
+    let verdict = check_target(|| AlwaysConflicts(MemoryTarget::default()), &[]).await;
     assert_fails_with(verdict, problem);
     assert_fails_with(check_driver(|| AlwaysConflicts(driver())).await, problem);
 }
@@ -206,7 +207,7 @@ async fn a_race_that_nobody_wins_fails_and_does_not_hang() {
 /// A store whose second call gets this fault.
 fn store_with(fault: DriverFault) -> MemoryMetadata {
     let store = MemoryMetadata::new();
-    store.faults.after(1, fault);
+    Schedule::of(&store.faults).after(1, fault);
     store
 }
 

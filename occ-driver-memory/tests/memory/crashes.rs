@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use crate::{
     samples::{agent, driver, key},
+    schedule::Schedule,
     world::{ALL_FAULTS, with_paused_time},
 };
 
@@ -54,7 +55,7 @@ impl State {
     fn of(stored: &Stored) -> Self {
         Self {
             generation: stored.metadata().generation.get(),
-            value: stored.values()["v"].as_u64().unwrap(),
+            value: stored.configuration.values["v"].as_u64().unwrap(),
         }
     }
 }
@@ -65,6 +66,7 @@ struct System {
     driver: MemoryConfigurations,
     store: MemoryMetadata,
     faults: Faults,
+    schedule: Schedule,
 }
 
 impl System {
@@ -72,10 +74,13 @@ impl System {
         let (driver, mut store) = (driver(), MemoryMetadata::new());
         let faults = driver.faults.clone();
         store.faults = faults.clone();
+        let mut service = Configurations::new(driver.clone(), store.clone());
+        service.grace = Duration::ZERO;
         Self {
-            service: Configurations::new(driver.clone(), store.clone()).grace(Duration::ZERO),
+            service,
             driver,
             store,
+            schedule: Schedule::of(&faults),
             faults,
         }
     }
@@ -130,12 +135,12 @@ impl System {
         };
 
         for planned in &trouble.faults {
-            self.faults.after(planned.after, planned.fault);
+            self.schedule.after(planned.after, planned.fault);
         }
         let lifetime = Duration::from_secs(if trouble.crashes { 1 } else { 1000 });
         let answer = timeout(lifetime, self.change(change, stored.as_ref(), value)).await;
         let answer = answer.unwrap_or(Err(Error::new(ErrorKind::OutcomeUnknown, "crashed")));
-        self.faults.clear();
+        self.schedule.clear();
         if trouble.lands_before_next_read {
             self.faults.land_late_calls();
         }
@@ -166,7 +171,8 @@ impl System {
         );
         assert_eq!(self.state().await, found);
 
-        let without_tombstones = self.service.clone().tombstone_life(Duration::ZERO);
+        let mut without_tombstones = self.service.clone();
+        without_tombstones.tombstone_life = Duration::ZERO;
         without_tombstones.recover().await.unwrap();
         assert_eq!(self.store.unsettled(None, 9).await.unwrap(), []);
     }
@@ -217,14 +223,14 @@ async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forg
     let system = System::new();
     let stored = system.create().await;
     // An update reads the row and the object, and writes the row, before it writes the object.
-    system.faults.after(3, DriverFault::Unavailable);
+    system.schedule.after(3, DriverFault::Unavailable);
     system
         .change(Change::Update, Some(&stored), 1)
         .await
         .unwrap_err();
 
     // The read's attempt to cancel that update is refused too.
-    system.faults.on_next_write(DriverFault::Unavailable);
+    system.schedule.on_next_write(DriverFault::Unavailable);
     assert_eq!(system.state().await, Some(State::of(&stored)));
 
     system.service.forget(&key("a")).await.unwrap();
@@ -234,7 +240,7 @@ async fn a_backend_that_refuses_every_update_can_still_be_read_and_its_rows_forg
 #[tokio::test]
 async fn a_reader_leaves_a_write_alone_within_its_grace() {
     let mut system = System::new();
-    system.service = system.service.grace(Duration::from_secs(30));
+    system.service.grace = Duration::from_secs(30);
     let stored = system.create().await;
     let reader = async {
         for _ in 0..9 {

@@ -25,7 +25,11 @@ fn storefront(values: Value) -> Configuration {
 
 fn revision() -> AdmittedRevision {
     let id = "r1".parse().unwrap();
-    AdmittedRevision::from_parts(id, "Web".parse().unwrap(), storefront(json!({})))
+    AdmittedRevision {
+        id,
+        consumer: "Web".parse().unwrap(),
+        configuration: storefront(json!({})),
+    }
 }
 
 fn no_password(values: &Value) -> Findings {
@@ -37,8 +41,15 @@ fn no_password(values: &Value) -> Findings {
 
 fn by_revision(layout: &Layout, revision: &AdmittedRevision) -> Result<SnapshotIdentity, Finding> {
     let name = format!("shop-{}", revision.id);
-    let marks = layout.managed().label("revision", revision.id.as_str());
-    Ok(SnapshotIdentity::new("shop".parse()?, name.parse()?, marks))
+    let marks = layout
+        .managed
+        .clone()
+        .label("revision", revision.id.as_str());
+    Ok(SnapshotIdentity {
+        series: "shop".parse()?,
+        name: name.parse()?,
+        marks,
+    })
 }
 
 #[tokio::test]

@@ -10,4 +10,5 @@ mod layouts;
 mod policies;
 mod policy_properties;
 mod samples;
+mod schedule;
 mod world;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use occ_core::{
-    Finding,
-    drift::{Differ, Owners, Rule},
+    Finding, Findings,
+    drift::{Differ, Rule},
     files::{File, Files},
     format::{Formats, Json},
-    management::{Desired, ManagementPolicy::*, Planner, Reason::*, Record, Revision},
+    management::{Desired, ManagementPolicy::*, Planner, Reason::*, Record},
+    model::Pointer,
 };
 use occ_driver::{Error, History, Reconciler};
 use occ_driver_memory::{DriverFault, MemoryTarget};
@@ -23,10 +24,7 @@ async fn enforced() -> World {
 
 /// Says that the keys `a` and `b` come from two objects of those names.
 fn with_parts(world: &mut World) {
-    let mut owners = Owners::new();
-    for part in ["a", "b"] {
-        owners.insert(format!("/{part}").parse().unwrap(), part);
-    }
+    let owners = ["a", "b"].map(|part| (Pointer::root().join(part), part));
     world.desired = world.desired.clone().attributed_to(owners);
 }
 
@@ -41,13 +39,13 @@ async fn enforce_undoes_an_edit_keeps_it_and_says_so_until_its_next_write() {
         "someone else changed /a in the live configuration; the operator undoes such edits, so make the change in the spec"
     );
     assert_eq!(
-        *world.target.overwritten().await.unwrap()[0].document(),
+        world.target.overwritten().await.unwrap()[0].document,
         json!({"a": 2, "b": 1})
     );
 
-    world.target.faults.set_outage(true);
+    world.schedule.set_outage(true);
     assert_eq!(world.pass(Enforce).await.next_look, Duration::from_secs(10));
-    world.target.faults.set_outage(false);
+    world.schedule.set_outage(false);
     world.record = Record::default();
     assert_eq!(world.step(Enforce).await, rested(DriftCorrected, &[]));
 
@@ -75,7 +73,7 @@ async fn our_own_write_is_never_drift_whatever_became_of_its_reply() {
     ] {
         let mut world = enforced().await;
         world.desired = Desired::new(json!({"a": 2}));
-        world.target.faults.on_next_write(fault);
+        world.schedule.on_next_write(fault);
         let first = world.step(Enforce).await;
         world.target.faults.land_late_calls();
         world.desired = Desired::new(json!({"a": 3}));
@@ -100,9 +98,10 @@ async fn an_edit_between_the_comparison_and_the_write_is_seen() {
     let mut world = enforced().await;
     world.desired = Desired::new(json!({"a": 2, "b": 1}));
     let target = world.target.clone();
+    let schedule = world.schedule.clone();
     let edit_after_the_read = async {
-        let calls = target.faults.calls();
-        while target.faults.calls() < calls + 1 {
+        let calls = schedule.calls();
+        while schedule.calls() < calls + 1 {
             tokio::task::yield_now().await;
         }
         target.force(Some(json!({"a": 1, "b": 9})));
@@ -114,14 +113,14 @@ async fn an_edit_between_the_comparison_and_the_write_is_seen() {
 #[tokio::test(start_paused = true)]
 async fn a_stalled_target_is_unavailable() {
     let mut world = enforced().await;
-    world.target.faults.after(0, DriverFault::Stall);
+    world.schedule.after(0, DriverFault::Stall);
     assert_eq!(world.step(Enforce).await, rested(Unavailable, &[]));
 }
 
 #[tokio::test]
 async fn an_invalid_document_is_announced_once_and_the_target_is_still_watched() {
     let mut world = enforced().await;
-    world.desired = Desired::invalid(Finding::error("syntax", "broken", "mend it"));
+    world.desired = Findings::from(Finding::error("syntax", "broken", "mend it")).into();
     assert_eq!(world.step(Enforce).await, rested(Invalid, &[Invalid]));
     assert_eq!(
         world.pass(Enforce).await.next_look,
@@ -134,7 +133,7 @@ async fn an_invalid_document_is_announced_once_and_the_target_is_still_watched()
 #[tokio::test]
 async fn a_target_that_alters_writes_gets_a_growing_back_off() {
     let mut world = World::new(json!({"a": 1}));
-    world.target = MemoryTarget::new().admitting(|document| {
+    world.target = MemoryTarget::default().admitting(|document| {
         document["a"] = 0.into();
         Ok(())
     });
@@ -184,7 +183,7 @@ async fn observe_reports_each_part_once_and_writes_nothing() {
     );
     assert_eq!(outcome.events.len(), 1);
     assert_eq!(world.step(Observe).await, rested(Drifted, &[]));
-    assert_eq!(world.target.writes(), 0);
+    assert_eq!(world.schedule.writes(), 0);
 }
 
 #[tokio::test]
@@ -192,7 +191,7 @@ async fn a_rejected_document_is_blamed_on_its_part() {
     for policy in [Observe, Enforce, Seed] {
         let mut world = World::new(json!({"a": 1, "b": 1}));
         with_parts(&mut world);
-        world.target = MemoryTarget::new().admitting(|_| {
+        world.target = MemoryTarget::default().admitting(|_| {
             Err(Error::from(
                 Finding::error("rejected", "too low", "raise it").at("/a"),
             ))
@@ -269,10 +268,11 @@ async fn of_the_six_switches_only_those_to_enforce_write_and_only_those_with_it_
 #[tokio::test]
 async fn a_change_behind_a_mask_is_still_applied() {
     let mut world = World::new(json!({}));
-    world.target = MemoryTarget::new().redacting("/env".parse().unwrap(), "***");
+    world.target = MemoryTarget::default().redacting("/env".parse().unwrap(), "***");
     for mode in ["slow", "fast"] {
-        let differ = Differ::new([Rule::redacted("/env", "***")], &Formats::new()).unwrap();
-        world.desired = Desired::new(json!({"env": {"MODE": mode}})).compared_by(differ);
+        let differ = Differ::new([Rule::redacted("/env", "***")], &Formats::default()).unwrap();
+        world.desired = Desired::new(json!({"env": {"MODE": mode}}));
+        world.desired.differ = differ;
         assert_eq!(
             [
                 world.pass(Enforce).await.wrote,
@@ -294,7 +294,7 @@ async fn a_change_behind_a_mask_is_still_applied() {
 
 #[tokio::test]
 async fn under_seed_a_protected_value_that_only_the_spec_changed_is_no_edit() {
-    let target = MemoryTarget::new();
+    let target = MemoryTarget::default();
     let mut record = Record::default();
     let mut is_usable = async |url: &str| {
         let file = File::new("app.json", Json)
@@ -309,9 +309,12 @@ async fn under_seed_a_protected_value_that_only_the_spec_changed_is_no_edit() {
             .reconcile(&target, Seed, &Desired::from(&rendered), &record)
             .await;
         record = outcome.record().clone();
-        let applied = outcome.last_applied.as_ref().map(Revision::document);
+        let applied = outcome
+            .last_applied
+            .as_ref()
+            .map(|revision| &revision.document);
         rendered
-            .with_live(outcome.settled.as_ref().unwrap().document(), applied)
+            .with_live(&outcome.settled.as_ref().unwrap().document, applied)
             .is_ok()
     };
     let edit = |text: &str| {

@@ -88,7 +88,7 @@ impl Play {
         for step in steps {
             play.take(step).await;
         }
-        play.world.target.faults.clear();
+        play.world.schedule.clear();
         play.world.target.faults.land_late_calls();
         play
     }
@@ -101,9 +101,12 @@ impl Play {
                 self.records.push(world.record.clone());
             }
             Step::ChangeSpec(value) => {
-                world.desired = Desired::new(json!({"v": value}))
-                    .secret("S", SecretValue::new([value]))
-                    .switch("p", Some(true));
+                world.desired = Desired::new(json!({"v": value}));
+                world
+                    .desired
+                    .secrets
+                    .insert("S".into(), SecretValue::new([value]));
+                world.desired.switches.insert("p".into(), Some(true));
             }
             Step::Edit(value) => {
                 if world.target.document_writes() == 0 {
@@ -112,9 +115,9 @@ impl Play {
                 world.target.force(Some(json!({"v": value})));
             }
             Step::Wipe => world.target.force(None),
-            Step::DriverFault { after, fault } => world.target.faults.after(after, fault),
+            Step::DriverFault { after, fault } => world.schedule.after(after, fault),
             Step::LandLateCalls => world.target.faults.land_late_calls(),
-            Step::Outage(outage) => world.target.faults.set_outage(outage),
+            Step::Outage(outage) => world.schedule.set_outage(outage),
             Step::Wait { seconds } => world.wait(Duration::from_secs(seconds)),
             Step::Restart { passes_ago } => {
                 let old_record = self.records.iter().rev().nth(passes_ago);
@@ -137,7 +140,7 @@ proptest! {
     fn observe_never_writes(steps in histories(&[Observe], edits_and_wipes())) {
         with_paused_time(async {
             let play = Play::through(steps).await;
-            assert_eq!(play.world.target.writes(), 0);
+            assert_eq!(play.world.schedule.writes(), 0);
         });
     }
 
@@ -169,10 +172,10 @@ proptest! {
             assert_eq!(world.pass(Enforce).await.applied().status, Some(true));
             assert_eq!(world.target.document().as_ref(), world.desired.document.as_ref().ok());
 
-            let writes = world.target.writes();
+            let writes = world.schedule.writes();
             let record = world.record.clone();
             assert_eq!(world.step(Enforce).await.events, []);
-            assert_eq!(world.target.writes(), writes);
+            assert_eq!(world.schedule.writes(), writes);
             assert_eq!(world.record, record);
         });
     }

@@ -10,7 +10,10 @@ pub(crate) fn driver() -> MemoryConfigurations {
 
 pub(crate) fn key(id: &str) -> Key {
     let id = format!("cfg_{id}");
-    Key::new("ns_a".parse().unwrap(), id.parse().unwrap())
+    Key {
+        tenant: "ns_a".parse().unwrap(),
+        id: id.parse().unwrap(),
+    }
 }
 
 pub(crate) fn agent() -> Kind {

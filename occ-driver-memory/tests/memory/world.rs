@@ -12,6 +12,8 @@ use occ_driver::Reconciler;
 use occ_driver_memory::{DriverFault, MemoryTarget};
 use serde_json::{Value, json};
 
+use crate::schedule::Schedule;
+
 pub(crate) const ALL_FAULTS: [DriverFault; 5] = [
     DriverFault::Unavailable,
     DriverFault::RequestLost,
@@ -57,6 +59,7 @@ pub(crate) fn rested(reason: Reason, events: &[Reason]) -> Summary {
 
 pub(crate) struct World {
     pub(crate) target: MemoryTarget,
+    pub(crate) schedule: Schedule,
     pub(crate) planner: Planner,
     pub(crate) desired: Desired,
     pub(crate) record: Record,
@@ -67,8 +70,10 @@ impl World {
     pub(crate) fn new(document: Value) -> Self {
         let mut planner = Planner::new("operator".parse().unwrap());
         planner.digest_key = Some(DigestKey::new([1; 32]).unwrap());
+        let target = MemoryTarget::default();
         Self {
-            target: MemoryTarget::new(),
+            schedule: Schedule::of(&target.faults),
+            target,
             planner,
             desired: Desired::new(document),
             record: Record::default(),
@@ -78,7 +83,8 @@ impl World {
 
     pub(crate) async fn pass(&mut self, policy: ManagementPolicy) -> Outcome {
         let now = self.now;
-        let reconciler = Reconciler::from(self.planner.clone()).clock(move || now);
+        let mut reconciler = Reconciler::from(self.planner.clone());
+        reconciler.clock = std::sync::Arc::new(move || now);
         let outcome = reconciler
             .reconcile(&self.target, policy, &self.desired, &self.record)
             .await;

@@ -83,7 +83,11 @@ impl Admission {
         self.files(&stored.configuration)?;
         let id = format!("rev_{}", uuid::Uuid::new_v4()).parse()?;
         let configuration = stored.configuration.clone();
-        Ok(AdmittedRevision::from_parts(id, consumer, configuration))
+        Ok(AdmittedRevision {
+            id,
+            consumer,
+            configuration,
+        })
     }
 
     /// The snapshot of a revision, for a [`SnapshotDriver`](crate::snapshot::SnapshotDriver) to publish.
@@ -140,9 +144,10 @@ impl Admission {
         let digest = Digest::of_bytes(format!("{tenant}/{consumer}")).short(SERIES_DIGITS);
         let name = format!("{}-{digest}", slug(consumer));
 
-        let mut series = Series::new(namespace, name.parse()?).limits(self.layout.limits);
+        let mut series = Series::new(namespace, name.parse()?);
+        series.limits = self.layout.limits;
         for (key, value) in self.layout.tenant_marks(tenant).labels {
-            series = series.label(key, value);
+            series.marks = series.marks.label(key, value);
         }
         Ok(series)
     }
@@ -159,7 +164,7 @@ impl Admission {
         }
         findings.into_warnings()?;
 
-        let mut files = FileSet::new();
+        let mut files = FileSet::default();
         files.add_public(self.layout.file.clone(), Json::compact(&document))?;
         files
             .check_size(&self.layout.limits)

@@ -16,7 +16,7 @@ use super::{
     put::{Put, PutMode, Removal},
     row::{Row, State},
     service::Configurations,
-    settling::{GiveUp, Listed, Settled},
+    settling::{GiveUp, Listed, Settled, gone_now},
     stored::Stored,
 };
 use crate::{Error, ErrorKind};
@@ -69,7 +69,7 @@ impl Configurations {
         let condition = Removal::AtVersion(object.version);
         match self.backends.remove_object(key, &condition).await {
             Ok(()) => {
-                let gone = self.timing.gone_now();
+                let gone = gone_now();
                 self.record_change(&row, &row.metadata, gone).await;
                 Ok(())
             }
@@ -88,7 +88,7 @@ impl Configurations {
         target_stamp: Option<Stamp>,
     ) -> Result<Stored, Error> {
         let now = Timestamp::now();
-        let metadata = Metadata::new(key.clone(), kind.clone(), Generation::FIRST, now);
+        let metadata = Metadata::new(key.clone(), kind.clone(), Generation::default(), now);
         let configuration = Configuration {
             metadata: metadata.clone(),
             values,
@@ -131,7 +131,7 @@ impl Configurations {
                 let object_may_appear = tombstone.is_some() || refusal.may_have_written();
                 // If the row cannot be withdrawn now, it becomes a tombstone once its grace is over.
                 if object_may_appear {
-                    let gone = self.timing.gone_now();
+                    let gone = gone_now();
                     let _ = self.backends.advance_row(&row, &metadata, gone).await;
                 } else {
                     let _ = self.backends.remove_row(&row).await;

@@ -116,7 +116,7 @@ impl Layout {
         let stamp = entry.annotation(STAMP).and_then(Stamp::decode);
         let target_stamp = entry.annotation(TARGET_STAMP);
         let authorship = match &stamp {
-            Some(stamp) if stamp.digest() == stamped_digest(&metadata, text, target_stamp) => {
+            Some(stamp) if stamp.digest == stamped_digest(&metadata, text, target_stamp) => {
                 Authorship::Ours
             }
             None if entry.annotation(STAMP).is_none() => Authorship::Unstamped,

@@ -59,7 +59,11 @@ impl Layout {
         }
 
         let data = BTreeMap::from([(self.file.to_key(), text)]);
-        Ok(Entry::new(marks, data))
+        Ok(Entry {
+            marks,
+            data,
+            has_binary_data: false,
+        })
     }
 
     /// Checks the condition of the put's mode. Gives the stored metadata, unless there is no intact object.
@@ -157,7 +161,7 @@ impl Layout {
             return Ok(None);
         }
         let mut entry = self.require_owned(key, found)?.entry.clone();
-        entry.marks = entry.marks.annotation(FENCE, fenced.as_str());
+        entry.marks = entry.marks.annotation(FENCE, &fenced.0);
         Ok(Some(entry))
     }
 }

@@ -22,7 +22,6 @@ pub(super) const CREATED_AT: &str = "configuration-created-at";
 
 /// For drivers: a stored object, whatever the backend.
 #[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Entry {
     /// Its labels and annotations.
     pub marks: Marks,
@@ -33,15 +32,6 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// An object without binary data.
-    pub fn new(marks: Marks, data: BTreeMap<String, String>) -> Self {
-        Self {
-            marks,
-            data,
-            has_binary_data: false,
-        }
-    }
-
     pub(super) fn annotation(&self, key: &str) -> Option<&str> {
         self.marks.annotations.get(key).map(String::as_str)
     }

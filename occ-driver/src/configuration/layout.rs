@@ -46,29 +46,22 @@ type SnapshotNaming = dyn Fn(&Layout, &AdmittedRevision) -> Result<SnapshotIdent
 #[non_exhaustive]
 pub struct Layout {
     domain: ObjectName,
-    manager: OperatorName,
+    /// The managed-by label, which every object of this layout has.
+    pub managed: Marks,
     /// The name of the document's file, which is also its key in the stored object.
     pub file: FileName,
     pub(crate) kinds: Vec<Kind>,
     prefix: OperatorName,
-    /// Where snapshots are mounted.
-    pub mount: MountPlace,
+    /// The name of the volume in which a pod has a revision's snapshot.
+    pub volume: String,
+    /// Where a container mounts that volume.
+    pub folder: String,
+    /// The environment variable that holds the file's path.
+    pub path_variable: Option<String>,
     pub(super) limits: Limits,
     values_checks: Vec<Arc<ValuesCheck>>,
     /// Without it, snapshots are named by their content.
     snapshot_naming: Option<Arc<SnapshotNaming>>,
-}
-
-/// Where a pod mounts a revision's snapshot.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct MountPlace {
-    /// The volume's name.
-    pub volume: String,
-    /// The folder in the container.
-    pub folder: String,
-    /// The environment variable that holds the file's path.
-    pub path_variable: Option<String>,
 }
 
 impl Layout {
@@ -86,15 +79,14 @@ impl Layout {
     ) -> Result<Self, Finding> {
         Ok(Self {
             domain: domain.parse()?,
-            manager: manager.parse()?,
+            managed: Marks::default().label(MANAGED_BY, OperatorName::new(manager)?),
             file: file.parse()?,
             kinds: kinds.into_iter().map(Kind::new).collect::<Result<_, _>>()?,
             prefix: "cfg".parse()?,
-            mount: MountPlace {
-                volume: "configuration".into(),
-                folder: format!("/etc/{manager}"),
-                path_variable: None,
-            },
+
+            volume: "configuration".into(),
+            folder: format!("/etc/{manager}"),
+            path_variable: None,
             limits: Limits::default(),
             values_checks: Vec::new(),
             snapshot_naming: None,
@@ -113,14 +105,14 @@ impl Layout {
 
     /// Mounts snapshots at another folder, and may put the file's path in an environment variable.
     pub fn mounted_at(mut self, folder: impl Into<String>, path_variable: Option<&str>) -> Self {
-        self.mount.folder = folder.into();
-        self.mount.path_variable = path_variable.map(str::to_owned);
+        self.folder = folder.into();
+        self.path_variable = path_variable.map(str::to_owned);
         self
     }
 
     /// Names the pod's volume, which is `configuration` by default.
     pub fn volume_name(mut self, name: impl Into<String>) -> Self {
-        self.mount.volume = name.into();
+        self.volume = name.into();
         self
     }
 
@@ -172,7 +164,7 @@ impl Layout {
     /// fn by_revision(layout: &Layout, revision: &AdmittedRevision) -> Result<SnapshotIdentity, Finding> {
     ///     let name = format!("shop-{}", Digest::of_bytes(revision.id.as_str()).short(12));
     ///     let marks = layout.tenant_marks(&revision.configuration.metadata.key.tenant);
-    ///     Ok(SnapshotIdentity::new("shop".parse()?, name.parse()?, marks))
+    ///     Ok(SnapshotIdentity { series: "shop".parse()?, name: name.parse()?, marks })
     /// }
     ///
     /// let layout = Layout::new("example.com", "shop", "shop.json", ["storefront"])?.identify_snapshots_with(by_revision);
@@ -195,14 +187,10 @@ impl Layout {
         format!("{}/{name}", self.domain)
     }
 
-    /// The managed-by label, which every object of this layout has.
-    pub fn managed(&self) -> Marks {
-        Marks::new().label(MANAGED_BY, self.manager.as_str())
-    }
-
     /// The marks that show that an object is this tenant's.
     pub fn tenant_marks(&self, tenant: &TenantId) -> Marks {
-        self.managed()
+        self.managed
+            .clone()
             .label(self.qualified("namespace"), tenant.as_str())
             .annotation(self.qualified("namespace-id"), tenant.as_str())
     }
@@ -221,7 +209,10 @@ impl Layout {
     /// Fails if the layout's prefix makes the id too long.
     pub fn new_key(&self, tenant: TenantId) -> Result<Key, Finding> {
         let id = format!("{}_{}", self.prefix, uuid::Uuid::new_v4());
-        Ok(Key::new(tenant, id.parse()?))
+        Ok(Key {
+            tenant,
+            id: id.parse()?,
+        })
     }
 
     /// The name of a Configuration's object: the prefix, a readable form of the id, and a digest of the id.
@@ -322,11 +313,13 @@ impl fmt::Debug for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Layout")
             .field("domain", &self.domain)
-            .field("manager", &self.manager)
+            .field("managed", &self.managed)
             .field("file", &self.file)
             .field("kinds", &self.kinds)
             .field("prefix", &self.prefix)
-            .field("mount", &self.mount)
+            .field("volume", &self.volume)
+            .field("folder", &self.folder)
+            .field("path_variable", &self.path_variable)
             .field("limits", &self.limits)
             .finish_non_exhaustive()
     }

@@ -57,7 +57,7 @@ pub mod openclaw;
 pub use admission::Admission;
 pub use driver::{ConfigurationDriver, ConfigurationDriverExt};
 pub use entry::Entry;
-pub use layout::{Layout, MountPlace};
+pub use layout::Layout;
 pub use model::{Configuration, Key, Metadata};
 pub use put::{Put, PutMode, Removal};
 pub use repair::Recovery;

@@ -12,19 +12,11 @@ use serde_json::Value;
 
 /// Names one Configuration.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Key {
     /// Who owns it.
     pub tenant: TenantId,
     /// Its id.
     pub id: ConfigurationId,
-}
-
-impl Key {
-    /// The key with these parts.
-    pub fn new(tenant: TenantId, id: ConfigurationId) -> Self {
-        Self { tenant, id }
-    }
 }
 
 impl fmt::Display for Key {
@@ -61,6 +53,13 @@ impl Metadata {
         }
     }
 
+    pub(super) fn next(&self) -> Result<Self, Finding> {
+        Ok(Self {
+            generation: (self.generation.get() + 1).try_into()?,
+            ..self.clone()
+        })
+    }
+
     /// Whether both describe the same Configuration, in whatever generation.
     pub fn is_same_configuration(&self, other: &Self) -> bool {
         self.key == other.key
@@ -75,7 +74,7 @@ impl Metadata {
 /// use occ::storage::{Configuration, Key};
 /// use serde_json::json;
 ///
-/// let key = Key::new("acme".parse()?, "cfg_main".parse()?);
+/// let key = Key { tenant: "acme".parse()?, id: "cfg_main".parse()? };
 /// let first = Configuration::new(key, "storefront".parse()?, json!({"theme": "dark"}));
 /// let second = first.next(json!({"theme": "light"}))?;
 /// assert_eq!(second.metadata.generation.get(), 2);
@@ -94,7 +93,7 @@ impl Configuration {
     /// A Configuration that is made now, in its first generation.
     pub fn new(key: Key, kind: Kind, values: Value) -> Self {
         Self {
-            metadata: Metadata::new(key, kind, Generation::FIRST, Timestamp::now()),
+            metadata: Metadata::new(key, kind, Generation::default(), Timestamp::now()),
             values,
         }
     }
@@ -106,10 +105,7 @@ impl Configuration {
     /// Fails if the generation is already the highest that can be stored.
     pub fn next(&self, values: Value) -> Result<Self, Finding> {
         Ok(Self {
-            metadata: Metadata {
-                generation: self.metadata.generation.next()?,
-                ..self.metadata.clone()
-            },
+            metadata: self.metadata.next()?,
             values,
         })
     }

@@ -8,7 +8,7 @@ use super::{
     put::{PutMode, Removal},
     row::{Row, State},
     service::Configurations,
-    settling::GiveUp,
+    settling::{GiveUp, gone_now, has_passed},
     stored::Stored,
 };
 use crate::{Error, ErrorKind};
@@ -58,13 +58,12 @@ impl Configurations {
         let Some(row) = self.settle(key, GiveUp::AfterGrace).await?.into_row() else {
             return Ok(());
         };
-        let timing = &self.timing;
         match *row.state() {
-            State::Gone { since } if timing.has_passed(timing.tombstone_life, since) => {
+            State::Gone { since } if has_passed(self.tombstone_life, since) => {
                 self.backends.remove_row(&row).await
             }
             // The first attempt hides a failure to cancel the write, as readers need. This one reports it.
-            State::Changing { since, .. } if timing.has_passed(timing.grace, since) => {
+            State::Changing { since, .. } if has_passed(self.grace, since) => {
                 self.settle(key, GiveUp::Now).await.map(drop)
             }
             _ => Ok(()),
@@ -85,7 +84,7 @@ impl Configurations {
         }
         let row = self.require_listed_row(key).await?;
         let mut metadata = row.metadata.clone();
-        metadata.generation = metadata.generation.next()?;
+        metadata = metadata.next()?;
         let repaired = Configuration { metadata, values };
         self.validate(&repaired)?;
 
@@ -120,7 +119,7 @@ impl Configurations {
         {
             return Err(error);
         }
-        let gone = self.timing.gone_now();
+        let gone = gone_now();
         self.backends.advance_row(&row, &row.metadata, gone).await?;
         Ok(())
     }

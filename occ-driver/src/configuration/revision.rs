@@ -8,7 +8,6 @@ use crate::Marks;
 
 /// One generation, frozen for one consumer. occ does not store it: the caller does. Later edits never change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct AdmittedRevision {
     /// Its id.
     pub id: RevisionId,
@@ -18,21 +17,9 @@ pub struct AdmittedRevision {
     pub configuration: Configuration,
 }
 
-impl AdmittedRevision {
-    /// A revision that another program admitted. To admit one, use [`Admission::admit`](super::Admission::admit).
-    pub fn from_parts(id: RevisionId, consumer: ConsumerId, configuration: Configuration) -> Self {
-        Self {
-            id,
-            consumer,
-            configuration,
-        }
-    }
-}
-
 /// The name and marks that a product gives to a revision's snapshot. See
 /// [`Layout::identify_snapshots_with`](super::Layout::identify_snapshots_with).
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SnapshotIdentity {
     /// What all snapshots of the consumer are called together.
     pub series: ObjectName,
@@ -40,15 +27,4 @@ pub struct SnapshotIdentity {
     pub name: ObjectName,
     /// Its labels and annotations. An existing object that lacks one of them is not ours.
     pub marks: Marks,
-}
-
-impl SnapshotIdentity {
-    /// An identity with these parts.
-    pub fn new(series: ObjectName, name: ObjectName, marks: Marks) -> Self {
-        Self {
-            series,
-            name,
-            marks,
-        }
-    }
 }

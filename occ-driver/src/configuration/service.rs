@@ -14,7 +14,7 @@ use super::{
     layout::Layout,
     model::{Configuration, Key, Metadata},
     row::Row,
-    settling::{GiveUp, Settled, Settling, Timing},
+    settling::{GiveUp, Settled, Settling},
     store::MetadataStore,
     stored::Stored,
 };
@@ -56,7 +56,12 @@ type Validator = dyn Fn(&Configuration) -> Findings + Send + Sync;
 #[must_use]
 pub struct Configurations {
     pub(super) backends: Backends,
-    pub(super) timing: Timing,
+    /// How long other calls wait before they cancel an unfinished write, 30 seconds by default. If this is too
+    /// short, a slow writer has to try again, but nothing is lost.
+    pub grace: Duration,
+    /// How long the row of a deleted or abandoned Configuration is kept, a day by default. During that time, an
+    /// object that a delayed create still makes is recognised and deleted.
+    pub tombstone_life: Duration,
     validators: Vec<Arc<Validator>>,
 }
 
@@ -82,10 +87,10 @@ impl Configurations {
                 store: Arc::new(store),
                 deadline: Deadline::default(),
             },
-            timing: Timing {
-                grace: DEFAULT_GRACE,
-                tombstone_life: DEFAULT_TOMBSTONE_LIFE,
-            },
+
+            grace: DEFAULT_GRACE,
+            tombstone_life: DEFAULT_TOMBSTONE_LIFE,
+
             validators: Vec::new(),
         }
     }
@@ -103,20 +108,6 @@ impl Configurations {
     /// How long each call to the driver or the store may take.
     pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
         self.backends.deadline = deadline.into();
-        self
-    }
-
-    /// How long other calls wait before they cancel an unfinished write, 30 seconds by default. If this is too
-    /// short, a slow writer has to try again, but nothing is lost.
-    pub fn grace(mut self, grace: Duration) -> Self {
-        self.timing.grace = grace;
-        self
-    }
-
-    /// How long the row of a deleted or abandoned Configuration is kept, a day by default. During that time, an
-    /// object that a delayed create still makes is recognised and deleted.
-    pub fn tombstone_life(mut self, tombstone_life: Duration) -> Self {
-        self.timing.tombstone_life = tombstone_life;
         self
     }
 
@@ -179,7 +170,7 @@ impl Configurations {
     pub(super) async fn settle(&self, key: &Key, give_up: GiveUp) -> Result<Settled, Error> {
         let settling = Settling {
             backends: &self.backends,
-            timing: &self.timing,
+            grace: self.grace,
             key,
             give_up,
         };

@@ -77,31 +77,22 @@ impl Round {
     }
 }
 
-/// Decides when a writer has had enough time.
-#[derive(Clone)]
-pub(super) struct Timing {
-    pub(super) grace: Duration,
-    pub(super) tombstone_life: Duration,
+/// The state of a row that becomes a tombstone now.
+pub(super) fn gone_now() -> State {
+    State::Gone {
+        since: Timestamp::now(),
+    }
 }
 
-impl Timing {
-    /// The state of a row that becomes a tombstone now.
-    pub(super) fn gone_now(&self) -> State {
-        State::Gone {
-            since: Timestamp::now(),
-        }
-    }
-
-    /// A time far in the future counts too, so that a replica with a wrong clock cannot hold a row for long.
-    pub(super) fn has_passed(&self, span: Duration, since: Timestamp) -> bool {
-        Timestamp::now().duration_since(since).unsigned_abs() >= span
-    }
+/// A time far in the future counts too, so that a replica with a wrong clock cannot hold a row for long.
+pub(super) fn has_passed(span: Duration, since: Timestamp) -> bool {
+    Timestamp::now().duration_since(since).unsigned_abs() >= span
 }
 
 /// One attempt to settle the row and the object of one key.
 pub(super) struct Settling<'a> {
     pub(super) backends: &'a Backends,
-    pub(super) timing: &'a Timing,
+    pub(super) grace: Duration,
     pub(super) key: &'a Key,
     pub(super) give_up: GiveUp,
 }
@@ -147,7 +138,7 @@ impl Settling<'_> {
     async fn compare_listed(&self, row: Row, object: Option<Stored>) -> Result<Round, Error> {
         let Some(object) = object else {
             if row.expects_delete() {
-                return self.move_row_to(&row, self.timing.gone_now()).await;
+                return self.move_row_to(&row, gone_now()).await;
             }
             return self
                 .report_corrupt(&row, "its stored object was deleted")
@@ -213,7 +204,7 @@ impl Settling<'_> {
         if let State::Creating { since, .. } = row.state()
             && self.gives_up_on_write(*since)
         {
-            return self.move_row_to(&row, self.timing.gone_now()).await;
+            return self.move_row_to(&row, gone_now()).await;
         }
         Ok(Round::Done(Settled::Unlisted(row)))
     }
@@ -236,7 +227,7 @@ impl Settling<'_> {
     fn gives_up_on_write(&self, announced_at: Timestamp) -> bool {
         match self.give_up {
             GiveUp::Now => true,
-            GiveUp::AfterGrace => self.timing.has_passed(self.timing.grace, announced_at),
+            GiveUp::AfterGrace => has_passed(self.grace, announced_at),
             GiveUp::Never => false,
         }
     }

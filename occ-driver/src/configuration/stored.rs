@@ -1,7 +1,6 @@
 //! A Configuration as a driver has read it.
 
 use occ_core::management::{Stamp, Version};
-use serde_json::Value;
 
 use super::{
     model::{Configuration, Metadata},
@@ -38,11 +37,6 @@ impl Stored {
     /// Its metadata.
     pub fn metadata(&self) -> &Metadata {
         &self.configuration.metadata
-    }
-
-    /// Its values.
-    pub fn values(&self) -> &Value {
-        &self.configuration.values
     }
 
     /// The version to give to an update or a delete. Unlike a generation, which comes back after a rollback, a

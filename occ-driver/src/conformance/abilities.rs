@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     documents::{files, write_files},
-    harness::{CaseResult, Failures, Report},
+    harness::{CaseResult, Report},
 };
 use crate::{Error, LockState, Target};
 
@@ -75,7 +75,7 @@ impl Ability {
 pub async fn writer_lock(
     target: &dyn Target,
     write_as_someone_else: impl AsyncFn(Value) -> Result<(), Error>,
-) -> Result<(), Failures> {
+) -> Result<(), Error> {
     let mut report = Report::default();
     let case = lock_keeps_others_out(target, write_as_someone_else);
     report.run("lock_keeps_others_out", case).await;
@@ -118,7 +118,7 @@ async fn lock_keeps_others_out(
 
 async fn holds(target: &dyn Target, text: &str) -> Result<bool, Error> {
     let live = target.read().await?;
-    Ok(live.is_some_and(|live| *live.document() == files(text)))
+    Ok(live.is_some_and(|live| live.document == files(text)))
 }
 
 async fn lock_lets_its_holder_write(target: &dyn Target) -> CaseResult {
@@ -156,11 +156,11 @@ async fn history_keeps_what_it_is_given(target: &dyn Target) -> CaseResult {
     // The second is given twice, and must be kept once.
     for revision in [&first, &second, &second] {
         history.keep_overwritten(revision).await?;
-        history.keep_applied(revision.document()).await?;
+        history.keep_applied(&revision.document).await?;
     }
 
     let overwritten = history.overwritten().await?;
-    let kept: Vec<&Value> = overwritten.iter().map(|edit| edit.document()).collect();
+    let kept: Vec<&Value> = overwritten.iter().map(|edit| &edit.document).collect();
     ensure!(
         kept == [&files("two"), &files("one")],
         "the history holds {kept:?}"

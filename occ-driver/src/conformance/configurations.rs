@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use occ_core::{jiff::Timestamp, management::Version, model::TenantId};
 use serde_json::{Value, json};
 
-use super::harness::{CaseResult, Failures, MOST_RACE_ATTEMPTS, Report, expect_error};
+use super::harness::{CaseResult, MOST_RACE_ATTEMPTS, Report, expect_error};
 use crate::{
     Error,
     ErrorKind::{Conflict, Invalid, NotFound},
@@ -24,9 +24,7 @@ const TOO_MANY_BYTES: usize = 1 << 20;
 /// # Errors
 ///
 /// Gives each case that failed.
-pub async fn configurations<'d, D>(
-    fresh: impl AsyncFn() -> (D, [TenantId; 2]),
-) -> Result<(), Failures>
+pub async fn configurations<'d, D>(fresh: impl AsyncFn() -> (D, [TenantId; 2])) -> Result<(), Error>
 where
     D: Deref<Target = dyn ConfigurationDriver + 'd>,
 {
@@ -233,7 +231,10 @@ async fn tenants_cannot_reach_each_other(fixture: &Fixture<'_>) -> CaseResult {
         .create(fixture.sample(json!({"whose": "first"}))?)
         .await?;
     let own_key = &stored.metadata().key;
-    let other_key = Key::new(fixture.other_tenant.clone(), own_key.id.clone());
+    let other_key = Key {
+        tenant: fixture.other_tenant.clone(),
+        id: own_key.id.clone(),
+    };
     let mut intruder = stored.configuration.next(json!({"whose": "second"}))?;
     intruder.metadata.key = other_key.clone();
     ensure!(
@@ -263,9 +264,9 @@ async fn racing_writers_lose_nothing(fixture: &Fixture<'_>) -> CaseResult {
     let stored = driver.read(key).await?;
     let generation = stored.metadata().generation;
     ensure!(
-        stored.values()["count"] == 16 && generation.get() == 17,
+        stored.configuration.values["count"] == 16 && generation.get() == 17,
         "16 increments gave {} in generation {generation}",
-        stored.values()
+        stored.configuration.values
     );
     Ok(())
 }
@@ -273,7 +274,7 @@ async fn racing_writers_lose_nothing(fixture: &Fixture<'_>) -> CaseResult {
 async fn increment(driver: &dyn ConfigurationDriver, key: &Key) -> CaseResult {
     for _ in 0..MOST_RACE_ATTEMPTS {
         let stored = driver.read(key).await?;
-        let count = stored.values()["count"]
+        let count = stored.configuration.values["count"]
             .as_u64()
             .ok_or("the count is lost")?;
         let next = stored.configuration.next(json!({"count": count + 1}))?;

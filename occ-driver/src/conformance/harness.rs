@@ -31,11 +31,6 @@ macro_rules! run_cases {
     };
 }
 
-/// The cases that failed, each with its problem.
-#[derive(Debug, thiserror::Error)]
-#[error("{}", .0.join("\n"))]
-pub struct Failures(Vec<String>);
-
 /// The failures of a suite so far.
 #[derive(Default)]
 pub(super) struct Report {
@@ -56,11 +51,11 @@ impl Report {
         self.failures.push(format!("{name}: {problem}"));
     }
 
-    pub(super) fn finish(self) -> Result<(), Failures> {
+    pub(super) fn finish(self) -> Result<(), Error> {
         if self.failures.is_empty() {
             Ok(())
         } else {
-            Err(Failures(self.failures))
+            Err(Error::new(ErrorKind::Invalid, self.failures.join("\n")))
         }
     }
 }

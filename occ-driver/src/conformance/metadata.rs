@@ -5,7 +5,7 @@ use std::ops::Deref;
 use futures::future::join_all;
 use occ_core::{jiff::Timestamp, model::Generation};
 
-use super::harness::{CaseResult, Failures, Report, expect_error};
+use super::harness::{CaseResult, Report, expect_error};
 use crate::{
     Error,
     ErrorKind::{Conflict, Invalid},
@@ -19,7 +19,7 @@ const HIGHEST_GENERATION: u64 = (1 << 53) - 1;
 /// # Errors
 ///
 /// Gives each case that failed.
-pub async fn metadata_store<'s, S>(fresh: impl AsyncFn() -> S) -> Result<(), Failures>
+pub async fn metadata_store<'s, S>(fresh: impl AsyncFn() -> S) -> Result<(), Error>
 where
     S: Deref<Target = dyn MetadataStore + 's>,
 {
@@ -40,7 +40,10 @@ where
 
 /// A live row whose generation and time show it if a store rounds them.
 fn row(tenant: &str, id: &str, kind: &str) -> Result<Row, Error> {
-    let key = Key::new(tenant.parse()?, id.parse()?);
+    let key = Key {
+        tenant: tenant.parse()?,
+        id: id.parse()?,
+    };
     let generation = Generation::try_from(HIGHEST_GENERATION)?;
     let created_at = Timestamp::from_millisecond(1_790_000_000_123).unwrap_or_default();
     Ok(Row::first(Metadata::new(
@@ -139,7 +142,10 @@ async fn pages_go_by_bytes(store: &dyn MetadataStore) -> CaseResult {
     expect_keys(store.list(&tenant, Some(&"_".parse()?), 9).await?, &["t/a"])?;
 
     expect_keys(store.unsettled(None, 2).await?, &["U/z", "t/C"])?;
-    let after = Key::new(tenant, "C".parse()?);
+    let after = Key {
+        tenant,
+        id: "C".parse()?,
+    };
     expect_keys(store.unsettled(Some(&after), 9).await?, &["t/c"])
 }
 

@@ -28,7 +28,6 @@ mod target;
 pub use abilities::{Ability, writer_lock};
 #[cfg(feature = "storage")]
 pub use configurations::configurations;
-pub use harness::Failures;
 #[cfg(feature = "storage")]
 pub use metadata::metadata_store;
 pub use snapshots::snapshots;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::Deref};
 use futures::future::try_join_all;
 use occ_core::model::{DigestKey, FileSet, NamespaceName, ObjectName, SecretValue};
 
-use super::harness::{CaseResult, Failures, Report, expect_error};
+use super::harness::{CaseResult, Report, expect_error};
 use crate::{
     Error,
     ErrorKind::Foreign,
@@ -19,7 +19,7 @@ const PUBLIC_FILE: &str = "conf.d/app.conf";
 /// # Errors
 ///
 /// Gives each case that failed.
-pub async fn snapshots<'d, D>(fresh: impl AsyncFn() -> (D, NamespaceName)) -> Result<(), Failures>
+pub async fn snapshots<'d, D>(fresh: impl AsyncFn() -> (D, NamespaceName)) -> Result<(), Error>
 where
     D: Deref<Target = dyn SnapshotDriver + 'd>,
 {
@@ -55,7 +55,7 @@ impl Fixture<'_> {
 /// A snapshot of two objects: a public file with this text, and a secret file that is not UTF-8.
 fn snapshot(series: &Series, text: &str) -> Result<Snapshot, Error> {
     let secret = SecretValue::new([text.as_bytes(), &[0xff]].concat());
-    let mut files = FileSet::new();
+    let mut files = FileSet::default();
     files.add_public(PUBLIC_FILE.parse()?, text)?;
     files.add_secret("token".parse()?, secret)?;
     Ok(series.snapshot(files, Some(&DigestKey::new([7; 32])?))?)
@@ -89,7 +89,7 @@ async fn a_name_with_other_content_is_refused(fixture: &Fixture<'_>) -> CaseResu
     let series = fixture.series("app")?;
     let one = snapshot(&series, "one")?;
 
-    let mut other_files = FileSet::new();
+    let mut other_files = FileSet::default();
     other_files.add_public(PUBLIC_FILE.parse()?, "two")?;
     let impostor = Snapshot::prescribed(
         fixture.namespace.clone(),
@@ -105,8 +105,11 @@ async fn a_name_with_other_content_is_refused(fixture: &Fixture<'_>) -> CaseResu
 }
 
 async fn a_name_with_other_marks_is_refused(fixture: &Fixture<'_>) -> CaseResult {
-    let of_team_a = snapshot(&fixture.series("app")?.label("team", "a"), "one")?;
-    let of_team_b = snapshot(&fixture.series("app")?.label("team", "b"), "one")?;
+    let mut series = fixture.series("app")?;
+    series.marks = series.marks.label("team", "a");
+    let of_team_a = snapshot(&series, "one")?;
+    series.marks = series.marks.label("team", "b");
+    let of_team_b = snapshot(&series, "one")?;
     fixture.driver.publish(&of_team_a).await?;
     let answer = fixture.driver.publish(&of_team_b).await;
     expect_error(Foreign, "publishing over another team's snapshot", answer)

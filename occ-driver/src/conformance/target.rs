@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::{
     abilities::Ability,
     documents::{files, new_write, write_files},
-    harness::{CaseResult, Failures, MOST_RACE_ATTEMPTS, Report, expect_error},
+    harness::{CaseResult, MOST_RACE_ATTEMPTS, Report, expect_error},
 };
-use crate::{ErrorKind::Conflict, Reconciler, Target};
+use crate::{Error, ErrorKind::Conflict, Reconciler, Target};
 
 /// Checks a [`Target`] that offers exactly these optional abilities. Documents are maps from file names to text.
 ///
@@ -27,7 +27,7 @@ use crate::{ErrorKind::Conflict, Reconciler, Target};
 pub async fn target_with<'t, T>(
     fresh: impl AsyncFn() -> T,
     abilities: &[Ability],
-) -> Result<(), Failures>
+) -> Result<(), Error>
 where
     T: Deref<Target = dyn Target + 't>,
 {
@@ -68,7 +68,7 @@ async fn reads_back_what_was_written(target: &dyn Target) -> CaseResult {
     let first = new_write(files("one"), None)?;
     let stored = target.write(&first).await?;
     ensure!(
-        stored.document() == first.document(),
+        stored.document == *first.document(),
         "the write returned another document"
     );
     ensure!(
@@ -84,7 +84,7 @@ async fn reads_back_what_was_written(target: &dyn Target) -> CaseResult {
     let second = new_write(fewer_files.clone(), Some(&stored))?;
     let stored = target.write(&second).await?;
     ensure!(
-        *stored.document() == fewer_files,
+        stored.document == fewer_files,
         "a write did not replace the whole document"
     );
     Ok(())
@@ -149,7 +149,7 @@ async fn racing_writers_lose_nothing(target: &dyn Target) -> CaseResult {
 }
 
 fn count_in(revision: &Revision) -> Option<u32> {
-    revision.document()["app.txt"].as_str()?.parse().ok()
+    revision.document["app.txt"].as_str()?.parse().ok()
 }
 
 async fn increment_five_times(target: &dyn Target) -> CaseResult {

@@ -57,7 +57,7 @@ impl<'a> DocumentKeeper<'a> {
             let message = format!(
                 "the history of applied configurations and undone edits is incomplete: {problem}"
             );
-            outcome.remark(&format!("\nAlso, {message}"));
+            outcome.applied_mut().message += &format!("\nAlso, {message}");
             outcome.announce(Event::warning(Reason::HistoryIncomplete, message));
         }
         if let Some(mut secrets) = self.secrets {
@@ -74,18 +74,28 @@ impl<'a> DocumentKeeper<'a> {
         let inputs = self.inputs;
         let planner = inputs.planner;
         let now = (inputs.clock)();
-        let mut situation = Situation::new(inputs.policy, inputs.desired, inputs.record, now);
-        situation.target_name = inputs.description.as_deref();
-        let live = match inputs.read("read", inputs.target.read()).await {
-            Ok(live) => live,
-            Err(error) => return planner.unreadable(situation, &error.to_failure()).into(),
+        let (live, unreadable) = match inputs.read("read", inputs.target.read()).await {
+            Ok(live) => (live, None),
+            Err(error) => (None, Some(error.to_failure())),
         };
-        let last_applied = self.read_last_applied().await;
-        situation.live = live.as_ref();
-        situation.base = last_applied.as_ref();
+        let mut last_applied = None;
+        if unreadable.is_none() {
+            last_applied = self.read_last_applied().await;
+        }
+        let situation = Situation {
+            policy: inputs.policy,
+            desired: inputs.desired,
+            record: inputs.record,
+            now,
+            live: live.as_ref(),
+            unreadable: unreadable.as_ref(),
+            base: last_applied.as_ref(),
+            target_name: inputs.description.as_deref(),
+        };
 
         let plan = planner.plan(situation, &uuid::Uuid::new_v4().to_string());
-        let is_ours = live.as_ref().is_none_or(|live| live.why_not_ours.is_none());
+        let is_ours =
+            unreadable.is_none() && live.as_ref().is_none_or(|live| live.why_not_ours.is_none());
         let is_enforced = inputs.policy == ManagementPolicy::Enforce && is_ours;
         if self.secrets.is_none() && (is_enforced || matches!(plan, Plan::Write(_))) {
             self.secrets = Some(abilities::store_secrets(inputs).await);
@@ -94,12 +104,6 @@ impl<'a> DocumentKeeper<'a> {
             Plan::Done(outcome) => outcome.into(),
             Plan::DryRun(pending) => self.dry_run(pending).await.into(),
             Plan::Write(pending) => self.carry_out(pending).await,
-            _ => {
-                let problem =
-                    "the operator was built from occ crates of different versions; rebuild it";
-                let failure = Failure::Unavailable(problem.into());
-                planner.unreadable(situation, &failure).into()
-            }
         };
         if !attempt.was_overtaken {
             self.keep_applied(&attempt.outcome, last_applied.as_ref())
@@ -122,7 +126,7 @@ impl<'a> DocumentKeeper<'a> {
             let message = format!("{name} is not written until its secrets are stored: {problem}");
             return pending.failed(&Failure::Unavailable(message)).into();
         }
-        if let Some(edit) = pending.overwrites() {
+        if let Some(edit) = pending.overwrites {
             self.keep_overwritten(edit).await;
         }
         match self.write(&pending.write).await {
@@ -144,7 +148,7 @@ impl<'a> DocumentKeeper<'a> {
         let Ok(Some(live)) = inputs.read("read back", inputs.target.read()).await else {
             return Err(doubt);
         };
-        if live.stamp() != Some(write.stamp()) {
+        if live.stamp.as_ref() != Some(write.stamp()) {
             return Err(doubt);
         }
         if !live.is_result_of(write) {
@@ -187,7 +191,7 @@ impl<'a> DocumentKeeper<'a> {
         };
         // This also repairs a history that an earlier pass failed to write.
         let is_applied =
-            self.inputs.policy == ManagementPolicy::Enforce || settled.document() == document;
+            self.inputs.policy == ManagementPolicy::Enforce || settled.document == *document;
         let is_missing =
             is_applied && outcome.record().has_written() && last_applied != Some(document);
         if !outcome.wrote && !is_missing {

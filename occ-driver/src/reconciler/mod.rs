@@ -28,8 +28,10 @@ const RETRY: Duration = Duration::from_secs(10);
 #[must_use]
 pub struct Reconciler {
     planner: Planner,
-    deadline: Deadline,
-    clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// How long each call to the target may take.
+    pub deadline: Deadline,
+    /// What tells the time. A test may replace it.
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
 impl From<Planner> for Reconciler {
@@ -46,18 +48,6 @@ impl Reconciler {
     /// A reconciler with the default [`Planner`]. For other settings, use `Reconciler::from(planner)`.
     pub fn new(writer: WriterId) -> Self {
         Planner::new(writer).into()
-    }
-
-    /// How long each call to the target may take.
-    pub fn deadline(mut self, deadline: impl Into<Deadline>) -> Self {
-        self.deadline = deadline.into();
-        self
-    }
-
-    /// Takes the time from `clock`, for tests.
-    pub fn clock(mut self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        self.clock = Arc::new(clock);
-        self
     }
 
     /// Makes one pass. It cannot fail: an outage or a refusal is an outcome too.

@@ -3,7 +3,7 @@
 //! ```
 //! use occ::{model::FileSet, driver::snapshot::Series};
 //!
-//! let mut files = FileSet::new();
+//! let mut files = FileSet::default();
 //! files.add_public("app.conf".parse()?, "workers = 4\n")?;
 //!
 //! let snapshot = Series::new("shop".parse()?, "web-config".parse()?).snapshot(files, None)?;

@@ -9,7 +9,7 @@ use super::{
     content::{Naming, Snapshot},
     reference::{SnapshotPart, SnapshotRef},
 };
-use crate::{Marks, Owner, Ownership};
+use crate::{Marks, Ownership};
 
 const SERIES_LABEL: &str = "occ.dev/series";
 const NAME_DIGITS: usize = 16;
@@ -22,42 +22,22 @@ pub struct Series {
     /// Where the snapshots are.
     pub namespace: NamespaceName,
     name: ObjectName,
-    /// What each snapshot is marked with.
+    /// What each snapshot is marked with. One that lacks a mark is not ours, and an owner's deletion also deletes them.
     pub marks: Marks,
-    limits: Limits,
+    /// The limit on the size of each object.
+    pub limits: Limits,
 }
 
 impl Series {
     /// A series whose snapshots are named after `name` and their content.
     pub fn new(namespace: NamespaceName, name: ObjectName) -> Self {
-        let marks = Marks::new().label(SERIES_LABEL, name.to_label());
+        let marks = Marks::default().label(SERIES_LABEL, name.to_label());
         Self {
             namespace,
             name,
             marks,
             limits: Limits::default(),
         }
-    }
-
-    /// Labels each snapshot. One that lacks the label is not ours.
-    pub fn label(self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        Self {
-            marks: self.marks.label(key, value),
-            ..self
-        }
-    }
-
-    /// Gives the snapshots an owner, whose deletion also deletes them.
-    pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
-        Self {
-            marks: self.marks.owned_by(owner),
-            ..self
-        }
-    }
-
-    /// Changes the limit on the size of each object.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
     }
 
     /// Whether a stored object with these marks is one of the series, and may be pruned with it.

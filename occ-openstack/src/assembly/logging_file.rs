@@ -166,9 +166,9 @@ fn is_on(effective: &EffectiveOptions, key: &str) -> bool {
 /// Python refuses to start with a bad level or format, or with a repeated key.
 fn check_values(proposal: &Proposal<'_>) -> Findings {
     let mut findings = Findings::new();
-    for (section, key, value) in options(proposal.values()) {
+    for (section, key, value) in options(proposal.values) {
         if let Some(finding) = judge_value(key, value) {
-            findings.push(finding.at(Pointer::from_keys([section, key])));
+            findings.push(finding.at(Pointer::from_iter([section, key])));
         }
     }
     findings

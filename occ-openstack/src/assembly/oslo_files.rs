@@ -3,8 +3,8 @@
 use occ_core::{
     Finding,
     diagnostic::suggest,
-    files::File,
-    merge::{Layer, Layers},
+    files::{ConfigMapKeyRef, File, Inputs},
+    merge::Layer,
     model::Pointer,
 };
 use serde_json::{Value, json};
@@ -73,9 +73,7 @@ impl OsloFiles {
                     );
                     let remedy = "leave out the options that keep their default";
                     let finding = Finding::error("too-large", message, remedy);
-                    return Err(finding
-                        .in_layer(user_layer.layer.name())
-                        .in_file(&file.name));
+                    return Err(finding.in_layer(&user_layer.layer.name).in_file(&file.name));
                 }
             }
         }
@@ -144,12 +142,12 @@ impl OsloFile {
 }
 
 fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Value {
-    let mut all = Layers::new(OsloConfig);
+    let mut all = File::new("all.conf", OsloConfig);
     for layer in layers {
         all = all.push(layer.clone());
     }
     match all.merge() {
-        Ok(merged) => merged.document().clone(),
+        Ok(merged) => merged.document.clone(),
         // The error is reported when the file itself is rendered.
         Err(_) => json!({}),
     }
@@ -168,7 +166,7 @@ fn removals_of_repeated_options(
         let is_repeated = main_options[section].get(key).is_some();
         let adds_up = blueprint.catalogues().is_multi_valued(section, key);
         if is_repeated && !adds_up && !blueprint.protection.covers(section, key) {
-            removals = removals.remove(Pointer::from_keys([section, key]).as_str());
+            removals = removals.remove(Pointer::from_iter([section, key]).as_str());
         }
     }
     removals
@@ -221,7 +219,7 @@ fn join_lists(blueprint: &mut Blueprint<'_>, file: &str, overrides: &mut Value) 
                 let finding = finding.in_layer(CONFIG_OVERRIDES_LAYER).in_file(file);
                 blueprint
                     .findings
-                    .push(finding.at(Pointer::from_keys([section, key])));
+                    .push(finding.at(Pointer::from_iter([section, key])));
             }
         }
     }
@@ -231,7 +229,7 @@ fn join_lists(blueprint: &mut Blueprint<'_>, file: &str, overrides: &mut Value) 
 fn overlays(blueprint: &mut Blueprint<'_>) -> Vec<OsloFile> {
     let inputs = blueprint.inputs;
     let mut overlays = Vec::new();
-    for entry in inputs.config_maps_labelled(&blueprint.settings.overlay_label, blueprint.service) {
+    for entry in entries_labelled(inputs, &blueprint.settings.overlay_label, blueprint.service) {
         let layer = format!("ConfigMap {}", entry.name);
         let key = &entry.key;
         if !key.ends_with(".conf") || key.starts_with('.') || key.contains('/') {
@@ -252,4 +250,19 @@ fn overlays(blueprint: &mut Blueprint<'_>) -> Vec<OsloFile> {
     }
     overlays.sort_by(|first, second| first.name.cmp(&second.name));
     overlays
+}
+
+/// Each key of each ConfigMap that has this label, in the order of their names.
+fn entries_labelled(inputs: &Inputs, label: &str, value: &str) -> Vec<ConfigMapKeyRef> {
+    let mut entries = Vec::new();
+    for (name, data) in &inputs.config_maps {
+        let found = inputs.labels.get(name).and_then(|labels| labels.get(label));
+        if found.is_some_and(|found| found == value) {
+            entries.extend(data.keys().map(|key| ConfigMapKeyRef {
+                name: name.clone(),
+                key: key.clone(),
+            }));
+        }
+    }
+    entries
 }

@@ -44,7 +44,7 @@ pub(super) fn build(blueprint: &mut Blueprint<'_>) -> Option<File> {
     }
     blueprint.findings.extend(inline_findings);
 
-    let check_hand_edit = move |edit: &Proposal<'_>| match decode(edit.values()) {
+    let check_hand_edit = move |edit: &Proposal<'_>| match decode(edit.values) {
         Ok(rules) => checker.check_with_advice(&rules, bundled),
         Err(malformed) => Findings::from(malformed),
     };
@@ -69,10 +69,10 @@ impl<'a> StoredPolicy<'a> {
         let mut text = "";
         if let Some(config_map) = config_map {
             name = &config_map.name;
-            match blueprint
-                .inputs
-                .config_map(&ConfigMapKeyRef::new(name, POLICY_FILE))
-            {
+            match blueprint.inputs.config_map(&ConfigMapKeyRef {
+                name: name.into(),
+                key: POLICY_FILE.into(),
+            }) {
                 Ok(found) => text = without_bom(found),
                 Err(missing) => blueprint.report("policyOverrides.configMapRef", missing),
             }

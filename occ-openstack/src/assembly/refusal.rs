@@ -15,15 +15,19 @@ pub(super) fn explain(blueprint: &Blueprint<'_>, findings: &Findings) -> Finding
         }
     }
 
-    let mut explained = findings.clone();
-    explained.retain(|finding| {
+    let mut explained = Findings::new();
+    explained.unfinished.clone_from(&findings.unfinished);
+    for finding in findings {
         let is_at_refused_place = refused_places.contains(&(finding.file(), finding.place()));
-        finding.is_error() || !is_at_refused_place
-    });
-    explained.map(|finding| match better_remedy(blueprint, &finding) {
-        Some(remedy) => finding.with_remedy(remedy),
-        None => finding,
-    })
+        if is_at_refused_place && !finding.is_error() {
+            continue;
+        }
+        explained.push(match better_remedy(blueprint, finding) {
+            Some(remedy) => finding.clone().with_remedy(remedy),
+            None => finding.clone(),
+        });
+    }
+    explained
 }
 
 /// `Protection` knows nothing of specs, so its own remedy cannot name the field to use.

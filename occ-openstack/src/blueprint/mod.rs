@@ -98,6 +98,10 @@ impl<'a> Blueprint<'a> {
         inputs: &'a Inputs,
     ) -> Self {
         let paths = PodPaths::new(service, &main_file);
+        let mut references = References::new();
+        references
+            .labels
+            .insert((settings.overlay_label.clone(), service.to_owned()));
         let mut blueprint = Self {
             settings,
             namespace,
@@ -122,7 +126,7 @@ impl<'a> Blueprint<'a> {
             conditional_warnings: Vec::new(),
             needed_files: BTreeMap::new(),
             extra_paths: Vec::new(),
-            references: References::new().config_maps_labelled(&settings.overlay_label, service),
+            references,
             findings: Findings::new(),
         };
         let logging_path = blueprint.path(LOGGING_FILE);

@@ -47,7 +47,7 @@ impl Blueprint<'_> {
         match self.addresses(location) {
             Ok(servers) => {
                 // An earlier error may be the reason that there are none, and the spec is refused either way.
-                if servers.is_empty() && !self.findings.has_errors() {
+                if servers.is_empty() && !self.findings.iter().any(Finding::is_error) {
                     let remedy = "check the cluster's name, or wait until it has a server";
                     self.refuse(&field, "the cluster has no servers", remedy);
                 }

@@ -19,7 +19,7 @@ pub fn likely_mistakes(text: &str) -> Findings {
     let mut warnings = Findings::new();
     for (section, key, value) in options(&document) {
         if let Some(warning) = likely_mistake(section, key, value) {
-            warnings.push(warning.at(Pointer::from_keys([section, key])));
+            warnings.push(warning.at(Pointer::from_iter([section, key])));
         }
     }
     warnings.on_lines(&OsloConfig.key_lines(text))

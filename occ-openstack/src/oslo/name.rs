@@ -29,7 +29,7 @@ impl OptionName {
 
     /// The option's place in a document.
     pub(crate) fn pointer(&self) -> Pointer {
-        Pointer::from_keys([&self.section, &self.key])
+        Pointer::from_iter([&self.section, &self.key])
     }
 }
 

@@ -260,7 +260,7 @@ impl Protection {
         let mut protected_places = Vec::new();
         for (section, key, _) in options(generated) {
             if self.covers(section, key) {
-                protected_places.push(Pointer::from_keys([section, key]).to_string());
+                protected_places.push(Pointer::from_iter([section, key]).to_string());
             }
         }
         let protection = self.clone();
@@ -271,11 +271,11 @@ impl Protection {
 
     fn judge_changes(&self, proposal: &Proposal<'_>, generated: &Value) -> Findings {
         let mut findings = Findings::new();
-        for (section, key, value) in options(proposal.values()) {
+        for (section, key, value) in options(proposal.values) {
             if generated[section].get(key) == Some(value) {
                 continue;
             }
-            let place = Pointer::from_keys([section, key]);
+            let place = Pointer::from_iter([section, key]);
             if !proposal.is_protected(&place)
                 && let Some(finding) =
                     self.judge(section, key, value, Suggest::after(findings.len()))

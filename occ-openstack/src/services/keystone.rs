@@ -84,7 +84,7 @@ fn url_that_migrations_accept(blueprint: &mut Blueprint<'_>, url: &DatabaseUrl) 
     }});
     let text = blueprint
         .findings
-        .keep(OsloConfig.write(&options, &TextLayout::new()));
+        .keep(OsloConfig.write(&options, &TextLayout::default()));
     blueprint.add_secret_file(MANAGE_FILE, text.map(SecretValue::new));
     blueprint.also_at(
         MANAGE_FILE,

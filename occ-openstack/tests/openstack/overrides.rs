@@ -529,7 +529,7 @@ fn no_explanation_or_preview_shows_a_secret_option_or_an_unknown_one() {
         let change = config
             .rendered()
             .change_from(with("other").rendered().files());
-        assert_eq!(change.keys[0].values.is_some(), is_shown, "{key}");
+        assert_eq!(change.keys[0].shows_values, is_shown, "{key}");
         for text in [
             format!("{:?}", config.explain()),
             config.rendered().explain(),

@@ -65,7 +65,7 @@ impl Format for Dialect {
         let Some(values) = values.as_object() else {
             return warnings;
         };
-        for line in TextLayout::new().lines(values) {
+        for line in TextLayout::default().lines(values) {
             if let Line::Entry(entry) = line
                 && let Some(value) = entry.value.as_str()
                 && let Some(warning) = self.values.doubt(entry.key, value)

@@ -67,7 +67,7 @@ impl<'a> OverriddenKeys<'a> {
             let Some(spelling) = entry.value_layout.spelling_of(entry.value) else {
                 continue;
             };
-            for place in spelling.references() {
+            for place in &spelling.references {
                 let comes_later = self.overridden.contains(place) && !written.contains(place);
                 if comes_later && reported.insert(place) {
                     let message = format!(

@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
         layout.spelling = read.spelling;
         let table = self.collector.table();
         if !table.values.contains_key(key) {
-            let mut list_layout = TextLayout::new();
+            let mut list_layout = TextLayout::default();
             list_layout.position = layout.position;
             table.set(key, Value::Array(Vec::new()), list_layout);
         }
@@ -148,7 +148,9 @@ impl<'a> Reader<'a> {
             return false;
         }
         for name in names {
-            table.layout.key_mut(name).key_is_marked = true;
+            let mut layout = table.layout.take_key(name);
+            layout.key_is_marked = true;
+            table.layout.set_key(name, layout);
         }
         true
     }
@@ -208,8 +210,7 @@ impl<'a> Reader<'a> {
         }
         layout.key_is_marked = is_marked;
         if let Some(spelling) = &read.spelling {
-            self.referenced
-                .extend(spelling.references().iter().cloned());
+            self.referenced.extend(spelling.references.iter().cloned());
         }
         layout.spelling = read.spelling;
         if self.dialect.adds_up(&key) {
@@ -285,6 +286,6 @@ impl<'a> Reader<'a> {
     }
 
     fn place_of(&self, key: &str) -> Pointer {
-        Pointer::from_keys(self.collector.section().into_iter().chain([key]))
+        Pointer::from_iter(self.collector.section().into_iter().chain([key]))
     }
 }

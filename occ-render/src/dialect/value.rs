@@ -65,7 +65,8 @@ impl ReadValue {
     /// A value that must be written as `source`. The program puts the values at `references` into it.
     pub(crate) fn spelt(value: impl Into<String>, source: &str, references: Vec<Pointer>) -> Self {
         let value = value.into();
-        let spelling = Spelling::new(source, &value.as_str().into()).referring_to(references);
+        let mut spelling = Spelling::new(source, &value.as_str().into());
+        spelling.references = references;
         Self {
             value,
             spelling: Some(spelling),

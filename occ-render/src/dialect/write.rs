@@ -86,7 +86,7 @@ fn header(dialect: &Dialect, name: &str) -> Result<String, Finding> {
 fn setting(dialect: &Dialect, entry: &Entry<'_>, marks_new_keys: bool) -> Result<String, Finding> {
     let key = accept_key(dialect, entry.key)?;
     let value = match entry.value_layout.spelling_of(entry.value) {
-        Some(spelling) => spelling.text().to_owned(),
+        Some(spelling) => spelling.text.to_owned(),
         None => spell(dialect, &key, &text_of(dialect, entry.value)?)?,
     };
     if dialect.is_command(&key) {

@@ -212,7 +212,10 @@ impl<'a> Reader<'a> {
                 self.collector.warn(warning.on_line(line));
             }
             if earlier_stays {
-                self.collector.table().layout.key_mut(&name).key_is_marked |= is_final;
+                let properties = &mut self.collector.table().layout;
+                let mut stored = properties.take_key(&name);
+                stored.key_is_marked |= is_final;
+                properties.set_key(&name, stored);
                 return;
             }
         }
@@ -223,8 +226,9 @@ impl<'a> Reader<'a> {
             references.push(Pointer::root().join(name));
         }
         if !references.is_empty() {
-            let spelling = Spelling::new(&value, &value.as_str().into());
-            layout.spelling = Some(spelling.referring_to(references));
+            let mut spelling = Spelling::new(&value, &value.as_str().into());
+            spelling.references = references;
+            layout.spelling = Some(spelling);
         }
         self.collector
             .table()

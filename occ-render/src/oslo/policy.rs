@@ -41,7 +41,7 @@ impl Format for OsloPolicy {
         })?;
 
         // A rule is always written in double quotes, so only its line is of use.
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         if detail == Detail::Positions {
             let as_written = read_json_or_yaml(text, limits, detail)?.layout;
             for name in rules.as_object().into_iter().flat_map(Map::keys) {

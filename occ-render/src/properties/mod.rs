@@ -42,7 +42,7 @@ impl Format for Properties {
     fn read(&self, text: &str, _: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         refuse_further_documents(text)?;
         let mut document = Map::new();
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         for line in logical_lines(text) {
             let property = line.property()?;
             layout.set_key(&property.key, TextLayout::on_line(line.number, detail));

@@ -47,7 +47,7 @@ impl Format for Toml {
         let table: toml::Table = text
             .parse()
             .map_err(|error| explain(&error, text, limits))?;
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         if detail == Detail::Positions {
             let (root, _errors) = DeTable::parse_recoverable(text);
             layout = order::layout_of(root.get_ref(), &line_finder(text));

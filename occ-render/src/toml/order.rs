@@ -9,9 +9,9 @@ use toml_writer::ToTomlKey;
 
 /// Each key's position is its offset in the text.
 pub(super) fn layout_of(table: &DeTable<'_>, line_at: &dyn Fn(usize) -> usize) -> TextLayout {
-    let mut layout = TextLayout::new();
+    let mut layout = TextLayout::default();
     for (key, value) in table {
-        let mut below = TextLayout::new();
+        let mut below = TextLayout::default();
         match value.get_ref() {
             DeValue::Table(table) => below = layout_of(table, line_at),
             DeValue::Array(items) => {

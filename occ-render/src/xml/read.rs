@@ -43,7 +43,7 @@ struct TextRun {
 impl Reader<'_> {
     /// The layout of what comes next. Several things may share a line, so each gets a number of its own.
     fn next_layout(&mut self) -> TextLayout {
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         if self.detail == Detail::Positions {
             self.last_position += 1;
             layout.position = Some(self.last_position);

@@ -176,7 +176,7 @@ impl<'a> Writer<'a> {
         }
         let message = format!("no namespace has the prefix `{prefix}`");
         let remedy = format!("set `@xmlns:{prefix}` on this element or one above it");
-        Err(unwritable(&message, &remedy).at(Pointer::from_keys(&self.path)))
+        Err(unwritable(&message, &remedy).at(Pointer::from_iter(&self.path)))
     }
 }
 

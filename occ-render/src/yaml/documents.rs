@@ -36,7 +36,7 @@ impl Format for YamlDocuments {
 
     fn read(&self, text: &str, limits: &Limits, detail: Detail) -> Result<Parsed, Findings> {
         let mut documents = Vec::new();
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         for node in read::documents(text, limits, detail)? {
             layout.set_item(documents.len(), node.layout);
             documents.push(node.value);
@@ -88,7 +88,7 @@ impl Keys for SpringKeys {
 
     fn conditions_of(&self, place: &Pointer) -> Vec<Pointer> {
         let document = place.keys().next().unwrap_or_default();
-        vec![Pointer::from_keys([
+        vec![Pointer::from_iter([
             &document, "spring", "config", "activate",
         ])]
     }

@@ -26,7 +26,7 @@ pub(super) struct Node {
 
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
-        let layout = TextLayout::new();
+        let layout = TextLayout::default();
         Self { value, layout }
     }
 }
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
 
     fn locate(&self, finding: Finding) -> Finding {
         finding
-            .at(Pointer::from_keys(&self.path))
+            .at(Pointer::from_iter(&self.path))
             .on_line(self.line)
     }
 
@@ -223,7 +223,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self) -> Result<Node, Finding> {
         self.open_collection()?;
         let mut items = Vec::new();
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         loop {
             let event = self.next_event()?;
             if event == Event::SequenceEnd {
@@ -241,7 +241,7 @@ impl<'a> Reader<'a> {
     fn map(&mut self, style: StructureStyle) -> Result<Node, Finding> {
         self.open_collection()?;
         let mut map = Map::new();
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         let mut merged_nodes = Vec::new();
         loop {
             let event = self.next_event()?;

@@ -2,6 +2,9 @@
 
 use occ_core::{Finding, Limits};
 
+/// About the memory that one key or value takes apart from its text.
+const BYTES_PER_VALUE: usize = 32;
+
 /// How much a part of a document holds once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
@@ -30,6 +33,18 @@ impl Size {
     pub(super) fn grow(&mut self, more: Self, limits: &Limits) -> Result<(), Finding> {
         self.values += more.values;
         self.text_bytes += more.text_bytes;
-        limits.check_expanded(self.values, self.text_bytes)
+        let bytes = self
+            .values
+            .saturating_mul(BYTES_PER_VALUE)
+            .saturating_add(self.text_bytes);
+        if bytes <= limits.expanded_bytes {
+            return Ok(());
+        }
+        let message = format!(
+            "it expands to more than the limit of {} bytes",
+            limits.expanded_bytes
+        );
+        let remedy = "use fewer values or aliases, or have the operator's author raise `Limits::expanded_bytes`";
+        Err(Finding::error("too-large", message, remedy))
     }
 }

@@ -39,7 +39,9 @@ pub(super) fn of_tagged(tag: &Tag, scalar: Option<(&str, ScalarStyle)>, value: &
         Some((scalar, ScalarStyle::Plain)) if !scalar.contains('\n') => text.extend([" ", scalar]),
         Some((scalar, _)) => text.extend([" ", &write::quoted(scalar)]),
     }
-    Spelling::new(text, value).directive()
+    let mut spelling = Spelling::new(text, value);
+    spelling.is_directive = true;
+    spelling
 }
 
 fn has_type_in_yaml_1_1(text: &str) -> bool {

@@ -33,11 +33,11 @@ impl Writer {
     fn value(&mut self, value: &Value, layout: &TextLayout, indent: usize) {
         if let Some(spelling) = layout.spelling_of(value) {
             if !value.is_object() && !value.is_array() {
-                self.end_line_with(spelling.text());
+                self.end_line_with(&spelling.text);
                 return;
             }
             // The spelling of a map or a list is its tag, which stands before it.
-            self.text += spelling.text();
+            self.text += &spelling.text;
             if is_block(value) {
                 self.start_line(indent);
             } else {

@@ -19,7 +19,7 @@ fn every_format_conforms() {
     let flat = json!({"name": "a", "zone": "b"});
     let with_sections = json!({"main": flat, "other": {"name": "c"}});
     let formats = formats();
-    for name in formats.names() {
+    for name in formats.by_name.keys().map(String::as_str) {
         let sample = match name {
             "pg-hba" => json!({"rules": ["local all app peer", "host all all all reject"]}),
             "oslo-policy" => json!({"name": "role:a", "zone": "role:b"}),
@@ -30,7 +30,7 @@ fn every_format_conforms() {
             }
             _ => with_sections.clone(),
         };
-        if let Err(findings) = conformance::check(formats.get(name).unwrap(), &sample) {
+        if let Err(findings) = conformance::check(formats.by_name.get(name).unwrap(), &sample) {
             panic!("{name}:\n{findings}");
         }
     }
@@ -60,7 +60,7 @@ impl Format for FirstAttempt {
             };
             document[key] = value.into();
         }
-        Ok(Parsed::new(document, TextLayout::new()))
+        Ok(Parsed::new(document, TextLayout::default()))
     }
 
     fn write(&self, document: &Value, _: &TextLayout) -> Result<String, Findings> {

@@ -199,7 +199,7 @@ proptest! {
         }
         let sections = json!({section: flat});
         for format in [&Ini as &dyn Format, &OsloConfig] {
-            if let Ok(written) = format.write(&sections, &TextLayout::new()) {
+            if let Ok(written) = format.write(&sections, &TextLayout::default()) {
                 prop_assert_eq!(&format.parse(&written)?, &sections, "{:?}", written);
             }
         }
@@ -209,7 +209,7 @@ proptest! {
 #[test]
 fn formats_can_be_chosen_by_name_for_a_file_and_within_it() {
     let formats = occ_render::formats();
-    let file = File::new("f", formats.get("oslo").unwrap().clone())
+    let file = File::new("f", formats.by_name.get("oslo").unwrap().clone())
         .layer("defaults", &json!({"S": {"extra": "{a: 1}"}}));
     let rules = [occ_render::occ_core::drift::Rule::embedded(
         "/f/s/extra",
@@ -233,7 +233,10 @@ fn an_oslo_key_that_would_become_a_header_is_read_but_not_written() {
     let document = OsloConfig.parse("[s]\n\u{1e}[database:]\n").unwrap();
     assert_eq!(document, json!({"s": {"[database": "]"}}));
     assert_eq!(
-        OsloConfig.write(&document, &TextLayout::new()).unwrap_err()[0].code(),
+        OsloConfig
+            .write(&document, &TextLayout::default())
+            .unwrap_err()[0]
+            .code(),
         "unwritable"
     );
 }

@@ -186,7 +186,7 @@ fn a_secret_drift_rule_keeps_a_value_out_of_a_change() {
             .unwrap()
     };
     let change = render("new").change_from(render("old").files());
-    let is_shown: Vec<bool> = change.keys.iter().map(|key| key.values.is_some()).collect();
+    let is_shown: Vec<bool> = change.keys.iter().map(|key| key.shows_values).collect();
     assert_eq!(is_shown, [true, false]);
 }
 

@@ -3,8 +3,9 @@
 use occ_render::{
     Ini, Properties, Toml, Yaml,
     occ_core::{
+        files::File,
         format::{Format, FormatExt, Json},
-        merge::{Layer, Layers},
+        merge::Layer,
     },
     olm::Bundle,
     oslo::{OsloConfig, OsloPolicy},
@@ -117,7 +118,7 @@ fn a_long_name_over_many_keys() {
             (Box::new(OsloConfig), section),
         ];
         for (format, text) in texts {
-            let layers = Layers::new(format).layer("defaults", &json!({}));
+            let layers = File::new("app", format).layer("defaults", &json!({}));
             for layer in [Layer::text("user", &text), Layer::new("user", &document)] {
                 let refused = layers.clone().push(layer.overriding()).merge().unwrap_err();
                 assert_eq!(refused[0].code(), "too-large");

@@ -142,6 +142,9 @@ fn a_secret_rule_hides_a_value_under_each_of_its_names() {
             files.drift_rules(rules).render().unwrap()
         };
         let change = render("new").change_from(render("old").files());
-        assert!(change.keys[0].values.is_none(), "{rule}");
+        assert!(
+            !change.keys[0].shows_values && change.keys[0].new.is_none(),
+            "{rule}"
+        );
     }
 }

@@ -56,7 +56,7 @@ fn every_spelling_of_a_catalog_gives_the_same_bundles() {
         .unwrap();
         let modes: Value = bundles
             .iter()
-            .map(|bundle| (bundle.name(), json!(bundle.modes())))
+            .map(|bundle| (bundle.name.as_str(), json!(bundle.modes)))
             .collect();
         assert_eq!(
             modes,
@@ -161,7 +161,7 @@ fn a_webhook_needs_its_deployment_and_must_leave_olm_alone() {
 /// The code with which the one bundle in this document is refused.
 fn refusal_of(document: &Value) -> Option<String> {
     let bundles = Bundle::read_all(document.to_string().as_bytes(), &Default::default()).unwrap();
-    assert!(bundles[0].modes().is_some(), "{document}");
+    assert!(bundles[0].modes.is_some(), "{document}");
     let refusal = bundles[0].installable_modes().err()?;
     assert_eq!(refusal.layer(), Some("x.v1"));
     Some(refusal.code().to_owned())

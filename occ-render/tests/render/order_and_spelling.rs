@@ -167,6 +167,6 @@ proptest! {
         let sorted = Toml.print(&json!({"root": document}))?;
         let parsed = Toml.parse_with_layout(&sorted, &Limits::default())?;
         prop_assert_eq!(&Toml.write(&parsed.document, &parsed.layout)?, &sorted);
-        prop_assert_eq!(Toml.write(&parsed.document, &TextLayout::new())?, sorted);
+        prop_assert_eq!(Toml.write(&parsed.document, &TextLayout::default())?, sorted);
     }
 }

@@ -168,7 +168,7 @@ fn explain_gives_each_effect_and_no_secret() {
 ";
     assert_eq!(rendered.explain(), expected);
     let change = rendered.change_from(render("work_mem = 8MB\nblock_size = 8\na.b = 1").files());
-    assert!(change.keys[0].values.is_none());
+    assert!(!change.keys[0].shows_values && change.keys[0].new.is_none());
 }
 
 #[test]
@@ -222,14 +222,14 @@ fn a_json_schema_is_imported() {
         }}},
     });
     let parameters = Parameters::from_json_schema(&schema).unwrap();
-    assert_eq!(
-        parameters.get("/server/level").unwrap().effect(),
-        Effect::Reload
-    );
-    assert_eq!(
-        parameters.get("/server/port").unwrap().effect(),
-        Effect::Restart
-    );
+    for (text, effect) in [
+        ("server: {level: debug}", Effect::Reload),
+        ("server: {port: 80}", Effect::Restart),
+    ] {
+        let before = render_in(Yaml, &parameters, "limits: {a: 1}").unwrap();
+        let after = render_in(Yaml, &parameters, &format!("limits: {{a: 1}}\n{text}")).unwrap();
+        assert_eq!(after.change_from(before.files()).effect(), Some(effect));
+    }
     for (text, expected) in [
         (
             "server: {port: 80, level: debug, anything: 1}\nlimits: {a: 1}",
@@ -347,9 +347,11 @@ fn with_postgres_the_imported_catalogue_reads_values_as_the_server_does() {
     let parameters =
         Parameters::from_pg_settings(&ask("SELECT json_agg(s) FROM pg_settings s").unwrap())
             .unwrap();
+    let [before, after] = ["", "shared_buffers = 16MB"]
+        .map(|text| render_in(Dialect::postgresql(), &parameters, text).unwrap());
     assert_eq!(
-        parameters.get("shared_buffers").unwrap().effect(),
-        Effect::Restart
+        after.change_from(before.files()).effect(),
+        Some(Effect::Restart)
     );
     let render = |name: &str, value: &Value| {
         let file = File::new("conf", Dialect::postgresql()).parameters(parameters.clone());

@@ -24,10 +24,12 @@ fn inputs() -> Inputs {
 fn a_value_from_a_secret_makes_the_file_secret_in_any_format() {
     let formats = formats();
     for name in formats
-        .names()
+        .by_name
+        .keys()
+        .map(String::as_str)
         .filter(|name| !["pg-hba", "oslo-policy"].contains(name))
     {
-        let format = formats.get(name).unwrap();
+        let format = formats.by_name.get(name).unwrap();
         let mut file = File::new(NAME, format.clone());
         let place = if format.map_levels() == Some(1) {
             "/url"
@@ -207,8 +209,8 @@ fn variables_are_layered_and_protected() {
     };
     let variables = merged(json!({"LEVEL": "debug"})).unwrap();
     assert_eq!(
-        variables.values(),
-        BTreeMap::from([("LEVEL", "debug"), ("WORKERS", "2")])
+        json!(variables.values),
+        json!({"LEVEL": "debug", "WORKERS": "2"})
     );
     assert_eq!(
         merged(json!({"LD_PRELOAD": "x"})).unwrap_err()[0].code(),
@@ -228,10 +230,15 @@ fn only_the_slots_of_a_text_can_change() {
             .overrides("user", &ConfigOverrides::new().with(NAME, changes))
             .render()
     };
-    let filled = slotted(FileOverride::new().slot("http", "gzip on; # {{http}}")).unwrap();
+    let slot = |name: &str, text: &str| {
+        let mut changes = FileOverride::new();
+        changes.slots.insert(name.into(), text.into());
+        changes
+    };
+    let filled = slotted(slot("http", "gzip on; # {{http}}")).unwrap();
     assert_eq!(text_of(&filled), "http {\ngzip on; # {{http}}\n}\n");
     assert_eq!(
-        slotted(FileOverride::new().slot("htp", "")).unwrap_err()[0].code(),
+        slotted(slot("htp", "")).unwrap_err()[0].code(),
         "unknown-slot"
     );
     assert_eq!(

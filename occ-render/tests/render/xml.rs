@@ -166,7 +166,7 @@ fn a_secret_rule_holds_within_repeated_elements() {
             .unwrap()
     };
     let change = render("new").change_from(render("old").files());
-    let is_shown: Vec<bool> = change.keys.iter().map(|key| key.values.is_some()).collect();
+    let is_shown: Vec<bool> = change.keys.iter().map(|key| key.shows_values).collect();
     assert_eq!(is_shown, [false, true]);
 }
 

@@ -62,7 +62,7 @@ async fn a_change_that_waits_writes_nothing() {
     pools.cluster.take_calls();
     pools.run(3).await;
     let mut calls = pools.cluster.take_calls();
-    calls.retain(|call| call.is_write() || call.resource == "pods");
+    calls.retain(|call| call.is_write || call.resource == "pods");
     assert!(calls.is_empty(), "{calls:?}");
 }
 

@@ -45,8 +45,10 @@ impl Workload for Flock {
             _ => Progress::UnderWay,
         };
         let labels = self.spec.bird.metadata.clone()?.labels?;
-        let state = RolloutState::new(progress, self.spec.birds, labels).through_replica_sets();
-        Some(state.paused(self.spec.grounded == Some(true)))
+        let mut state = RolloutState::new(progress, self.spec.birds, labels);
+        state.has_replica_sets = true;
+        state.is_paused = self.spec.grounded == Some(true);
+        Some(state)
     }
 }
 

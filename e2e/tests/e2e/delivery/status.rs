@@ -20,7 +20,7 @@ async fn a_pass_at_rest_lists_no_pods_and_writes_nothing() {
     pools.cluster.take_calls();
     pools.run(5).await;
     for call in pools.cluster.take_calls() {
-        assert!(!call.is_write() && call.resource != "pods", "{call:?}");
+        assert!(!call.is_write && call.resource != "pods", "{call:?}");
     }
 }
 

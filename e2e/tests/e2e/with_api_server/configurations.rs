@@ -32,7 +32,7 @@ const NAME: &str = "cfg-00000000-0000-4000-8000-000000000001-20acec59e2ac";
 pub(super) fn sample(values: Value) -> Configuration {
     let tenant = format!("ns_{UUID}").parse().unwrap();
     let id = format!("cfg_{UUID}").parse().unwrap();
-    Configuration::new(Key::new(tenant, id), "agent".parse().unwrap(), values)
+    Configuration::new(Key { tenant, id }, "agent".parse().unwrap(), values)
 }
 
 pub(super) async fn driver_in(space: &Space) -> KubeConfigurations {
@@ -109,7 +109,7 @@ async fn an_upstream_object_is_read_in_one_request_and_updated_in_two_and_stays_
     let driver = KubeConfigurations::new(client, layout, Placement::fixed(space.namespace()));
 
     let stored = driver.read(&key).await.unwrap();
-    assert_eq!(stored.values(), &json!({"z": 1, "a": "é"}));
+    assert_eq!(stored.configuration.values, json!({"z": 1, "a": "é"}));
     assert_eq!(stored.authorship(), Authorship::Unstamped);
     assert_eq!(space.requests("api").len(), 1);
     driver
@@ -174,7 +174,7 @@ async fn make_share_of_increments(driver: &KubeConfigurations, key: &Key, writer
 
 async fn increment(driver: &KubeConfigurations, key: &Key) -> Result<(), Error> {
     let stored = driver.read(key).await?;
-    let count = stored.values()["count"].as_u64().unwrap();
+    let count = stored.configuration.values["count"].as_u64().unwrap();
     let next = stored.configuration.next(json!({"count": count + 1}))?;
     driver.update(next, stored.version()).await?;
     Ok(())
@@ -188,7 +188,7 @@ async fn sixteen_writers_lose_none_of_a_thousand_increments() {
     let key = created.metadata().key.clone();
     join_all((0..16).map(|writer| make_share_of_increments(&driver, &key, writer))).await;
     let stored = driver.read(&key).await.unwrap();
-    assert_eq!(stored.values(), &json!({"count": 1000}));
+    assert_eq!(stored.configuration.values, json!({"count": 1000}));
     assert_eq!(stored.metadata().generation.get(), 1001);
 }
 
@@ -201,11 +201,11 @@ async fn a_revision_has_upstreams_snapshot_and_mount_and_accepts_one_that_upstre
     let configuration = sample(json!({"a": 1.0, "z": "é"}));
     let agent = format!("agt_{UUID}");
     let key = configuration.metadata.key.clone();
-    let revision = AdmittedRevision::from_parts(
-        format!("rev_{UUID}").parse().unwrap(),
-        agent.parse().unwrap(),
+    let revision = AdmittedRevision {
+        id: format!("rev_{UUID}").parse().unwrap(),
+        consumer: agent.parse().unwrap(),
         configuration,
-    );
+    };
     let snapshot = Admission::new(layout.clone())
         .snapshot(&revision, space.namespace())
         .unwrap();

@@ -193,7 +193,8 @@ async fn observe_makes_no_digest_key_for_a_target_of_the_authors() {
     let target = widgets
         .occ
         .target(widgets.space.namespace(), "own".parse().unwrap());
-    let desired = Desired::new(json!({})).secret("A", SecretValue::new("a"));
+    let mut desired = Desired::new(json!({}));
+    desired.secrets.insert("A".into(), SecretValue::new("a"));
     widgets
         .pass_with(ManagementPolicy::Observe, async |pass| {
             let outcome = pass.keep("own", &target, &desired).await.unwrap().unwrap();

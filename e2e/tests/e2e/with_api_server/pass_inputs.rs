@@ -51,9 +51,9 @@ async fn a_cluster_scoped_owner_mounts_a_whole_secret_and_hears_of_its_changes()
         )
         .await;
     space.bind_cluster_wide("operator", settings().rules::<Fleet>());
-    let references = References::new()
-        .secret("tls")
-        .and(References::new().config_maps_labelled("not", "a value"));
+    let mut labelled = References::new();
+    labelled.labels.insert(("not".into(), "a value".into()));
+    let references = References::new().secret("tls").and(labelled);
 
     let occ = Occ::new(client, settings());
     // The new rights take a moment to be in force.

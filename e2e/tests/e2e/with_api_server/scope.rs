@@ -153,8 +153,8 @@ async fn a_burst_of_fifty_label_changes_is_taken_up_once() {
     let (home, client) = selecting_home().await;
     let joins = granted_team(&home).await;
     let flickers = granted_team(&home).await;
-    let patient = discovery(&client, &[("WATCH_NAMESPACE_SELECTOR", &home.name)])
-        .debounce(Duration::from_secs(3));
+    let mut patient = discovery(&client, &[("WATCH_NAMESPACE_SELECTOR", &home.name)]);
+    patient.debounce = Duration::from_secs(3);
     let signer = Signer::start(Manager::new(patient), &client, "signed");
     signer.reaches(&home, "ready").await;
     for change in 0..25 {
@@ -220,15 +220,15 @@ async fn an_administrators_config_map_needs_no_cluster_wide_right_and_is_bounded
     let client = home.client(ACCOUNT, rbac::read_namespace_list(&name)).await;
     let a = granted_team(&home).await;
     let denied = granted_team(&home).await;
-    let scope = discovery(
+    let mut prompt = discovery(
         &client,
         &[
             ("WATCH_NAMESPACE_CONFIG_MAP", "scope"),
             ("WATCH_NAMESPACE_DENY", &denied.name),
         ],
-    )
-    .debounce(Duration::ZERO)
-    .start();
+    );
+    prompt.debounce = Duration::ZERO;
+    let scope = prompt.start();
     let empty = scope.current().await;
     assert_eq!(empty.to_string(), "no namespace");
 
@@ -475,8 +475,8 @@ async fn a_namespace_starts_while_another_is_still_being_judged_and_a_late_right
     assert_eq!(judged_so_far.await, 2);
     signer.stop().await;
 
-    let hourly = discovery(&client, &[("WATCH_NAMESPACE", &late.name)])
-        .recheck_every(Duration::from_secs(3600));
+    let mut hourly = discovery(&client, &[("WATCH_NAMESPACE", &late.name)]);
+    hourly.recheck = Duration::from_secs(3600);
     let signer = Signer::start(Manager::new(hourly), &client, "signed");
     signer.reaches(&late, "forbidden").await;
     late.grant(&home.name, ACCOUNT, rules()).await;

@@ -43,9 +43,9 @@ pub(super) fn discovery(client: &Client, variables: &[(&str, &str)]) -> Discover
         get,
     )
     .unwrap();
-    Discovery::new(client.clone(), spec)
-        .require(rules())
-        .recheck_every(Duration::from_millis(500))
+    let mut discovery = Discovery::new(client.clone(), spec).require(rules());
+    discovery.recheck = Duration::from_millis(500);
+    discovery
 }
 
 /// A namespace with the widget `w`.
@@ -118,12 +118,13 @@ impl Signer {
         }
     }
 
-    pub(super) fn state(&self, team: &Space) -> &'static str {
+    pub(super) fn state(&self, team: &Space) -> String {
         self.monitor
             .status()
             .namespaces
             .get(&team.name)
-            .map_or("absent", |state| state.as_str())
+            .map_or("absent", |state| state.as_ref())
+            .to_owned()
     }
 
     #[track_caller]

@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::space::Space;
 
 fn snapshot(series: &Series, text: &str) -> Snapshot {
-    let mut files = FileSet::new();
+    let mut files = FileSet::default();
     files
         .add_public("conf.d/app.conf".parse().unwrap(), text)
         .unwrap();
@@ -68,10 +68,11 @@ async fn public_files_up_to_the_limit_need_only_get_and_create() {
 async fn pruning_spares_what_a_pod_mounts_and_everything_if_it_cannot_look() {
     let space = Space::new().await;
     let mut rules = rbac::merge([rbac::publish_public_files(), rbac::prune_public_files()]);
-    let driver =
-        KubeSnapshots::new(space.client("operator", rules.clone()).await).without_secrets();
+    let mut driver = KubeSnapshots::new(space.client("operator", rules.clone()).await);
+    driver.prunes_secrets = false;
     rules.retain(|rule| rule.resources != Some(vec!["pods".into()]));
-    let half_blind = KubeSnapshots::new(space.client("half-blind", rules).await).without_secrets();
+    let mut half_blind = KubeSnapshots::new(space.client("half-blind", rules).await);
+    half_blind.prunes_secrets = false;
 
     let series = Series::new(space.namespace(), "app".parse().unwrap());
     let [mounted, unused] = ["mounted", "unused"].map(|text| snapshot(&series, text));

@@ -130,6 +130,6 @@ async fn with_postgres_a_configuration_and_its_rows_open_after_migrating() {
     );
     assert_eq!(store.unsettled(None, 9).await.unwrap().len(), 3);
     let stored = Configurations::new(driver, store).read(&key).await.unwrap();
-    assert_eq!(stored.values(), &json!({"model": "large"}));
+    assert_eq!(stored.configuration.values, json!({"model": "large"}));
     assert_eq!(stored.metadata().generation.get(), 2);
 }

@@ -129,7 +129,9 @@ async fn an_object_that_occ_never_wrote_is_touched_only_if_the_author_allows_it(
 #[tokio::test]
 #[ignore = "needs an API server"]
 async fn the_history_keeps_the_latest_edits_whole() {
-    let widgets = Widgets::new(settings().keep_edits(2), json!({})).await;
+    let mut settings = settings();
+    settings.kept_edits = 2;
+    let widgets = Widgets::new(settings, json!({})).await;
     widgets.pass().await;
     for edit in ["one", "two", "three"] {
         widgets
@@ -142,7 +144,13 @@ async fn the_history_keeps_the_latest_edits_whole() {
             .unwrap();
         widgets.pass().await;
     }
-    let owner = occ_driver_k8s::owner_of(&widgets.widget().await).unwrap();
+    let reference = kube::Resource::owner_ref(&widgets.widget().await, &()).unwrap();
+    let owner = occ::driver::Owner {
+        api_version: reference.api_version,
+        kind: reference.kind,
+        name: reference.name,
+        uid: reference.uid,
+    };
     let kept = widgets
         .occ
         .target(widgets.space.namespace(), "w-config".parse().unwrap())
@@ -154,7 +162,7 @@ async fn the_history_keeps_the_latest_edits_whole() {
         ["three", "two"].map(|edit| json!({"app.yaml": edit, "blob": {"base64": "/w=="}}));
     assert_eq!(
         kept.iter()
-            .map(|edit| edit.document().clone())
+            .map(|edit| edit.document.clone())
             .collect::<Vec<_>>(),
         expected
     );

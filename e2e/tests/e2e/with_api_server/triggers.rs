@@ -13,7 +13,7 @@ use kube::{CustomResourceExt, Resource, ResourceExt, api::Patch, runtime::contro
 use occ_driver_k8s::{
     Occ,
     occ_core::{files::References, scope::Scope},
-    random_password, rbac,
+    rbac,
     runtime::{Cache, Discovery, Manager},
 };
 use serde_json::json;
@@ -32,9 +32,9 @@ struct Context {
 
 /// Each widget refers to the Secret of its name, and to the ConfigMaps that are labelled with it.
 fn references(widget: &Widget) -> References {
-    References::new()
-        .secret(widget.name_any())
-        .config_maps_labelled("for", widget.name_any())
+    let mut references = References::new().secret(widget.name_any());
+    references.labels.insert(("for".into(), widget.name_any()));
+    references
 }
 
 async fn reconcile(widget: Arc<Widget>, context: Arc<Context>) -> Result<Action, occ::Error> {
@@ -179,10 +179,10 @@ async fn the_cache_holds_only_bodies_in_use_and_passes_work_beyond_its_budget() 
     let operator = Operator::start(&space, NO_LIMIT, BUDGET).await;
     let names = ["a", "b", "c"];
     for name in names {
-        // It is random, so that it does not shrink.
+        // Digests do not shrink when they are compressed.
         let mut large = String::new();
-        for _ in 0..2000 {
-            large += random_password().unwrap().expose_text().unwrap();
+        for number in 0..2000 {
+            large += &occ::model::Digest::of_bytes(format!("{name}{number}")).short(32);
         }
         space
             .create::<Secret>(name, json!({"stringData": {"large": large}}))

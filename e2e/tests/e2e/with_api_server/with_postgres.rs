@@ -36,7 +36,10 @@ async fn store(url: &str) -> PostgresMetadata {
 }
 
 fn key(id: &str) -> Key {
-    Key::new("ns_a".parse().unwrap(), id.parse().unwrap())
+    Key {
+        tenant: "ns_a".parse().unwrap(),
+        id: id.parse().unwrap(),
+    }
 }
 
 #[tokio::test]
@@ -100,9 +103,9 @@ async fn a_writer_that_is_killed_between_the_writes_leaves_the_old_state_or_the_
     let url = fresh_database();
     let store = store(&url).await;
     let kubeconfig = space.account("api", Vec::new()).await;
-    let service = Configurations::new(driver_in(&space).await, store.clone())
-        .grace(Duration::ZERO)
-        .tombstone_life(Duration::ZERO);
+    let mut service = Configurations::new(driver_in(&space).await, store.clone());
+    service.grace = Duration::ZERO;
+    service.tombstone_life = Duration::ZERO;
     for (change, before, after) in [
         ("create", None, state(1, "new")),
         ("update", state(1, "old"), state(2, "new")),
@@ -152,7 +155,7 @@ async fn a_writer_that_is_killed_between_the_writes_leaves_the_old_state_or_the_
 
             let found = service.read(&key).await.ok().map(|stored| State {
                 generation: stored.metadata().generation.get(),
-                values: stored.values().clone(),
+                values: stored.configuration.values.clone(),
             });
             assert_eq!(found, *expected, "{key}");
         }

@@ -95,7 +95,8 @@ async fn reconcile(site: Arc<Site>, context: Arc<(Occ, Arc<Space>)>) -> Result<A
         pass.check_with("config", [&NGINX[..], &["-t"]].concat());
         let private = SecretKeyRef::new("private", "conf");
         let inputs = pass.resolve(&private).await?;
-        let answer = FileOverride::new().slot("answer", &site.spec.answer);
+        let mut answer = FileOverride::new();
+answer.slots.insert("answer".into(), site.spec.answer.clone());
         let files = Files::new()
             .text_with_slots("nginx.conf", CONFIGURATION, ["answer"])
             .secret("private.conf", inputs.secret(&private))

@@ -92,7 +92,7 @@ impl<'a> Guard<'a> {
     }
 
     fn layout_of(self, document: &serde_json::Value) -> TextLayout {
-        let mut layout = TextLayout::new();
+        let mut layout = TextLayout::default();
         let Some(seen_keys) = self.seen_keys else {
             return layout;
         };

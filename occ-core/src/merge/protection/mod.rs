@@ -100,7 +100,7 @@ impl Protection {
             && !within.is_empty()
             && (document.starts_with('[') || document.parse::<usize>().is_ok())
         {
-            patterns.push(Pointer::from_keys(within));
+            patterns.push(Pointer::from_iter(within));
         }
         patterns
     }
@@ -114,7 +114,7 @@ impl Protection {
         if let Some(section) = keys.top_section()
             && let Some(("", key)) = pattern.split_last()
         {
-            settings.push(setting_at(&Pointer::from_keys([section, &key]), keys));
+            settings.push(setting_at(&Pointer::from_iter([section, &key]), keys));
         }
         settings
     }

@@ -186,7 +186,7 @@ impl<'v> Search<'v> {
             _ => {
                 // An element is the same one when a sibling makes it the first of a list.
                 let keys = place.keys().filter(|key| !has_elements || key != "0");
-                let identity = Pointer::from_keys(keys);
+                let identity = Pointer::from_iter(keys);
                 self.found.push(Leaf {
                     place,
                     identity,

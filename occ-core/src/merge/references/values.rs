@@ -51,7 +51,7 @@ fn leaves_of<'a>(side: Side<'a>, place: &Pointer) -> Vec<Leaf<'a>> {
                 text: scalar_text(value).unwrap_or_default(),
                 declared: layout
                     .spelling_of(value)
-                    .map_or(&[], |spelling| spelling.references()),
+                    .map_or(&[], |spelling| &spelling.references),
             }),
         }
     }
@@ -78,7 +78,7 @@ pub(super) fn referring_leaves<'a>(
 
 fn declares_references(layout: &TextLayout) -> bool {
     let spelling = layout.spelling.as_ref();
-    spelling.is_some_and(|spelling| !spelling.references().is_empty())
+    spelling.is_some_and(|spelling| !spelling.references.is_empty())
         || layout
             .keys
             .values()
@@ -153,7 +153,7 @@ impl<'a> Values<'a> {
     /// The pattern for each element that would set the variable of this name.
     pub(super) fn elements_named(&self, name: &str) -> Option<Pointer> {
         self.format.text_key()?;
-        Some(Pointer::from_keys([
+        Some(Pointer::from_iter([
             "**",
             &format!("[{NAME_ATTRIBUTE}={name}]"),
         ]))
@@ -271,7 +271,7 @@ impl<'a> Values<'a> {
     /// Where a program looks for a name in the value at `from`, in its order.
     pub(super) fn places_for(&self, name: &str, syntax: Syntax, from: &Pointer) -> Vec<Pointer> {
         if self.format.map_levels().is_none() {
-            return vec![Pointer::from_keys(name.split('.'))];
+            return vec![Pointer::from_iter(name.split('.'))];
         }
         if !self.has_sections() {
             return vec![Pointer::root().join(name)];
@@ -281,7 +281,7 @@ impl<'a> Values<'a> {
         if syntax == Syntax::Dollar
             && let Some((section, key)) = name.split_once([':', '.'])
         {
-            places.push(Pointer::from_keys([section, key]));
+            places.push(Pointer::from_iter([section, key]));
         }
         places.push(from.parent().join(name));
         // The section `a.b` falls back on `a`.
@@ -290,11 +290,11 @@ impl<'a> Values<'a> {
         while let Some((parent, _)) = section.rsplit_once('.')
             && syntax == Syntax::Percent
         {
-            places.push(Pointer::from_keys([parent, name]));
+            places.push(Pointer::from_iter([parent, name]));
             section = parent;
         }
         let top_section = self.format.keys().and_then(|keys| keys.top_section());
-        places.push(Pointer::from_keys([top_section.unwrap_or("DEFAULT"), name]));
+        places.push(Pointer::from_iter([top_section.unwrap_or("DEFAULT"), name]));
         if top_section.is_none() {
             places.push(Pointer::root().join(name));
         }

@@ -74,7 +74,7 @@ impl Pass {
             draft
                 .verdict
                 .add_rollout(Rollout::Failed(error.to_string()));
-            draft.pause_for(error.retry_after());
+            draft.pause_for(error.retry_after);
         }
         Ok(())
     }

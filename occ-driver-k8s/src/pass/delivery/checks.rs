@@ -15,6 +15,7 @@ use occ_driver::{Error, ErrorKind};
 use serde_json::{Value, json};
 
 use super::look::Seen;
+use super::redaction::hide_secrets;
 use crate::{
     Pass,
     api::absent_as_none,
@@ -93,7 +94,7 @@ impl Pass {
                 seen.checking_pods
                     .entry(id.clone())
                     .or_insert_with(|| checking_pod(&template, container, command));
-                look.checks.wanted.push(Check {
+                look.wanted_checks.push(Check {
                     id,
                     target: target.clone(),
                     workload: workload.id.clone(),
@@ -101,7 +102,7 @@ impl Pass {
             }
         }
 
-        look.checks.records.clone_from(&self.records.pass.checks);
+        look.check_records.clone_from(&self.records.pass.checks);
         for record in self
             .records
             .pass
@@ -118,7 +119,7 @@ impl Pass {
                     }
                     outcome => outcome,
                 };
-                look.checks.pods.insert(record.id.clone(), outcome);
+                look.checking_pods.insert(record.id.clone(), outcome);
             }
         }
         Ok(())
@@ -156,7 +157,7 @@ impl Pass {
             let entries = secret.into_iter().flat_map(|secret| secret.data).flatten();
             secrets.extend(entries.map(|(_, content)| SecretValue::new(content.0)));
         }
-        let words = SecretValue::hide_all(&secrets, words);
+        let words = hide_secrets(&secrets, words);
         let start = words.ceil_char_boundary(words.len().saturating_sub(LONGEST_WORDS));
         CheckOutcome::Refused(words[start..].to_owned())
     }

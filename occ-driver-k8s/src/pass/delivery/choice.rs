@@ -112,7 +112,7 @@ impl Pass {
             })?;
             // Other bytes would make another snapshot, and restart the pods for nothing.
             if change.keys.is_empty() {
-                rendered = rendered.spelt_as(earlier);
+                rendered = rendered.with_files(earlier);
             }
         }
         Ok(ChosenFiles {

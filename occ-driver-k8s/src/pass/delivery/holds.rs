@@ -110,8 +110,12 @@ impl Pass {
     pub(in crate::pass) fn note_inputs(&self, inputs: &Inputs) {
         let recorded = &self.records.pass.inputs;
         let mut parts = self.parts();
-        for digest in inputs.config_map_digests() {
-            let digest = digest.short(8);
+        for (name, entries) in &inputs.config_maps {
+            let mut content = vec![json!(name)];
+            for (key, bytes) in entries {
+                content.push(json!([key, Digest::of_bytes(bytes)]));
+            }
+            let digest = Digest::of(&content.into()).short(8);
             if !recorded.is_empty() && !recorded.contains(&digest) {
                 parts.for_the_planner.blames_operator = false;
                 parts.for_the_planner.has_new_inputs = true;
@@ -150,29 +154,27 @@ impl Pass {
             .news_since_the_last_healthy_files(name, &wanted, key)
             .await?;
 
-        let mut held = Vec::new();
         let parts = &mut *self.parts();
-        for change in wanted.change_beside_secrets(&earlier, &places)?.keys {
-            let part = self.part_for(prepared, &change);
+        let is_held = |change: &KeyChange| {
+            let part = self.part_for(prepared, change);
             let goes_back = news
                 .as_ref()
                 .is_some_and(|news| !news.contains(&part.fingerprint));
             if change.effect == Effect::NextStart || goes_back {
-                continue;
+                return false;
             }
             let holds = &mut parts.for_the_planner;
             if holds.keeps(&part) {
                 holds.kept.push(part);
-                held.push(change);
-            } else {
-                parts.has_cleared_files |= holds.has_just_cleared(&part);
-                holds.let_through.insert(part.fingerprint);
+                return true;
             }
-        }
-        if held.is_empty() {
-            return Ok(wanted);
-        }
-        Ok(wanted.holding_back(&held, &earlier, &places)?)
+            let is_cleared = holds.record.cleared.contains(&part.fingerprint);
+            let has_same_spec = holds.record.cleared_for.as_ref() == Some(&holds.spec);
+            parts.has_cleared_files |= is_cleared && has_same_spec;
+            holds.let_through.insert(part.fingerprint);
+            false
+        };
+        Ok(wanted.holding_back(&earlier, &places, is_held)?)
     }
 
     fn part_for(&self, prepared: &Prepared, change: &KeyChange) -> ChangePart {
@@ -203,14 +205,12 @@ impl Pass {
         let Some(files) = self.files_of(&healthy.snapshot).await? else {
             return Ok(None);
         };
-        let change = wanted.change_beside_secrets(&files, &healthy.secret_places)?;
-        Ok(Some(
-            change
-                .keys
-                .iter()
-                .map(|change| change.fingerprint(key))
-                .collect(),
-        ))
+        let mut news = BTreeSet::new();
+        wanted.holding_back(&files, &healthy.secret_places, |change| {
+            news.insert(change.fingerprint(key));
+            false
+        })?;
+        Ok(Some(news))
     }
 
     fn all_series(&self) -> Vec<ObjectName> {
@@ -254,7 +254,9 @@ impl Pass {
         };
         let was_waiting = {
             let mut parts = self.parts();
-            let was_waiting = parts.for_the_planner.record.has_waiting(&part.fingerprint);
+            let record = &parts.for_the_planner.record;
+            let was_waiting = record.users.contains(&part.fingerprint)
+                || record.operators.contains(&part.fingerprint);
             // The author may derive the template from the files, as with a port.
             let follows_the_files = parts.has_cleared_files && !was_waiting;
             let goes_back =
@@ -364,7 +366,7 @@ impl Pass {
         for workload in look
             .workloads
             .iter()
-            .filter(|_| look.holds.policy.is_restrictive())
+            .filter(|_| look.holds.policy != RolloutPolicy::default())
         {
             let applied = &seen.workloads[&workload.id];
             let is_settled = workload.writing == Writing::SameTemplate

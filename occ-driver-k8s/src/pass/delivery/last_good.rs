@@ -44,7 +44,7 @@ impl Pass {
             return Ok(false);
         };
         let key = self.key_for_files(&active).await?;
-        let mut rendered = today.clone().spelt_as(active.clone());
+        let mut rendered = today.clone().with_files(active.clone());
         // With other formats or catalogues than the files were made with, their digest would restart the pods.
         let digest = rendered.settings_digest(Effect::Reload, key.as_ref())?;
         if digest.short(16) != delivery.digest && !differ_by_pod(&active) {

@@ -81,6 +81,8 @@ impl LiveFiles {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let snapshot = series.snapshot(rendered.files_with_digest(digest)?, key)?;
+        let has_digest_in_secret_file =
+            snapshot.files.secret_digest(key)? != rendered.files().secret_digest(key)?;
         let reference = snapshot.reference().clone();
         let restart_digest = rendered
             .settings_digest(Self::least_to_restart(is_reloaded), key)?
@@ -90,7 +92,7 @@ impl LiveFiles {
             objects: SnapshotObjects::from(&snapshot),
             shared_name: reference.series.clone(),
             own_name: reference.series.clone(),
-            has_digest_in_secret_file: rendered.has_digest_in_secret_file(),
+            has_digest_in_secret_file,
             copy_of: rendered.has_values_for_the_next_start().then_some(copy_of),
             digest: digest.clone(),
             restart_digest: String::new(),

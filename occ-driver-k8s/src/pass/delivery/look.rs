@@ -10,8 +10,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::DynamicObject};
 use occ_core::{
     delivery::{
-        self, Checks, Content, Holds, Lead, Look, Mounted, Objects, Obstacle, PodList, Reloading,
-        Source, Target, Writing, needs_pods,
+        self, Content, Holds, Lead, Look, Mounted, Objects, Obstacle, PodList, Reloading, Source,
+        Target, Writing, needs_pods,
     },
     management::ManagementPolicy,
     model::ObjectName,
@@ -69,7 +69,9 @@ impl Pass {
             pods: PodList::Skipped,
             lead,
             holds: Holds::default(),
-            checks: Checks::default(),
+            wanted_checks: Vec::new(),
+            check_records: Vec::new(),
+            checking_pods: BTreeMap::new(),
             skips_gate: false,
         };
         let mut all_series = BTreeMap::new();
@@ -109,7 +111,7 @@ impl Pass {
                         }
                     }
                     Err(error) => {
-                        self.draft().pause_for(error.retry_after());
+                        self.draft().pause_for(error.retry_after);
                         look.pods = PodList::Unreadable(error.to_string());
                         break;
                     }
@@ -303,7 +305,7 @@ impl Pass {
             progress: state.progress.described_for(&description),
             is_observed: state.progress != Progress::Unobserved,
             wanted_pods: state.wanted_pods,
-            hold: state.hold,
+            hold: state.hold(),
             waits_for_unready_pods: state.ordinals.is_some(),
             is_restarted_by_occ: state.is_restarted_by_occ,
             min_ready: state.min_ready,

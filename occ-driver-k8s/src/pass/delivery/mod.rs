@@ -17,6 +17,7 @@ mod live_copy;
 mod look;
 mod published;
 mod record;
+mod redaction;
 mod reload;
 mod restarts;
 mod unfit_mounts;

@@ -154,7 +154,7 @@ impl Pass {
             let Some(files) = self.files_of(&active).await? else {
                 return Ok(());
             };
-            earlier = earlier.spelt_as(files);
+            earlier = earlier.with_files(files);
         }
         let key = self.key_for_files(earlier.files()).await?;
         let digest = earlier.settings_digest(Effect::Reload, key.as_ref())?;

@@ -18,15 +18,15 @@ pub(super) fn refuse_inline(values: &Value) -> Findings {
     let mut findings = Findings::new();
     if let Some(providers) = values["models"]["providers"].as_object() {
         for (name, provider) in providers {
-            let place = Pointer::from_keys(["models", "providers", name]);
+            let place = Pointer::from_iter(["models", "providers", name]);
             check_provider(provider, &place, &mut findings);
         }
     }
     for place in [
-        Pointer::from_keys(["env"]),
-        Pointer::from_keys(["env", "vars"]),
+        Pointer::from_iter(["env"]),
+        Pointer::from_iter(["env", "vars"]),
     ] {
-        let Some(variables) = place.get(values) else {
+        let Some(variables) = values.pointer(place.as_str()) else {
             continue;
         };
         for name in CREDENTIAL_VARIABLES {

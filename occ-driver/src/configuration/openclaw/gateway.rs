@@ -72,7 +72,7 @@ fn check_auth(auth: &Value) -> Findings {
         if !is_allowed_auth_setting(key, value) {
             let message = "the installation decides who may reach the gateway, and this changes it";
             let remedy = "remove the key from the Configuration";
-            let place = Pointer::from_keys(["gateway", "auth", key]);
+            let place = Pointer::from_iter(["gateway", "auth", key]);
             findings.push(Finding::error("protected-key", message, remedy).at(place));
         }
     }

@@ -29,5 +29,9 @@ pub(super) fn identify(
     let revision_digest = Digest::of_bytes(revision.id.as_str()).short(NAME_DIGITS);
     let series = format!("gateway-{agent_digest}");
     let name = format!("{series}-rev-{revision_digest}");
-    Ok(SnapshotIdentity::new(series.parse()?, name.parse()?, marks))
+    Ok(SnapshotIdentity {
+        series: series.parse()?,
+        name: name.parse()?,
+        marks,
+    })
 }

@@ -109,7 +109,7 @@ impl PolicyChecker {
         advice: Option<&Catalogue>,
     ) -> Findings {
         let findings = self.check(rules);
-        if self.defaults.is_some() || findings.has_errors() {
+        if self.defaults.is_some() || findings.iter().any(Finding::is_error) {
             return findings;
         }
         let Some(catalogue) = advice else {

@@ -58,10 +58,10 @@ impl ValueSyntax for GoIni {
         let section = text.section().unwrap_or(DEFAULT);
         let mut references = Vec::new();
         for name in referenced_names(&value) {
-            references.push(Pointer::from_keys([section, name]));
-            references.push(Pointer::from_keys([DEFAULT, name]));
+            references.push(Pointer::from_iter([section, name]));
+            references.push(Pointer::from_iter([DEFAULT, name]));
             if let Some((parent, _)) = section.rsplit_once('.') {
-                references.push(Pointer::from_keys([parent, name]));
+                references.push(Pointer::from_iter([parent, name]));
             }
         }
         if references.is_empty() {

@@ -65,8 +65,8 @@ impl ValueSyntax for ConfigParser {
                     continue;
                 };
                 let key = name.to_lowercase();
-                references.push(Pointer::from_keys([section, &key]));
-                references.push(Pointer::from_keys([DEFAULT, &key]));
+                references.push(Pointer::from_iter([section, &key]));
+                references.push(Pointer::from_iter([DEFAULT, &key]));
             }
         }
         if has_lone_percent {

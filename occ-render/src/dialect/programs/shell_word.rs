@@ -40,9 +40,11 @@ pub(super) fn read(text: &mut ValueText<'_, '_>) -> Result<ReadValue, Finding> {
 
     // Only the author's own text is ever repeated as it stands. Anyone else's is put together anew.
     if word.is_directive {
-        let spelling = Spelling::new(&word.source, &word.source.as_str().into());
+        let mut spelling = Spelling::new(&word.source, &word.source.as_str().into());
         let mut read = ReadValue::new(word.source);
-        read.spelling = Some(spelling.referring_to(word.references).directive());
+        spelling.references = word.references;
+        spelling.is_directive = true;
+        read.spelling = Some(spelling);
         return Ok(read);
     }
     if word.references.is_empty() {

@@ -26,7 +26,7 @@ async fn start_replicas(
     let port = front.local_addr().unwrap().port();
     let start = || adjust(shops.webhook(port)).start(loopback(0));
     let replicas = [start().await.unwrap(), start().await.unwrap()];
-    let addresses = [replicas[0].address(), replicas[1].address()];
+    let addresses = [replicas[0].address, replicas[1].address];
     tokio::spawn(async move {
         for address in addresses.into_iter().cycle() {
             let (mut client, _) = front.accept().await.unwrap();
@@ -135,10 +135,9 @@ fn issue(shops: &Shops) {
 async fn a_certificate_from_a_tls_secret_is_served_and_followed_through_its_renewals() {
     let shops = Shops::new().await;
     issue(&shops);
-    let _replicas = start_replicas(&shops, |webhook| {
-        webhook
-            .certificate_from("served".parse().unwrap())
-            .recheck_every(Duration::from_secs(1))
+    let _replicas = start_replicas(&shops, |mut webhook| {
+        webhook.recheck = Duration::from_secs(1);
+        webhook.certificate_from("served".parse().unwrap())
     })
     .await;
     let own_authority = format!("{}-webhook", shops.space.name);
@@ -165,9 +164,8 @@ async fn a_certificate_from_a_tls_secret_is_served_and_followed_through_its_rene
 async fn the_registration_and_the_authority_come_back_and_an_administrators_selector_stays() {
     let shops = Shops::new().await;
     let (name, port) = (&shops.space.name, free_port().unwrap());
-    let webhook = shops
-        .webhook(port)
-        .recheck_every(Duration::from_millis(200));
+    let mut webhook = shops.webhook(port);
+    webhook.recheck = Duration::from_millis(200);
     let _webhook = webhook.start(loopback(port)).await.unwrap();
     shops.await_checks().await;
     let first = trusted_authorities(&shops).await;
@@ -212,8 +210,8 @@ async fn another_partys_registration_is_left_alone() {
         "metadata": {"name": shops.space.name},
     }));
     let endpoint = Endpoint::url("https://127.0.0.1:1").unwrap();
-    let webhook = Webhook::new(shops.name(), shops.reviewer(), endpoint);
-    let webhook = webhook.recheck_every(Duration::from_millis(100));
+    let mut webhook = Webhook::new(shops.name(), shops.reviewer(), endpoint);
+    webhook.recheck = Duration::from_millis(100);
     let _webhook = webhook.start(loopback(0)).await.unwrap();
     until(async || {
         let mut requests = shops.space.requests("operator");

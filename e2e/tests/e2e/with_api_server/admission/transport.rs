@@ -46,13 +46,13 @@ async fn a_request_that_is_too_large_too_slow_or_malformed_is_refused() {
             "405",
         ),
     ] {
-        let answer = send(webhook.address(), &request);
+        let answer = send(webhook.address, &request);
         assert!(
             answer.starts_with(&format!("HTTP/1.1 {status}")),
             "{answer}"
         );
     }
-    assert!(!send(webhook.address(), "POST / HTTP/1.1\r\n").contains("200"));
+    assert!(!send(webhook.address, "POST / HTTP/1.1\r\n").contains("200"));
     assert!(shops.is_checked());
 }
 
@@ -68,7 +68,7 @@ async fn a_caller_that_is_not_the_api_server_is_turned_away() {
     ] {
         let request =
             format!("POST {path} HTTP/1.1\r\nHost: webhook\r\nContent-Length: 2\r\n\r\n{{}}");
-        let answer = send(webhook.address(), &request);
+        let answer = send(webhook.address, &request);
         assert!(answer.starts_with("HTTP/1.1 403"), "{answer}");
     }
 }

@@ -112,13 +112,13 @@ async fn options_made_in_code_are_checked_like_deserialized_ones() {
 async fn a_write_whose_answer_never_comes_is_confirmed_by_reading_back() {
     let space = Space::new().await;
     let client = space.client("api", rbac::store_configurations(None)).await;
-    let driver = driver_with_client(without_answers_to_writes(client), &space.name)
-        .deadline(Duration::from_secs(6));
+    let mut driver = driver_with_client(without_answers_to_writes(client), &space.name);
+    driver.deadline = Duration::from_secs(6).into();
 
     let created = driver.create(sample(json!({"v": 1}))).await.unwrap();
     let next = created.configuration.next(json!({"v": 2})).unwrap();
     let updated = driver.update(next, created.version()).await.unwrap();
-    assert_eq!(*updated.values(), json!({"v": 2}));
+    assert_eq!(updated.configuration.values, json!({"v": 2}));
     driver.delete(&updated.metadata().key).await.unwrap();
 }
 

@@ -73,7 +73,7 @@ fn row(token: &str) -> Row {
     let metadata = Metadata::new(
         key("cfg_a"),
         "agent".parse().unwrap(),
-        Generation::FIRST,
+        Generation::default(),
         Timestamp::UNIX_EPOCH,
     );
     Row::from_parts(metadata, token, r#"{"lineage": "a", "state": "live"}"#).unwrap()
