@@ -21,7 +21,10 @@ pub(crate) struct HttpTarget {
 impl HttpTarget {
     pub(crate) fn new(url: &str) -> anyhow::Result<Self> {
         // This fails only if there is a provider already.
-        #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but builds without CMake")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum algorithms, but builds without CMake"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         Ok(Self {
             client: Client::builder().no_proxy().build()?,

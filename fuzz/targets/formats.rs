@@ -20,7 +20,7 @@ fn property(input: &str) {
     if name.starts_with("oslo") {
         return;
     }
-    let Some(format) = FORMATS.get(name) else {
+    let Some(format) = FORMATS.by_name.get(name) else {
         return;
     };
     let limits = Limits::default();

@@ -18,7 +18,10 @@ const ANNOTATIONS: [&str; 3] = [
 fn property(text: &str) {
     let layout = openclaw::layout().unwrap();
     let version = Version::new("1");
-    let key = Key { tenant: "ns_a".parse().unwrap(), id: "cfg_a".parse().unwrap() };
+    let key = Key {
+        tenant: "ns_a".parse().unwrap(),
+        id: "cfg_a".parse().unwrap(),
+    };
     let blank = Configuration::new(key.clone(), "agent".parse().unwrap(), serde_json::json!({}));
     let mut entry = layout
         .encode(&Put::new(blank, PutMode::Create), None)
@@ -37,7 +40,10 @@ fn property(text: &str) {
     let Ok(stored) = layout.decode(&key, Some((&entry, &version))) else {
         return;
     };
-    let Ok(next) = stored.configuration.next(stored.values().clone()) else {
+    let Ok(next) = stored
+        .configuration
+        .next(stored.configuration.values.clone())
+    else {
         return;
     };
     let update = Put::new(next.clone(), PutMode::Update(version.clone()));

@@ -89,10 +89,15 @@ impl Collector for Metrics {
 
         // Every object has a pass within one interval.
         let lately = self.occ.settings.interval.saturating_mul(2);
+        let status = self.monitor.status();
+        let mut held = meters.held_within(lately);
+        for kind in status.queued.keys() {
+            held.entry(kind.clone()).or_default();
+        }
         write(
             "occ_held_objects",
             "Objects whose change waits.",
-            &gauges("kind", meters.held_within(lately)),
+            &gauges("kind", held),
         )?;
         let fleet = meters.fleet_within(lately);
         let progress = [("passed", fleet.passed), ("trying", fleet.trying.len())];
@@ -112,7 +117,6 @@ impl Collector for Metrics {
             &gauge(fleet.stopped_at.is_some()),
         )?;
 
-        let status = self.monitor.status();
         let states = status.namespaces.values().map(|state| (state.as_ref(), 1));
         write(
             "occ_namespaces",

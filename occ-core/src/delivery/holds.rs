@@ -271,8 +271,9 @@ impl Plan {
 
         // A restart would give a second pod the values that the first is still trying. One that the program has asked
         // for is that very try.
-        let is_asked_for = parts.iter().all(|part| !holds.kept.contains(part));
-        if !is_asked_for && is_a_reload_on_trial(look, surveys) {
+        let requested: Vec<ChangePart> = surveys.iter().filter_map(requested_restart).collect();
+        let brings_a_change = parts.iter().any(|part| !requested.contains(part));
+        if brings_a_change && is_a_reload_on_trial(look, surveys) {
             self.rollouts.push(Rollout::Pending(format!(
                 "a change of {what} goes out once a first pod has stayed ready after its reload"
             )));

@@ -14,9 +14,8 @@ use super::{
 pub(super) const AT_ONCE: Duration = Duration::from_millis(50);
 /// A nudged kubelet needs about this long.
 const AFTER_A_STEP: Duration = Duration::from_millis(400);
-/// The kubelet pauses for 10 seconds before it starts a container again, so a crash cannot be proved much sooner.
 const WHILE_KUBERNETES_ROLLS: Duration = Duration::from_secs(5);
-/// A new workload has no healthy pods to protect, so its first pods are left alone for this long.
+/// The kubelet pauses for 10 seconds before it starts a container again, so a new pod cannot prove a crash much sooner.
 pub(super) const FIRST_LOOK: Duration = Duration::from_secs(15);
 
 impl Plan {
@@ -32,7 +31,7 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
     }
     let judges = look.caution >= Caution::JudgePods;
     let quiet_for = time_between(last_activity(look, surveys), look.now);
-    let shortest = shortest_pause(look);
+    let shortest = shortest_pause(look, quiet_for);
     let closely = (quiet_for / 10).clamp(shortest, Duration::from_secs(30));
     let mut pauses = Vec::from_iter(plan.next_look);
 
@@ -84,6 +83,9 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
             .any(|pod| !pod.is_updated && !pod.is_held);
         if is_rolling || workload.has_unwritten_template() {
             pauses.push(closely);
+        } else if !workload.is_rolled_out() && workload.pods.is_empty() {
+            // Its controller is behind, and more looks would only slow the API server down further.
+            pauses.push((3 * quiet_for).max(FIRST_LOOK));
         } else if !workload.is_rolled_out() {
             pauses.push(quiet_for.max(FIRST_LOOK));
         }
@@ -93,7 +95,7 @@ pub(super) fn next_look(look: &Look, surveys: &[Survey<'_>], plan: &Plan) -> Opt
 
 /// Pods that reload or that go one by one may wait for occ's next step. Others are only judged, and the end of their
 /// rollout shows in the workload's status.
-fn shortest_pause(look: &Look) -> Duration {
+fn shortest_pause(look: &Look, quiet_for: Duration) -> Duration {
     let may_reload = look.targets.iter().any(|target| target.reloading.is_some());
     let goes_one_by_one = look
         .workloads
@@ -102,7 +104,9 @@ fn shortest_pause(look: &Look) -> Duration {
     if may_reload || goes_one_by_one {
         Duration::from_secs(1)
     } else {
-        WHILE_KUBERNETES_ROLLS
+        FIRST_LOOK
+            .saturating_sub(quiet_for)
+            .max(WHILE_KUBERNETES_ROLLS)
     }
 }
 

@@ -281,20 +281,16 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
         }
     }
     // A change that was this workload's alone must not hold up later changes of the others.
-    let is_anyone_waiting = look.workloads.iter().any(|other| {
-        let is_due = all_due.iter().any(|due| due.workload.id == other.id);
-        let may_be_due = other.has_unwritten_template() || other.writing == Writing::NotAsked;
-        other.id != workload.id && (is_due || may_be_due)
-    });
-    if has_a_new_pod_failed && !is_anyone_waiting && look.holds.kept.is_empty() {
+    let is_anyone_waiting = !look.holds.kept.is_empty()
+        || look.workloads.iter().any(|other| {
+            let is_due = all_due.iter().any(|due| due.workload.id == other.id);
+            let may_be_due = other.has_unwritten_template() || other.writing == Writing::NotAsked;
+            other.id != workload.id && (is_due || may_be_due)
+        });
+    if has_a_new_pod_failed && !is_anyone_waiting {
         return None;
     }
-    // occ restarts no pod while another is down, so a workload whose failed pod needs its new template must go ahead.
-    let is_cure_waiting = all_due.iter().any(|due| {
-        let has_failed = |pod: &Pod| pod.failure(look.now, look.timing.ready_within).is_some();
-        !due.workload.is_restarted_by_occ && due.workload.lasting_pods().any(has_failed)
-    });
-    if workload.is_restarted_by_occ && !is_a_new_pod_down && is_cure_waiting {
+    if workload.is_restarted_by_occ && !is_a_new_pod_down && is_a_cure_waiting(look, all_due) {
         return None;
     }
     // A gate may wait for long, and what it waits for would only get worse with another workload's pods down.
@@ -302,6 +298,14 @@ fn leader<'a>(look: &'a Look, all_due: &[Due<'_>]) -> Option<&'a Workload> {
         && !is_a_new_pod_down
         && time_between(since, look.now) >= look.timing.ready_within;
     (!is_stalled_by_something_else).then_some(workload)
+}
+
+/// occ restarts no pod while another is down, so a workload whose failed pod needs its new template must go ahead.
+fn is_a_cure_waiting(look: &Look, all_due: &[Due<'_>]) -> bool {
+    let has_failed = |pod: &Pod| pod.failure(look.now, look.timing.ready_within).is_some();
+    all_due
+        .iter()
+        .any(|due| !due.workload.is_restarted_by_occ && due.workload.lasting_pods().any(has_failed))
 }
 
 /// Whether the workload has come as far as a person lets it.

@@ -6,7 +6,7 @@ use crate::{
     cluster::Kind,
     disturbances::{Disturbance, Story},
     files::Quality,
-    run::WorkloadSetup,
+    run::{Run, WorkloadSetup},
 };
 
 fn story(workloads: &[(Kind, usize)], disturbances: &[(Disturbance, i64)]) -> Story {
@@ -70,4 +70,23 @@ fn a_wiped_status_does_not_let_a_held_workload_overtake_the_first() {
     story.reloads = false;
     story.needs_approval = true;
     assert_rules_hold(&story);
+}
+
+#[test]
+fn a_pod_that_flaps_just_before_two_changes_counts_as_down_before() {
+    let disturbances = [
+        (Disturbance::Unready { pod: 1, seconds: 3 }, 1),
+        (change(Some(Quality::Crashes), None), 1),
+        (change(None, Some(Quality::LocksOut)), 0),
+    ];
+    assert_rules_hold(&story(&[(Kind::ParallelSet, 2)], &disturbances));
+}
+
+#[test]
+fn a_deployments_new_pod_is_first_looked_at_when_it_can_have_crashed_twice() {
+    let mut run = Run::new(&story(&[(Kind::Deployment, 1)], &[]).workloads, false);
+    run.disturb(change(Some(Quality::Good), None)).unwrap();
+    run.pass().unwrap();
+    let pause = run.last_plan.unwrap().next_look.unwrap();
+    assert!((12..=15).contains(&pause.as_secs()), "{pause:?}");
 }

@@ -19,7 +19,7 @@ use super::{
     errors::{self, absent_as_none, reclassify_absence},
     transport::Access,
 };
-use crate::cache::{Cached, KindCache, Part, has_all_labels, labels_of};
+use crate::cache::{Cached, KindCache, Labels, Part};
 
 const PAGE_SIZE: u32 = 500;
 
@@ -194,6 +194,7 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
     }
 
     /// The objects that have all these labels, given as `KEY=VALUE` with commas between them.
+    /// Past the cache, any selector will do.
     pub(crate) async fn list(&self, labels: &str) -> Result<Vec<K>, Error>
     where
         K: Clone,
@@ -209,7 +210,7 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
         for name in names {
             // The names include objects whose labels the cache is not sure of.
             if let Some(object) = self.get(&name).await?
-                && has_all_labels(&labels_of(object.meta()), &wanted)
+                && Labels::of(object.meta()).has_all(&wanted)
             {
                 all.push(object);
             }

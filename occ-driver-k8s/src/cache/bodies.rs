@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
 
+use super::packing::Packer;
+
 /// Every object has a pass well within this time, so a body that none has read for so long is no longer in use.
 const UNUSED_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(Debug)]
 struct Body {
     version: u128,
-    /// The object's JSON, which LZ4 shrinks to about a third.
+    /// The object's JSON.
     compressed: Box<[u8]>,
     last_used: Instant,
 }
@@ -36,17 +38,17 @@ impl Bodies {
         self.bytes
     }
 
-    pub(super) fn get(&mut self, uid: &str, version: u128) -> Option<Vec<u8>> {
+    pub(super) fn get(&mut self, uid: &str, version: u128, packer: &Packer) -> Option<Vec<u8>> {
         self.evict();
         let body = self
             .by_uid
             .to_back(uid)
             .filter(|body| body.version == version)?;
         body.last_used = Instant::now();
-        lz4_flex::decompress_size_prepended(&body.compressed).ok()
+        packer.unpack(&body.compressed)
     }
 
-    pub(super) fn put(&mut self, uid: &str, version: u128, json: &[u8]) {
+    pub(super) fn put(&mut self, uid: &str, version: u128, json: &[u8], packer: &Packer) {
         if self
             .by_uid
             .get(uid)
@@ -57,7 +59,7 @@ impl Bodies {
         self.remove(uid);
         let body = Body {
             version,
-            compressed: lz4_flex::compress_prepend_size(json).as_slice().into(),
+            compressed: packer.pack(json),
             last_used: Instant::now(),
         };
         self.bytes += body.compressed.len();

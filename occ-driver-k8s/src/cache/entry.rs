@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use kube::api::ObjectMeta;
 use serde_json::json;
 
+use super::packing::Packer;
+
 /// How long the result of a dry run is trusted. It depends on admission policies too, which nobody watches.
 const DRY_RUN_LASTS: Duration = Duration::from_secs(15 * 60);
 
@@ -40,10 +42,10 @@ pub(crate) fn labels_of(metadata: &ObjectMeta) -> Vec<String> {
 /// An object's labels, as `KEY=VALUE` with commas between them. Kubernetes allows no comma in either, and one text takes
 /// much less room than one for each.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Labels(Box<str>);
+pub(crate) struct Labels(Box<str>);
 
 impl Labels {
-    fn of(metadata: &ObjectMeta) -> Self {
+    pub(crate) fn of(metadata: &ObjectMeta) -> Self {
         Self(labels_of(metadata).join(",").into())
     }
 
@@ -51,7 +53,8 @@ impl Labels {
         self.0.split_terminator(',')
     }
 
-    pub(super) fn has_all(&self, wanted: &[&str]) -> bool {
+    /// Each of `wanted` is given as `KEY=VALUE`.
+    pub(crate) fn has_all(&self, wanted: &[&str]) -> bool {
         wanted
             .iter()
             .all(|wanted| self.each().any(|label| label == *wanted))
@@ -62,20 +65,13 @@ impl Labels {
     }
 }
 
-/// Whether each wanted label is present. Both are given as `KEY=VALUE`.
-pub(crate) fn has_all_labels(present: &[String], wanted: &[&str]) -> bool {
-    wanted
-        .iter()
-        .all(|wanted| present.iter().any(|label| label == wanted))
-}
-
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) version: u128,
     pub(super) uid: String,
     pub(super) labels: Labels,
     /// The answer to a request for the metadata alone, without other people's annotations.
-    pub(super) metadata_json: Box<str>,
+    pub(super) packed_metadata: Box<[u8]>,
     /// It is deleted, and the watch has not said so yet.
     pub(super) is_gone: bool,
     /// The labels that it had at the watch's last event, if an answer has changed them since.
@@ -91,7 +87,7 @@ struct DryRun {
 }
 
 impl Entry {
-    pub(super) fn new(metadata: &ObjectMeta, version: u128) -> Self {
+    pub(super) fn new(metadata: &ObjectMeta, version: u128, packer: &Packer) -> Self {
         let mut kept = metadata.clone();
         if let Some(annotations) = &mut kept.annotations {
             annotations.retain(|key, _| key.starts_with("occ.dev/"));
@@ -100,7 +96,7 @@ impl Entry {
             version,
             uid: metadata.uid.clone().unwrap_or_default(),
             labels: Labels::of(metadata),
-            metadata_json: json!({"metadata": kept}).to_string().as_str().into(),
+            packed_metadata: packer.pack(json!({"metadata": kept}).to_string().as_bytes()),
             is_gone: false,
             watched_labels: None,
             dry_runs: Vec::new(),

@@ -9,10 +9,7 @@ use super::{
     entry::{ObjectKey, version_of},
     table::{Epoch, Lookup, Table},
 };
-use crate::object::{
-    marks::{SERIES_LABEL, label},
-    metadata_in,
-};
+use crate::object::metadata_in;
 
 /// How much of an object is wanted, or was answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,17 +70,18 @@ impl<'a> KindCache<'a> {
         let Some(table) = covering(&mut state.tables, &self.watch) else {
             return Cached::Unknown;
         };
-        match (table.look_up(&self.key(name)), part) {
-            (Lookup::Unknown, _) => Cached::Unknown,
-            (Lookup::Absent, _) => Cached::Absent,
-            (Lookup::Present(entry), Part::Metadata) => {
-                Cached::Json(entry.metadata_json.as_bytes().to_vec())
-            }
-            (Lookup::Present(entry), Part::Whole) => {
-                let body = state.bodies.get(&entry.uid, entry.version);
-                body.map_or(Cached::Unknown, Cached::Json)
-            }
-        }
+        let entry = match table.look_up(&self.key(name)) {
+            Lookup::Unknown => return Cached::Unknown,
+            Lookup::Absent => return Cached::Absent,
+            Lookup::Present(entry) => entry,
+        };
+        let json = match part {
+            Part::Metadata => table.packers.metadata.unpack(&entry.packed_metadata),
+            Part::Whole => state
+                .bodies
+                .get(&entry.uid, entry.version, &table.packers.bodies),
+        };
+        json.map_or(Cached::Unknown, Cached::Json)
     }
 
     /// The objects that have, or may have, each of these labels. `None` if only the server can tell.
@@ -155,21 +153,15 @@ impl OpenRequest<'_> {
                 .own_writes
                 .add(ObjectVersion::of(&metadata));
         }
-        self.cache
-            .with_table(|table| table.server_shows(&metadata, self.sent_in));
-
-        // Most snapshots are never read again.
-        let is_new_snapshot = was_write && label(&metadata, SERIES_LABEL).is_some();
+        let state = &mut *self.cache.context.cache.state();
+        let Some(table) = covering(&mut state.tables, &self.cache.watch) else {
+            return;
+        };
+        table.server_shows(&metadata, self.sent_in);
         if part == Part::Whole
-            && !is_new_snapshot
             && let (Some(uid), Some(version)) = (&metadata.uid, version_of(&metadata))
         {
-            self.cache
-                .context
-                .cache
-                .state()
-                .bodies
-                .put(uid, version, json);
+            state.bodies.put(uid, version, json, &table.packers.bodies);
         }
     }
 

@@ -5,6 +5,7 @@
 mod bodies;
 mod entry;
 mod kind_cache;
+mod packing;
 mod reconcile_context;
 mod table;
 
@@ -17,11 +18,12 @@ use std::{
 use bodies::Bodies;
 use entry::{ObjectKey, version_of};
 use kube::{Resource, api::ApiResource};
-use table::{Epoch, Lookup, Presence, Table};
+use packing::Packer;
+use table::{Epoch, Lookup, Packers, Presence, Table};
 
 use crate::object::RawObject;
 
-pub(crate) use entry::{has_all_labels, labels_of};
+pub(crate) use entry::{Labels, labels_of};
 pub(crate) use kind_cache::{Cached, KindCache, Part};
 pub(crate) use reconcile_context::{ObjectVersion, OwnWrites, PassesSeen, ReconcileContext};
 
@@ -67,6 +69,8 @@ impl WatchKey {
 
 struct State {
     tables: HashMap<WatchKey, Table>,
+    /// By the kind. They stay when its watches end, since bodies may outlast those.
+    packers: HashMap<String, Packers>,
     bodies: Bodies,
     last_epoch: Epoch,
 }
@@ -86,6 +90,7 @@ impl Default for Cache {
     fn default() -> Self {
         Self(Arc::new(Mutex::new(State {
             tables: HashMap::new(),
+            packers: HashMap::new(),
             bodies: Bodies::within(DEFAULT_BUDGET),
             last_epoch: Epoch::default(),
         })))
@@ -140,7 +145,12 @@ impl Cache {
     // The watches report through the methods below.
 
     pub(crate) fn watch_starts(&self, watch: WatchKey) {
-        self.state().tables.insert(watch, Table::default());
+        let state = &mut *self.state();
+        let packers = state.packers.entry(watch.kind.clone()).or_default();
+        if watch.kind == "v1/secrets" {
+            packers.bodies = Packer::for_secrets();
+        }
+        state.tables.insert(watch, Table::new(packers.clone()));
     }
 
     pub(crate) fn watch_ends(&self, watch: &WatchKey) {
@@ -161,7 +171,8 @@ impl Cache {
         let mut state = self.state();
         if let Some(table) = state.tables.get_mut(watch) {
             table.watch_lists(&object.metadata);
-            state.update_body(object, keeps_body);
+            let packer = table.packers.bodies.clone();
+            state.update_body(object, keeps_body, &packer);
         }
     }
 
@@ -204,17 +215,19 @@ impl State {
             return Vec::new();
         };
         let earlier_labels = table.watch_shows(&object.metadata, presence);
-        self.update_body(object, keeps_body);
+        let packer = table.packers.bodies.clone();
+        self.update_body(object, keeps_body, &packer);
         earlier_labels
     }
 
-    fn update_body(&mut self, object: &RawObject, keeps_body: bool) {
+    fn update_body(&mut self, object: &RawObject, keeps_body: bool, packer: &Packer) {
         let (Some(uid), Some(version)) = (&object.metadata.uid, version_of(&object.metadata))
         else {
             return;
         };
         if keeps_body {
-            self.bodies.put(uid, version, object.json().as_bytes());
+            self.bodies
+                .put(uid, version, object.json().as_bytes(), packer);
         } else {
             self.bodies.remove_if_older(uid, version);
         }

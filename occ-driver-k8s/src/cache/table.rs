@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::api::ObjectMeta;
 
-use super::entry::{Entry, ObjectKey, version_of};
+use super::{
+    entry::{Entry, ObjectKey, version_of},
+    packing::Packer,
+};
 
 /// Tells whether a table has been listed anew while a request was under way. No two tables share one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,8 +29,16 @@ pub(super) enum Presence {
     Deleted,
 }
 
+/// All tables of one kind share these.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Packers {
+    pub(super) metadata: Packer,
+    pub(super) bodies: Packer,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Table {
+    pub(super) packers: Packers,
     /// `None` until the watch has listed, and again after each of its failures.
     epoch: Option<Epoch>,
     entries: BTreeMap<ObjectKey, Entry>,
@@ -43,6 +54,13 @@ pub(super) struct Table {
 }
 
 impl Table {
+    pub(super) fn new(packers: Packers) -> Self {
+        Self {
+            packers,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn epoch(&self) -> Option<Epoch> {
         self.epoch
     }
@@ -89,7 +107,7 @@ impl Table {
 
     /// The watch has failed, and its next list will be newer than all that is known.
     pub(super) fn watch_failed(&mut self) {
-        *self = Self::default();
+        *self = Self::new(self.packers.clone());
     }
 
     pub(super) fn watch_lists(&mut self, metadata: &ObjectMeta) {
@@ -98,8 +116,10 @@ impl Table {
             return;
         };
         self.watched_version = self.watched_version.max(version);
-        self.listing
-            .insert(ObjectKey::of(metadata), Entry::new(metadata, version));
+        self.listing.insert(
+            ObjectKey::of(metadata),
+            Entry::new(metadata, version, &self.packers.metadata),
+        );
     }
 
     /// The list is complete, and replaces the entries. Objects that we read or wrote meanwhile are in doubt,
@@ -139,7 +159,8 @@ impl Table {
             }
         }
         let earlier = if exists {
-            self.entries.insert(key, Entry::new(metadata, version))
+            self.entries
+                .insert(key, Entry::new(metadata, version, &self.packers.metadata))
         } else {
             self.entries.remove(&key)
         };
@@ -169,7 +190,7 @@ impl Table {
         if has_watch_passed || known_version >= Some(version) {
             return;
         }
-        let mut entry = Entry::new(metadata, version);
+        let mut entry = Entry::new(metadata, version, &self.packers.metadata);
         let earlier_labels = self.entries.remove(&key).map(Entry::into_watched_labels);
         entry.watched_labels = earlier_labels.filter(|labels| *labels != entry.labels);
         self.entries.insert(key, entry);

@@ -213,18 +213,28 @@ fn list(store: &Store, request: &Parsed) -> Answer {
         .query
         .get("labelSelector")
         .map_or("", String::as_str);
-    if selector.contains('(') {
-        return Err(not_offered("selectors with sets"));
-    }
     let mut items = store.list(&request.collection);
-    for term in selector.split(',').filter(|term| !term.is_empty()) {
+    let mut is_in_a_set = false;
+    let ends_a_term = |character: char| {
+        is_in_a_set = character == '(' || (is_in_a_set && character != ')');
+        character == ',' && !is_in_a_set
+    };
+    for term in selector.split(ends_a_term).filter(|term| !term.is_empty()) {
         items.retain(|object| matches(&object["metadata"]["labels"], term.trim()));
     }
     Ok(json!({"metadata": {}, "items": items}))
 }
 
 fn matches(labels: &Value, term: &str) -> bool {
-    if let Some((label, value)) = term.split_once("!=") {
+    let is_among = |label: &str, set: &str| {
+        let mut values = set.trim_end_matches(')').split(',');
+        values.any(|value| labels[label.trim()] == value.trim())
+    };
+    if let Some((label, set)) = term.split_once(" in (") {
+        is_among(label, set)
+    } else if let Some((label, set)) = term.split_once(" notin (") {
+        !is_among(label, set)
+    } else if let Some((label, value)) = term.split_once("!=") {
         labels[label] != value
     } else if let Some((label, value)) = term.split_once('=') {
         labels[label] == value.trim_start_matches('=')

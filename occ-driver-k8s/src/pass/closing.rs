@@ -47,7 +47,8 @@ impl Pass {
         if let Err(error) = self.retire_or_report().await {
             self.fail(error);
         }
-        if delivered.is_ok() {
+        // A rollout that has just begun would hold the old snapshots anyway, and the user waits for the status.
+        if delivered.is_ok() && !self.has_written_a_template {
             self.prune().await;
         }
         #[cfg(feature = "metrics")]

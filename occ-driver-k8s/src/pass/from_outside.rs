@@ -33,7 +33,7 @@ pub(crate) async fn report_failure(
     verdict.fail(reason, message);
     let report = Report {
         generation: owner.generation,
-        records,
+        records: records.clone(),
         reports_ready: observed_generation.is_some(),
         verdict: Some(verdict),
         own_conditions: Vec::new(),

@@ -130,6 +130,8 @@ pub struct Pass {
     has_late_call: bool,
     /// Whether this pass has compared all that an earlier operator has left with what this one wants.
     has_compared_all: bool,
+    /// Whether the plan has given a workload a new template, and will look at its pods again.
+    has_written_a_template: bool,
     // The rest are behind locks, so that the author can make several calls at once.
     parts: Mutex<PartsSoFar>,
     /// The values of all Secrets that were resolved, each named `SECRET/KEY`.
@@ -158,7 +160,7 @@ impl Pass {
         if occ.server.context.is_some() && owner.has_reported_this_generation() {
             occ.server.spec_check = Some(Arc::new(owner.spec_check(object.meta())));
         }
-        let records = owner.records();
+        let records = owner.records().clone();
         let checked_snapshots = CheckedSnapshots::default();
         for record in records.targets.values() {
             for (name, uid) in &record.snapshot_uids {
@@ -186,6 +188,7 @@ impl Pass {
             has_named_everything: false,
             has_late_call: false,
             has_compared_all: false,
+            has_written_a_template: false,
             parts: Mutex::default(),
             secret_values: Mutex::default(),
             applied: Mutex::default(),

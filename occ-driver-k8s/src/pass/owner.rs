@@ -1,5 +1,7 @@
 //! The owner as the server has it: reading and storing its status, and sending its events.
 
+use std::sync::LazyLock;
+
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::{ApiResource, ObjectMeta};
 use occ_core::{Finding, format::decode, jiff::Timestamp, management::Event};
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     delivery::{APPROVE_ANNOTATION, RETRY_ANNOTATION, SKIP_GATE_ANNOTATION},
-    report::{Report, records_in},
+    report::Report,
 };
 use crate::{
     Occ,
@@ -46,6 +48,8 @@ struct OnServer {
     generation: Option<i64>,
     resource_version: Option<String>,
     status: Value,
+    /// What that status has at `occ`.
+    records: Records,
 }
 
 impl OwnerState {
@@ -112,8 +116,10 @@ impl OwnerState {
         {
             return None;
         }
+        let status = object.status();
         Some(OnServer {
-            status: object.status(),
+            records: Records::from_json(&status["occ"]),
+            status,
             generation: object.metadata.generation,
             resource_version: object.metadata.resource_version,
         })
@@ -167,8 +173,9 @@ impl OwnerState {
             .map_or(&Value::Null, |stored| &stored.status)
     }
 
-    pub(super) fn records(&self) -> Records {
-        records_in(self.status())
+    pub(super) fn records(&self) -> &Records {
+        static NONE: LazyLock<Records> = LazyLock::new(Records::default);
+        self.stored.as_ref().map_or(&NONE, |stored| &stored.records)
     }
 
     /// Whether the server has dropped the records that were just stored.
@@ -224,7 +231,8 @@ impl OwnerState {
         let Some(stored) = &self.stored else {
             return Ok(());
         };
-        let Some(status) = report.applied_to(&stored.status, Timestamp::now()) else {
+        let Some(status) = report.applied_to(&stored.status, &stored.records, Timestamp::now())
+        else {
             return Ok(());
         };
         let patch = decode(&json!([
@@ -254,8 +262,8 @@ impl OwnerState {
     async fn catch_up(&mut self) -> Result<(), Error> {
         let fresh = self.fetch().await?;
         if let Some(fresh) = &fresh {
-            let records = records_in(&fresh.status);
-            if records != self.records() && Some(&records) != self.records_in_doubt.as_ref() {
+            let records = &fresh.records;
+            if records != self.records() && Some(records) != self.records_in_doubt.as_ref() {
                 let message = format!(
                     "the status of {} was written by another run of the operator meanwhile; the operator starts again",
                     self.objects.describe(&self.id.name)

@@ -27,17 +27,17 @@ pub(super) struct Report {
     pub(super) own_fields: BTreeMap<String, Value>,
 }
 
-/// Records that cannot be read count as lost. Each target's stamp and snapshots say what they held.
-pub(super) fn records_in(status: &Value) -> Records {
-    Records::from_json(&status["occ"])
-}
-
 impl Report {
     /// The new status, or `None` if nothing would change. All that the report does not name is carried over as it is.
-    pub(super) fn applied_to(&self, present: &Value, now: Timestamp) -> Option<Value> {
+    pub(super) fn applied_to(
+        &self,
+        present: &Value,
+        present_records: &Records,
+        now: Timestamp,
+    ) -> Option<Value> {
         let before = present.as_object().cloned().unwrap_or_default();
         let mut status = before.clone();
-        if self.records != records_in(present) {
+        if self.records != *present_records {
             status.insert("occ".into(), json!(self.records));
         }
 

@@ -364,7 +364,7 @@ impl Pass {
             .last_applied
             .as_ref()
             .map(|revision| &revision.document);
-        let checking = self.files_in_target(&prepared.name, rendered, &settled, applied);
+        let checking = self.files_in_target(&prepared.name, rendered, settled, applied);
         match checking.await {
             Ok(live) => Some(live),
             Err(findings) => {
@@ -487,7 +487,7 @@ impl Pass {
         let Some(culprit) = failed.first() else {
             return;
         };
-        let stored = self.owner.records();
+        let stored = self.owner.records().clone();
         for name in fresh {
             let earlier = stored.targets.get(name).cloned().unwrap_or_default();
             let record = self.records.target_mut(name);

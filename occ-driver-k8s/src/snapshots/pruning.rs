@@ -18,10 +18,7 @@ use occ_driver::{Error, snapshot::Series};
 use super::KubeSnapshots;
 use crate::{
     api::absent_as_none,
-    object::{
-        marks::{marks_of, selector_of},
-        texts_in,
-    },
+    object::marks::{marks_of, selector_of},
 };
 
 /// How long a snapshot that was found in use is taken to be so. Workloads that the pass does not see may
@@ -168,9 +165,12 @@ impl KubeSnapshots {
         };
         for kind in kinds {
             let found_before = hold.names.len();
-            let objects = self.server.fresh().dynamic(kind, Some(namespace));
+            // Parsing a namespace's workloads and pods would take many times their size.
+            let objects = self.server.fresh().raw(kind, Some(namespace));
             for object in objects.list("").await? {
-                let held = texts_in(&object.data).filter_map(|text| names.get(text));
+                let held = names
+                    .iter()
+                    .filter(|name| object.json().contains(&format!("\"{name}\"")));
                 hold.names.extend(held.cloned());
             }
             if hold.names.len() > found_before {

@@ -24,6 +24,7 @@ impl<'de> Deserialize<'de> for SavedRecords {
         let has_entries = records
             .as_object()
             .is_some_and(|entries| !entries.is_empty());
+        // Shrinking the text in place would leave a gap behind each object, so it is copied.
         Ok(Self {
             json: has_entries.then(|| records.to_string().as_str().into()),
         })

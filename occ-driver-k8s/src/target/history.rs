@@ -126,7 +126,7 @@ impl History for ConfigMapTarget {
         let version = &revision.version().0;
         // An earlier pass may have kept this edit, and then failed to undo it.
         if let Some(latest) = usable.first()
-            && annotation(&latest.metadata, EDIT_VERSION) != Some(&version)
+            && annotation(&latest.metadata, EDIT_VERSION) != Some(version)
         {
             let number = edit_number(latest).saturating_add(1);
             let marks = self

@@ -34,7 +34,7 @@ pub(crate) use self::{
     followed::{FollowedKind, WorkloadView},
     mount::POD_INDEX_VARIABLE,
     mounted::{is_live_copy, is_of_series, items_under, names_of, objects_in, remount},
-    pods::{note_annotation, ordinal_of},
+    pods::{list_pods, note_annotation, ordinal_of},
     shape::without_files,
 };
 

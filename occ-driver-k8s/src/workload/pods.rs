@@ -12,7 +12,7 @@ use occ_core::{
     jiff::Timestamp,
     model::ObjectName,
 };
-use occ_driver::{Error, Marks};
+use occ_driver::Error;
 use serde_json::{Value, json};
 
 use super::{
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     api::Objects,
-    object::marks::{annotation, label, marks_of, selector_of},
+    object::marks::{annotation, label, marks_of},
 };
 
 const REVISION_LABEL: &str = "controller-revision-hash";
@@ -33,19 +33,40 @@ pub(crate) fn note_annotation(series: &ObjectName) -> String {
     format!("reload.occ.dev/{}", series.to_label())
 }
 
+/// The pods that any of these workloads selects, as the server has them now, in the order of their ordinals.
+/// Workloads that select by the same labels, as those of one owner mostly do, share a request.
+pub(crate) async fn list_pods(
+    workloads: &[&WorkloadView],
+    all_pods: &Objects<Pod>,
+) -> Result<Vec<Pod>, Error> {
+    let mut selectors: BTreeMap<Vec<&String>, BTreeMap<&String, BTreeSet<&str>>> = BTreeMap::new();
+    for workload in workloads {
+        let labels = &workload.state.pod_labels;
+        let selector = selectors.entry(labels.keys().collect()).or_default();
+        for (key, value) in labels {
+            selector.entry(key).or_default().insert(value);
+        }
+    }
+    let mut pods = Vec::new();
+    for selector in selectors.into_values() {
+        let mut terms = Vec::new();
+        for (key, values) in selector {
+            terms.push(format!("{key} in ({})", Vec::from_iter(values).join(",")));
+        }
+        pods.extend(all_pods.fresh().list(&terms.join(",")).await?);
+    }
+    pods.sort_by_cached_key(|pod| (ordinal_of(pod), pod.name_any()));
+    pods.dedup_by_key(|pod| pod.name_any());
+    Ok(pods)
+}
+
 impl WorkloadView {
-    /// The workload's pods as the server has them now, in the order of their ordinals.
-    pub(crate) async fn list_pods(
-        &self,
-        workload: &ObjectMeta,
-        all_pods: &Objects<Pod>,
-    ) -> Result<Vec<Pod>, Error> {
-        let mut selected = Marks::default();
-        selected.labels.clone_from(&self.state.pod_labels);
-        let mut pods = all_pods.fresh().list(&selector_of(&selected)).await?;
-        pods.retain(|pod| self.controls(workload, pod) && !has_ended(pod));
-        pods.sort_by_key(|pod| (ordinal_of(pod), pod.name_any()));
-        Ok(pods)
+    /// Whether the pod is one of this workload's, and has not ended.
+    pub(crate) fn has(&self, workload: &ObjectMeta, pod: &Pod) -> bool {
+        let mut labels = self.state.pod_labels.iter();
+        labels.all(|(key, value)| label(&pod.metadata, key) == Some(value))
+            && self.controls(workload, pod)
+            && !has_ended(pod)
     }
 
     /// A selector may also fit the pods of someone else, which must never be touched.

@@ -15,6 +15,11 @@ async fn reloads_restarts_rollbacks_and_holds_are_counted_and_each_alert_has_its
     let mut manager = Manager::new(Discovery::new(pools.cluster.client(), Scope::All));
     let _ = manager.controller::<Pool>();
     let metrics = Metrics::new(&pools.occ, &manager);
+    assert!(
+        metrics
+            .text()
+            .contains(r#"occ_held_objects{kind="Pool"} 0"#)
+    );
     pools.set("level", "debug");
     pools.run(15).await;
     pools.set("size", "crash");

@@ -27,7 +27,7 @@ use crate::{
     pass::applied::AppliedWorkload,
     snapshots::StoredFiles,
     status::records::DeliveryRecord,
-    workload::{WorkloadView, names_of, objects_in, remount, without_files},
+    workload::{WorkloadView, list_pods, names_of, objects_in, remount, without_files},
 };
 
 /// The status names no more keys than this.
@@ -95,28 +95,8 @@ impl Pass {
 
         let mut seen = Seen::default();
         if needs_pods(&look) {
-            look.pods = PodList::Read;
-            for (described, (workload, view)) in look.workloads.iter_mut().zip(&workloads) {
-                match view
-                    .list_pods(&workload.live.metadata, &self.objects())
-                    .await
-                {
-                    Ok(pods) => {
-                        for pod in pods {
-                            described.pods.push(view.describe(&pod, &all_series));
-                            if described.is_restarted_by_occ {
-                                seen.members.push(pod.name_any());
-                            }
-                            seen.pods.insert(pod.name_any(), pod);
-                        }
-                    }
-                    Err(error) => {
-                        self.draft().pause_for(error.retry_after);
-                        look.pods = PodList::Unreadable(error.to_string());
-                        break;
-                    }
-                }
-            }
+            self.read_pods(&mut look, &mut seen, &workloads, &all_series)
+                .await;
             // The pods may mount copies that no template has any more.
             self.read_live_copies(&mut look).await?;
             self.compare_with_earlier_files(&mut look, &seen).await?;
@@ -141,6 +121,34 @@ impl Pass {
         self.describe_checks(&mut look, &mut seen).await?;
         self.describe_holds(&mut look, has_failed);
         Ok((look, seen))
+    }
+
+    async fn read_pods(
+        &self,
+        look: &mut Look,
+        seen: &mut Seen,
+        workloads: &[(AppliedWorkload, WorkloadView)],
+        all_series: &BTreeMap<String, ObjectName>,
+    ) {
+        let views: Vec<&WorkloadView> = workloads.iter().map(|(_, view)| view).collect();
+        let mut pods = match list_pods(&views, &self.objects()).await {
+            Ok(pods) => pods,
+            Err(error) => {
+                self.draft().pause_for(error.retry_after);
+                look.pods = PodList::Unreadable(error.to_string());
+                return;
+            }
+        };
+        look.pods = PodList::Read;
+        for (described, (workload, view)) in look.workloads.iter_mut().zip(workloads) {
+            for pod in pods.extract_if(.., |pod| view.has(&workload.live.metadata, pod)) {
+                described.pods.push(view.describe(&pod, all_series));
+                if described.is_restarted_by_occ {
+                    seen.members.push(pod.name_any());
+                }
+                seen.pods.insert(pod.name_any(), pod);
+            }
+        }
     }
 
     /// It gives `None` for a target that has no snapshot.

@@ -61,6 +61,10 @@ impl Pass {
         if let Some(failure) = plan.failure {
             return Err(Error::other(failure));
         }
+        let writes_a_template =
+            |step: &Step| matches!(step, Step::Apply { .. } | Step::Remount { .. });
+        self.has_written_a_template =
+            plan.next_look.is_some() && plan.steps.iter().any(writes_a_template);
         self.act(plan.steps, &seen).await
     }
 
