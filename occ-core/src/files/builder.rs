@@ -105,7 +105,9 @@ impl Files {
     /// ```
     /// use occ::files::{ConfigOverrides, FileOverride, Files};
     ///
-    /// let overrides = ConfigOverrides::new().with("nginx.conf", FileOverride::new().slot("http", "gzip on;"));
+    /// let mut changes = FileOverride::new();
+    /// changes.slots.insert("http".into(), "gzip on;".into());
+    /// let overrides = ConfigOverrides::new().with("nginx.conf", changes);
     /// let rendered = Files::new()
     ///     .text_with_slots("nginx.conf", "http {\n{{http}}\n}\n", ["http"])
     ///     .overrides("configOverrides", &overrides)

@@ -82,7 +82,7 @@ impl Preview {
     }
 
     /// What happens to the pods, and then a line for each key. The keys that need a restart come first.
-    fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<String> {
         let mut keys: Vec<&KeyChange> = self.change.keys.iter().collect();
         keys.sort_by_key(|key| Reverse(key.effect.min(Effect::Restart)));
         let mut lines = vec![self.summary()];

@@ -145,6 +145,11 @@ impl Parameters {
         self
     }
 
+    /// The setting with this name or alias.
+    pub fn get(&self, name: &str) -> Option<&Parameter> {
+        self.0.by_name.get(self.0.names.get(&place_of(name))?)
+    }
+
     pub(crate) fn has_setting_for_the_next_start(&self) -> bool {
         let mut all = self.0.by_name.values();
         all.any(|parameter| parameter.effect == Effect::NextStart)

@@ -206,7 +206,7 @@ impl Parameter {
     }
 
     /// What it takes to change the setting.
-    pub(crate) fn effect(&self) -> Effect {
+    pub fn effect(&self) -> Effect {
         self.effect
     }
 }

@@ -59,7 +59,7 @@ pub struct ScopeSpec {
     pub fixed: Scope,
     /// The labels of more namespaces.
     pub selector: Option<LabelSelector>,
-    /// The ConfigMap that lists more namespaces.
+    /// The ConfigMap in the operator's namespace that lists more namespaces.
     pub config_map: Option<ObjectName>,
     /// The patterns of [`with_allowed`](Self::with_allowed).
     pub allow: Vec<String>,
@@ -131,14 +131,6 @@ impl ScopeSpec {
     pub fn with_selector(self, selector: LabelSelector) -> Self {
         Self {
             selector: Some(selector),
-            ..self.without_all()
-        }
-    }
-
-    /// Adds the namespaces that this ConfigMap in the operator's namespace lists. A scope of all namespaces is narrowed to those.
-    pub fn with_config_map(self, name: ObjectName) -> Self {
-        Self {
-            config_map: Some(name),
             ..self.without_all()
         }
     }

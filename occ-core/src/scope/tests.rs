@@ -212,9 +212,8 @@ fn install_modes_give_olms_verdicts() {
 
 #[test]
 fn flags_can_say_what_the_variables_do() {
-    let spec = ScopeSpec::from(Scope::All)
-        .with_selector("team".parse().unwrap())
-        .with_config_map("list".parse().unwrap());
+    let mut spec = ScopeSpec::from(Scope::All).with_selector("team".parse().unwrap());
+    spec.config_map = Some("list".parse().unwrap());
     let spec = spec
         .with_allowed("team-*")
         .unwrap()

@@ -196,6 +196,8 @@ impl Workload {
                 break;
             }
             if pod.template != self.template {
+                // Nobody can tell whether a pod that is down for its own reasons would have come back.
+                self.replaces_a_lost_pod |= pod.deleted.is_none() && now < pod.unready_until;
                 self.pods[index].deleted.get_or_insert(now);
                 break;
             }

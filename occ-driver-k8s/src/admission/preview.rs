@@ -68,10 +68,6 @@ pub(super) fn describe_update(
     Ok(summaries)
 }
 
-fn lines_of(preview: &Preview) -> Vec<String> {
-    preview.to_string().lines().map(str::to_owned).collect()
-}
-
 fn describe_target(
     before: &Before,
     after: &Rendered,
@@ -79,9 +75,9 @@ fn describe_target(
 ) -> Result<Vec<String>, Findings> {
     let Some(published) = &before.published else {
         return match &before.from_old_spec {
-            Some(old_files) => Ok(lines_of(&Preview::new(old_files, after, policy)?)),
+            Some(old_files) => Ok(Preview::new(old_files, after, policy)?.lines()),
             None if policy == ManagementPolicy::Observe => {
-                Ok(lines_of(&Preview::new(after.files(), after, policy)?))
+                Ok(Preview::new(after.files(), after, policy)?.lines())
             }
             None => Ok(vec!["the pods will get their first files".to_owned()]),
         };
@@ -90,7 +86,7 @@ fn describe_target(
     let lines_from = |old_files: &FileSet| {
         let mut preview = Preview::new(old_files, after, policy)?;
         preview.can_reload &= published.is_reloaded;
-        Ok(lines_of(&preview))
+        Ok(preview.lines())
     };
     let mut old_files = published.public_files.clone();
     if !published.has_secret_files {

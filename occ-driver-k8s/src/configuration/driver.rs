@@ -137,7 +137,7 @@ impl KubeConfigurations {
             Ok(saved) => self.layout.decode_written(put, Some(saved.parts())),
             Err(doubt) if doubt.may_have_written() => {
                 match self.get_and_decode(operation, key).await {
-                    Ok(stored) if stored.is_result_of(put) => Ok(stored),
+                    Ok(stored) if stored.operation.as_ref() == Some(&put.operation) => Ok(stored),
                     _ => Err(doubt),
                 }
             }

@@ -15,20 +15,7 @@ pub(crate) const SERIES_LABEL: &str = "occ.dev/series";
 pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
 
 /// An object from the API server as an [`Owner`].
-///
-/// ```
-/// use k8s_openapi::api::core::v1::Service;
-/// use occ::{format::decode, driver::owner_of};
-/// use serde_json::json;
-///
-/// let service: Service = decode(&json!({"metadata": {"name": "shop", "uid": "1234"}}))?;
-/// assert_eq!(owner_of(&service)?.kind, "Service");
-/// # Ok::<(), occ::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Fails if the object has no name or no uid, as one that was never stored.
+/// It fails if the object has no name or no uid, as one that was never stored.
 pub(crate) fn owner_of<K: Resource<DynamicType = ()>>(object: &K) -> Result<Owner, Finding> {
     let metadata = object.meta();
     let (Some(name), Some(uid)) = (&metadata.name, &metadata.uid) else {

@@ -104,11 +104,11 @@ impl Pass {
     pub(super) fn config_map_target(&self, name: &str) -> Result<ConfigMapTarget, DriverError> {
         let record = self.records.targets.get(name);
         let known_uid = record.and_then(|record| record.uid.clone());
-        let target = self
+        let mut target = self
             .occ
             .target(self.namespace.clone(), self.object_name(name)?);
+        target.owner = Some(self.owner.id.clone());
         Ok(target
-            .owned_by(self.owner.id.clone())
             .with_extra_marks(self.extra_marks.clone())
             .known_by_uid(known_uid))
     }

@@ -61,7 +61,8 @@ pub struct ConfigMapTarget {
     objects: Objects<ConfigMap>,
     namespace: NamespaceName,
     name: ObjectName,
-    owner: Option<Owner>,
+    /// The object whose deletion also deletes the target and its history.
+    pub owner: Option<Owner>,
     settings: TargetSettings,
     /// The author's labels and annotations.
     extra_marks: Marks,
@@ -87,14 +88,6 @@ impl ConfigMapTarget {
             extra_marks: Marks::default(),
             known_uid: None,
             last_read: Mutex::default(),
-        }
-    }
-
-    /// Has the target and its history deleted with their owner.
-    pub fn owned_by(self, owner: impl Into<Option<Owner>>) -> Self {
-        Self {
-            owner: owner.into(),
-            ..self
         }
     }
 

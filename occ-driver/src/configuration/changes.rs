@@ -223,7 +223,7 @@ impl Configurations {
             Err(error) => return Err(outcome_unknown(key, &error.to_string())),
         };
         match object {
-            Some(object) if object.is_result_of(put) => Ok(object),
+            Some(object) if object.operation.as_ref() == Some(&put.operation) => Ok(object),
             Some(object) if object.metadata().generation > *generation => {
                 Err(outcome_unknown(key, "it has been changed again since"))
             }

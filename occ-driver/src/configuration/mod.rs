@@ -13,7 +13,7 @@
 //!
 //! async fn raise_workers(driver: &dyn ConfigurationDriver, key: &Key) -> Result<(), Error> {
 //!     let stored = driver.read(key).await?;
-//!     let mut values = stored.values().clone();
+//!     let mut values = stored.configuration.values.clone();
 //!     values["workers"] = 8.into();
 //!     driver.update(stored.configuration.next(values)?, stored.version()).await?;
 //!     Ok(())

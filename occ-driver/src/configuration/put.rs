@@ -39,14 +39,14 @@ pub struct Put {
     /// Its condition.
     pub mode: PutMode,
     /// It is stored in the object's stamp, so a read tells whether this write happened.
-    pub(super) operation: String,
+    pub operation: String,
     /// The stamp of a management policy, if one makes this write.
     pub(super) target_stamp: Option<Stamp>,
 }
 
 impl Put {
     /// A write with a random operation id. If its answer is lost,
-    /// [`Stored::is_result_of`](super::Stored::is_result_of) tells whether it happened.
+    /// [`Stored::operation`](super::Stored::operation) tells whether it happened.
     pub fn new(configuration: Configuration, mode: PutMode) -> Self {
         Self {
             configuration,

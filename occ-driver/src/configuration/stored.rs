@@ -2,10 +2,7 @@
 
 use occ_core::management::{Stamp, Version};
 
-use super::{
-    model::{Configuration, Metadata},
-    put::Put,
-};
+use super::model::{Configuration, Metadata};
 
 /// Who last wrote a stored document. Each write by a driver leaves a stamp, which holds a digest of what it wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +24,8 @@ pub struct Stored {
     pub configuration: Configuration,
     pub(super) version: Version,
     pub(super) authorship: Authorship,
-    /// The operation id of the last [`Put`], if the object has a stamp.
-    pub(super) operation: Option<String>,
+    /// The operation id of the last [`Put`](super::Put), if the object has a stamp.
+    pub operation: Option<String>,
     /// The stamp of a management policy, if one wrote the document and nobody has edited it since.
     pub(super) target_stamp: Option<Stamp>,
 }
@@ -48,10 +45,5 @@ impl Stored {
     /// Whether it was edited by hand.
     pub fn authorship(&self) -> Authorship {
         self.authorship
-    }
-
-    /// Whether `put` was the last write that a driver made to it.
-    pub fn is_result_of(&self, put: &Put) -> bool {
-        self.operation.as_ref() == Some(&put.operation)
     }
 }

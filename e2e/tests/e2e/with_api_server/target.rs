@@ -151,13 +151,11 @@ async fn the_history_keeps_the_latest_edits_whole() {
         name: reference.name,
         uid: reference.uid,
     };
-    let kept = widgets
+    let mut target = widgets
         .occ
-        .target(widgets.space.namespace(), "w-config".parse().unwrap())
-        .owned_by(owner)
-        .overwritten()
-        .await
-        .unwrap();
+        .target(widgets.space.namespace(), "w-config".parse().unwrap());
+    target.owner = Some(owner);
+    let kept = target.overwritten().await.unwrap();
     let expected =
         ["three", "two"].map(|edit| json!({"app.yaml": edit, "blob": {"base64": "/w=="}}));
     assert_eq!(
