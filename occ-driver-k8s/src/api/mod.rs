@@ -14,10 +14,7 @@ pub(crate) use errors::kube_error;
 #[cfg(feature = "runtime")]
 pub(crate) use errors::{TOO_DEEP, is_too_deep};
 pub(crate) use eviction::Eviction;
-use kube::{
-    Client, Resource,
-    api::{ApiResource, DynamicObject},
-};
+use kube::{Client, Resource, api::ApiResource};
 pub(crate) use objects::Objects;
 use occ_driver::Deadline;
 pub(crate) use spec_check::SpecCheck;
@@ -79,11 +76,12 @@ impl Server {
         Objects::new(self.clone(), ApiResource::erase::<K>(&()), None)
     }
 
+    #[cfg(feature = "admission")]
     pub(crate) fn dynamic(
         &self,
         resource: &ApiResource,
         namespace: Option<&str>,
-    ) -> Objects<DynamicObject> {
+    ) -> Objects<kube::api::DynamicObject> {
         Objects::new(self.clone(), resource.clone(), namespace)
     }
 

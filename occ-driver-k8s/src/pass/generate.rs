@@ -50,10 +50,6 @@ impl GeneratedSecret {
 }
 
 /// A password of 32 hexadecimal digits, which no program or URL needs to escape.
-///
-/// # Errors
-///
-/// The operating system gives no random bytes.
 fn random_password() -> Result<SecretValue, Error> {
     Ok(SecretValue::new(
         Digest::of_bytes(digest_key::random()?).short(32),
@@ -61,7 +57,7 @@ fn random_password() -> Result<SecretValue, Error> {
 }
 
 impl Pass {
-    /// [Generates](Self::generate_secret) the Secret `OWNER-NAME`, with a [`random_password`] under the key `password`.
+    /// [Generates](Self::generate_secret) the Secret `OWNER-NAME`, with 32 random hexadecimal digits under the key `password`.
     ///
     /// ```
     /// # use occ::{Pass, Error, files::Files};

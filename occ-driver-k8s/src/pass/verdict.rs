@@ -213,8 +213,13 @@ impl Verdict {
             && applied.status != Some(true)
         {
             // A pod that fails must not be hidden by a problem of the spec.
-            let lines = [&[applied.message], &self.failed_workloads[..]].concat();
-            return not_ready(Reason::FilesNotApplied, lines.join("\n"));
+            let mut message = applied.message;
+            for failure in &self.failed_workloads {
+                if !message.contains(failure) {
+                    message += &format!("\n{failure}");
+                }
+            }
+            return not_ready(Reason::FilesNotApplied, message);
         }
         if !self.failed_workloads.is_empty() {
             let lines = [&self.failed_workloads[..], &self.waits[..]].concat();
@@ -249,5 +254,22 @@ impl Verdict {
         }
         worst.message = lines.join("\n");
         Some(worst)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ready_names_a_problem_once_if_both_the_pass_and_a_workload_report_it() {
+        let mut verdict = Verdict::default();
+        verdict.fail(Reason::Invalid, "cannot read api".to_owned());
+        verdict.add_rollout(Rollout::Failed("cannot read api".to_owned()));
+        verdict.add_rollout(Rollout::Failed("worker keeps crashing".to_owned()));
+        assert_eq!(
+            verdict.ready().message,
+            "cannot read api\nworker keeps crashing"
+        );
     }
 }

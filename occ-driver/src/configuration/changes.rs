@@ -249,7 +249,7 @@ impl Configurations {
 }
 
 fn cancelled(key: &Key) -> Error {
-    let problem = "was not changed, since the storage did not answer in time; try again";
+    let problem = "was not changed, since the storage did not answer in time; read it again, and repeat the change";
     errors::about(key, ErrorKind::Unavailable, problem)
 }
 
