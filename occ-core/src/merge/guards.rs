@@ -175,7 +175,13 @@ impl Guards {
     }
 
     /// Notes what a change could alter without naming it: by moving values, or by leading a placeholder elsewhere.
-    pub(super) fn state_of(&self, document: &Value, layout: &TextLayout) -> StateBefore<'_> {
+    /// `named` has the only keys at which the change can make a lookalike, or is null if it can make one anywhere.
+    pub(super) fn state_of(
+        &self,
+        document: &Value,
+        layout: &TextLayout,
+        named: Value,
+    ) -> StateBefore<'_> {
         let mut secret_items = Vec::new();
         for path in self.indexed_paths.values() {
             secret_items.extend(secret_items::indexed_items(path, document));
@@ -183,7 +189,8 @@ impl Guards {
         StateBefore {
             guards: self,
             secret_items,
-            lookalikes: self.protection.lookalikes_in(document),
+            lookalikes: self.protection.lookalikes_in(document, &named),
+            named,
             ends: self.fixed_ends.of(document),
             winners: self.protected_winners(document, layout),
             lines: self.line_order(document, layout),
@@ -225,7 +232,7 @@ impl Guards {
             removals: &[],
             is_whole: true,
         };
-        let state = self.state_of(&present.document, &present.layout);
+        let state = self.state_of(&present.document, &present.layout, Value::Null);
 
         let mut findings: Findings = violations.iter().map(violation).collect();
         findings.extend(self.objections_to(&change, present));
@@ -254,6 +261,8 @@ pub(super) struct StateBefore<'a> {
     ends: Vec<Ends>,
     secret_items: Vec<IndexedItem>,
     lookalikes: BTreeMap<Pointer, Value>,
+    /// The keys among which lookalikes are searched for, or null for all.
+    named: Value,
     /// For each protected setting, the place that the program went by.
     winners: BTreeSet<Pointer>,
     lines: LineOrder,
@@ -277,7 +286,7 @@ impl StateBefore<'_> {
             findings.keep(item.check(document));
         }
         // A change may name an item by its index, so only the whole document shows which patterns the item fits.
-        for (place, value) in self.guards.protection.lookalikes_in(document) {
+        for (place, value) in self.guards.protection.lookalikes_in(document, &self.named) {
             if self.lookalikes.get(&place) != Some(&value) {
                 findings.push(lookalike(&place));
             }

@@ -12,7 +12,7 @@ use super::{
     last_writers::LastWriters,
     log::Write,
     node::{Node, NodeMut},
-    protection::{AffectedParts, Precedence, violation},
+    protection::{AffectedParts, Precedence, keeps_all_scalars, violation},
     remove::locate_removals,
     rules::MergeRule,
     spellings::{self, Settings},
@@ -162,7 +162,8 @@ impl<'a> Merger<'a> {
         findings
             .extend(Settings::of(values.value, values.layout, self.format).warnings_about_losers());
 
-        let before = guards.state_of(&self.merged.document, &self.merged.layout);
+        let named = self.keys_that_may_become_lookalikes(&changes);
+        let before = guards.state_of(&self.merged.document, &self.merged.layout, named);
         let winners = self.winners_among(&changes);
         let violations =
             self.apply_protected(changes, &winners, Precedence::Override, guards, findings);
@@ -228,6 +229,20 @@ impl<'a> Merger<'a> {
             // Such a format may remove the other spellings of a key.
             && self.format.keys().is_none()
             && !self.rules.root().can_reach(|rule| matches!(rule, MergeRule::ReplaceWhole))
+    }
+
+    /// The layer's own keys, or null if it can turn other keys into lookalikes too.
+    fn keys_that_may_become_lookalikes(&self, changes: &Changes) -> Value {
+        if let Some(given) = &changes.given
+            && self.changes_only_what_it_names(changes)
+            && changes.removals.is_empty()
+            // An element's attributes decide which patterns hold for its other keys.
+            && self.format.text_key().is_none()
+            && keeps_all_scalars(&self.merged.document, &given.value)
+        {
+            return given.value.clone();
+        }
+        Value::Null
     }
 
     /// The first layer has nothing to be merged into, so it becomes the document too.

@@ -154,3 +154,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_override_that_turns_an_earlier_dotted_key_into_a_lookalike_is_refused() {
+    let merge_with = |last: Layer| {
+        Layers::new(crate::format::Json)
+            .layer("defaults", &json!({"app": "web"}))
+            .protect(["/app/tier"])
+            .push(Layer::new("first", &json!({"app.tier": 1})).overriding())
+            .push(last.overriding())
+            .merge()
+    };
+    assert!(merge_with(Layer::new("last", &json!({"app": "api"}))).is_ok());
+
+    let to_a_map = Layer::new("last", &json!({"app": {"name": "api"}}));
+    let removal = Layer::empty("last").remove("/app");
+    for last in [to_a_map, removal] {
+        let refusal = merge_with(last).unwrap_err().to_string();
+        assert!(
+            refusal.contains("last: /app.tier: programs may take this"),
+            "{refusal}"
+        );
+    }
+}

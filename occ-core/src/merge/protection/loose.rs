@@ -24,6 +24,24 @@ pub(super) struct Position<'a> {
     pub(super) loose: Cursor<'a, ()>,
     /// What the document has at the place that the program would read.
     pub(super) present: &'a Value,
+    /// If this is a map, only its keys are searched.
+    pub(super) named: &'a Value,
+}
+
+/// Whether merging `given` leaves a scalar wherever `present` has one. A scalar keeps dotted keys elsewhere from being
+/// lookalikes, so only then is it enough to search the keys of `given`.
+pub(in crate::merge) fn keeps_all_scalars(present: &Value, given: &Value) -> bool {
+    match (present, given) {
+        (Value::Object(_), Value::Object(given)) => given
+            .iter()
+            .all(|(key, given)| keeps_all_scalars(&present[key], given)),
+        (Value::Object(_), _) => false,
+        _ => !is_scalar(present) || is_scalar(given),
+    }
+}
+
+fn is_scalar(value: &Value) -> bool {
+    !value.is_object() && !value.is_array() && !value.is_null()
 }
 
 pub(super) fn search(
@@ -41,8 +59,10 @@ pub(super) fn search(
     }
     match value {
         Value::Object(map) => {
-            for (key, value) in map {
-                if let Some(mut below) = at.key(key, format) {
+            for key in at.named.as_object().unwrap_or(map).keys() {
+                if let Some(value) = map.get(key)
+                    && let Some(mut below) = at.key(key, format)
+                {
                     if format.text_key().is_some() && !value.is_array() {
                         below = below.as_item(0, value, format);
                     }
@@ -70,8 +90,7 @@ impl Position<'_> {
         let mut present = self.present;
         for (position, part) in lookalikes_of(format).fold(&setting).iter().enumerate() {
             // Nothing is below a scalar, so `app.tier` beside `app: web` is a key of its own.
-            let is_scalar = !present.is_object() && !present.is_array() && !present.is_null();
-            if position > 0 && is_scalar && !key.contains('[') {
+            if position > 0 && is_scalar(present) && !key.contains('[') {
                 return None;
             }
             if !loose.is_match() {
@@ -87,6 +106,7 @@ impl Position<'_> {
             exact: self.exact.key(key),
             loose,
             present,
+            named: &self.named[key],
         })
     }
 
@@ -107,6 +127,7 @@ impl Position<'_> {
             exact: self.exact.item(index, item),
             loose,
             present: self.present,
+            named: &Value::Null,
         }
     }
 }

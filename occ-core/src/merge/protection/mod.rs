@@ -10,8 +10,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-pub(super) use self::values::AffectedParts;
 use self::{cursor::ProtectionCursor, values::ProtectedValues};
+pub(super) use self::{loose::keeps_all_scalars, values::AffectedParts};
 use super::{lookalikes, spellings::setting_at};
 use crate::{
     Finding,
@@ -139,13 +139,19 @@ impl Protection {
         values::protected_places_outside_lists(&self.cursor_against(precedence), values)
     }
 
-    /// The values in `document` that are not protected themselves, but whose places look like one that is.
-    pub(super) fn lookalikes_in(&self, document: &Value) -> BTreeMap<Pointer, Value> {
+    /// The values in `document` that are not protected themselves, but whose places look like one that is. If `named`
+    /// is a map, only its keys are searched.
+    pub(super) fn lookalikes_in(
+        &self,
+        document: &Value,
+        named: &Value,
+    ) -> BTreeMap<Pointer, Value> {
         let root = loose::Position {
             place: Pointer::root(),
             exact: self.cursor_against(Precedence::Override),
             loose: self.denied_lookalikes.root(),
             present: document,
+            named,
         };
         let mut places = Vec::new();
         loose::search(document, &root, &*self.format, &mut places);
