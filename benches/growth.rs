@@ -185,7 +185,8 @@ fn diff_repetitive_secret(size: usize) -> Result<Work> {
 
 /// The path of every key repeats the long name of its section.
 fn refuse_long_name(size: usize) -> Result<Work> {
-    let text = OsloConfig.print(&json!({"n".repeat(3 * size): flat(size, "a")}))?;
+    let text = OsloConfig.print(&nested(size, "a"))?;
+    let text = text.replace("section", &"n".repeat(3 * size));
     Ok(Box::new(move || {
         let layer = Layer::text("user", &text).overriding();
         File::new("app", OsloConfig).push(layer).merge().is_err()

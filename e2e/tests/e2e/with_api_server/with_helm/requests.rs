@@ -167,7 +167,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
     assert_at_most(0, "somebody's own sidecar", &requests);
 
     keystone.change(quota(1), "Applied").await;
-    assert_at_most(22, "one change", &meter.take_when_quiet(&operator).await);
+    assert_at_most(18, "one change", &meter.take_when_quiet(&operator).await);
 
     assert!(operator.process.terminate().unwrap().success());
     let operator = Operator::start(&home, "default", &kubeconfig).await;
@@ -203,7 +203,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
 
     keystone.change(quota(7), "Applied").await;
     assert_at_most(
-        40,
+        27,
         "a change that prunes",
         &meter.take_when_quiet(&operator).await,
     );
