@@ -185,8 +185,11 @@ impl File {
         self.push(layer.overriding())
     }
 
-    /// Protects these paths against layers added later, every override, and edits of the target.
-    /// See [`Layers::protect`].
+    /// Protects these paths and all below them against layers added later, every override, and edits of the target.
+    /// They can be neither set nor lost by replacing or removing a parent. A protected list item also keeps its index.
+    ///
+    /// Paths are JSON Pointers in which `*` is any one key or index or a part of a key, `**` any depth, and `[name=api]`
+    /// the list item whose `name` is `api`.
     pub fn protect(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self {
             layers: self.layers.protect(paths),

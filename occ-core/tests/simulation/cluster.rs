@@ -197,7 +197,9 @@ impl Workload {
             }
             if pod.template != self.template {
                 // Nobody can tell whether a pod that is down for its own reasons would have come back.
-                self.replaces_a_lost_pod |= pod.deleted.is_none() && now < pod.unready_until;
+                // Its seat stays lost until a successor is ready.
+                let is_lost = now < pod.unready_until || (pod.was_lost_before && !pod.is_ready);
+                self.replaces_a_lost_pod |= pod.deleted.is_none() && is_lost;
                 self.pods[index].deleted.get_or_insert(now);
                 break;
             }
