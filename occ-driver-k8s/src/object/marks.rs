@@ -10,6 +10,7 @@ pub(crate) const MANAGER_LABEL: &str = "occ.dev/manager";
 /// Holds the uid of the object that an applied one was made for, so that a list can find those to retire.
 pub(crate) const OWNER_LABEL: &str = "occ.dev/owner-uid";
 /// Marks a snapshot.
+#[cfg(feature = "runtime")]
 pub(crate) const SERIES_LABEL: &str = "occ.dev/series";
 /// Holds a target's [`Stamp`](occ_core::management::Stamp).
 pub(crate) const STAMP_ANNOTATION: &str = "occ.dev/stamp";
