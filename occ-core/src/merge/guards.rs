@@ -285,7 +285,7 @@ impl StateBefore<'_> {
         for item in &self.secret_items {
             findings.keep(item.check(document));
         }
-        // A change may name an item by its index, so only the whole document shows which patterns the item fits.
+        // A change may name an item by its index, so only the merged document shows which patterns the item fits.
         for (place, value) in self.guards.protection.lookalikes_in(document, &self.named) {
             if self.lookalikes.get(&place) != Some(&value) {
                 findings.push(lookalike(&place));

@@ -73,6 +73,10 @@ pub(super) fn throttled(what: &str, pause: Duration) -> Error {
     let message = format!(
         "cannot {what}: the API server has too many requests, and asks for a pause; the operator tries again afterwards"
     );
+    asking_for_a_pause(message, pause)
+}
+
+pub(super) fn asking_for_a_pause(message: String, pause: Duration) -> Error {
     let mut error = Error::turned_away(Reason::Throttled, message);
     error.retry_after = Some(pause);
     error

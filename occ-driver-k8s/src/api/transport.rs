@@ -4,7 +4,6 @@ use std::{convert::Infallible, time::Duration};
 
 use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use kube::{Client, client::Body, core::Status};
-use occ_core::management::Reason;
 use occ_driver::{Error, ErrorKind};
 use tokio::time::Instant;
 
@@ -102,9 +101,7 @@ fn gave_up_for(pause: Duration, what: &str, access: Access, code: StatusCode) ->
     if access == Access::Write && code == StatusCode::GATEWAY_TIMEOUT {
         return Error::new(access.in_doubt(), message);
     }
-    let mut error = Error::turned_away(Reason::Throttled, message);
-    error.retry_after = Some(pause);
-    error
+    errors::asking_for_a_pause(message, pause)
 }
 
 /// The body of an answer that reports a failure.

@@ -125,11 +125,9 @@ impl MemoryCluster {
     /// Fails if the object has no name, or if there is one of that name already.
     pub fn create<K: StoredKind>(&self, object: K) -> Result<K, Error> {
         let namespace = object.namespace().unwrap_or_else(|| self.namespace.clone());
-        let collection = Self {
-            namespace,
-            ..self.clone()
-        }
-        .collection::<K>();
+        let mut in_its_namespace = self.clone();
+        in_its_namespace.namespace = namespace;
+        let collection = in_its_namespace.collection::<K>();
         Ok(typed(
             self.state().store.create(&collection, json!(object)),
         )?)

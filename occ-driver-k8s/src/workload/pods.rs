@@ -33,22 +33,27 @@ pub(crate) fn note_annotation(series: &ObjectName) -> String {
     format!("reload.occ.dev/{}", series.to_label())
 }
 
+/// For each label, the values that a pod may have.
+type SetSelector<'a> = BTreeMap<&'a String, BTreeSet<&'a str>>;
+
 /// The pods that any of these workloads selects, as the server has them now, in the order of their ordinals.
 /// Workloads that select by the same labels, as those of one owner mostly do, share a request.
 pub(crate) async fn list_pods(
     workloads: &[&WorkloadView],
     all_pods: &Objects<Pod>,
 ) -> Result<Vec<Pod>, Error> {
-    let mut selectors: BTreeMap<Vec<&String>, BTreeMap<&String, BTreeSet<&str>>> = BTreeMap::new();
+    let mut selectors_by_labels: BTreeMap<Vec<&String>, SetSelector<'_>> = BTreeMap::new();
     for workload in workloads {
         let labels = &workload.state.pod_labels;
-        let selector = selectors.entry(labels.keys().collect()).or_default();
+        let selector = selectors_by_labels
+            .entry(labels.keys().collect())
+            .or_default();
         for (key, value) in labels {
             selector.entry(key).or_default().insert(value);
         }
     }
     let mut pods = Vec::new();
-    for selector in selectors.into_values() {
+    for selector in selectors_by_labels.into_values() {
         let mut terms = Vec::new();
         for (key, values) in selector {
             terms.push(format!("{key} in ({})", Vec::from_iter(values).join(",")));

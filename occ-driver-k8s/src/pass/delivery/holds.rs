@@ -206,6 +206,7 @@ impl Pass {
             return Ok(None);
         };
         let mut news = BTreeSet::new();
+        // Nothing is held here. The call only goes through the changes that are not new values of secrets.
         wanted.holding_back(&files, &healthy.secret_places, |change| {
             news.insert(change.fingerprint(key));
             false
