@@ -19,7 +19,7 @@ use super::{
     errors::{self, absent_as_none, reclassify_absence},
     transport::Access,
 };
-use crate::cache::{Cached, KindCache, Labels, Part};
+use crate::cache::{Cached, KindCache, Labels, OpenRequest, Part};
 
 const PAGE_SIZE: u32 = 500;
 
@@ -67,7 +67,13 @@ impl<K> Objects<K> {
         )
     }
 
-    fn cache(&self) -> Option<KindCache<'_>> {
+    /// The same objects, with writes that do not first ask whether the owner's spec is still the newest.
+    pub(crate) fn without_spec_check(mut self) -> Self {
+        self.server.spec_check = None;
+        self
+    }
+
+    fn cache(&self) -> Option<KindCache> {
         let context = self.server.context.as_ref()?;
         Some(KindCache::new(
             context,
@@ -76,7 +82,7 @@ impl<K> Objects<K> {
         ))
     }
 
-    fn cache_to_read(&self) -> Option<KindCache<'_>> {
+    fn cache_to_read(&self) -> Option<KindCache> {
         if self.server.reads_fresh {
             None
         } else {
@@ -102,11 +108,12 @@ impl<K> Objects<K> {
         access: Access,
         what: &str,
         request: BuiltRequest,
+        for_the_cache: Option<OpenRequest>,
     ) -> Result<Vec<u8>, Error> {
         let request = request.map_err(|error| {
             errors::convert(what, kube::Error::BuildRequest(error), access.in_doubt())
         })?;
-        self.server.send(what, access, request).await
+        self.server.send(what, access, request, for_the_cache).await
     }
 
     /// A call that the cache learns nothing from.
@@ -118,7 +125,11 @@ impl<K> Objects<K> {
         request: BuiltRequest,
     ) -> Result<T, Error> {
         let what = format!("{verb} {}", self.describe(name));
-        parse(&self.send(access, &what, request).await?, &what, access)
+        parse(
+            &self.send(access, &what, request, None).await?,
+            &what,
+            access,
+        )
     }
 
     pub(super) async fn confirm_spec(&self) -> Result<(), Error> {
@@ -137,10 +148,13 @@ impl<K> Objects<K> {
     ) -> Result<T, Error> {
         self.confirm_spec().await?;
         let what = format!("{verb} {}", self.describe(name));
-        let open_request = self.cache().map(|cache| cache.open_write(name));
-        let answer = self.send(Access::Write, &what, request).await?;
-        if let Some(open_request) = open_request {
-            open_request.found(&answer, Part::Whole);
+        let open_write = self.cache().map(|cache| cache.open_write(name));
+        let for_the_cache = open_write.as_ref().map(|write| write.request.clone());
+        let answer = self
+            .send(Access::Write, &what, request, for_the_cache)
+            .await?;
+        if let Some(open_write) = open_write {
+            open_write.close();
         }
         parse(&answer, &what, Access::Write)
     }
@@ -153,6 +167,11 @@ fn parse<T: DeserializeOwned>(json: &[u8], what: &str, access: Access) -> Result
 
 impl<K: Resource + DeserializeOwned> Objects<K> {
     pub(crate) async fn get(&self, name: &str) -> Result<Option<K>, Error> {
+        self.get_as(name).await
+    }
+
+    /// As [`get`](Self::get), for a caller who reads the object into a type of its own.
+    pub(crate) async fn get_as<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
         let what = format!("read {}", self.describe(name));
         let part = if K::metadata_api() {
             Part::Metadata
@@ -169,13 +188,11 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
             Part::Metadata => self.requests().get_metadata(name, &GetParams::default()),
             Part::Whole => self.requests().get(name, &GetParams::default()),
         };
-        let open_request = self.cache().map(|cache| cache.open_read(name));
-        let answer = absent_as_none(self.send(Access::Read, &what, request).await)?;
-        if let Some(open_request) = open_request {
-            match &answer {
-                Some(json) => open_request.found(json, part),
-                None => open_request.found_nothing(),
-            }
+        let open_request = self.cache().map(|cache| cache.open_read(name, part));
+        let sending = self.send(Access::Read, &what, request, open_request.clone());
+        let answer = absent_as_none(sending.await)?;
+        if let (None, Some(open_request)) = (&answer, open_request) {
+            open_request.found_nothing();
         }
         answer
             .map(|json| parse(&json, &what, Access::Read))
@@ -300,14 +317,15 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
             kind: Option<String>,
         }
         self.confirm_spec().await?;
-        let open_request = self.cache().map(|cache| cache.open_write(name));
+        let open_write = self.cache().map(|cache| cache.open_write(name));
         let request = self.requests().delete(name, params);
         let answer: Answer = self.call(Access::Write, "delete", name, request).await?;
         // If the answer is the object, finalizers may still hold it.
-        if let Some(open_request) = open_request
+        if let Some(open_write) = open_write
             && answer.kind.as_deref() == Some("Status")
         {
-            open_request.found_nothing();
+            open_write.request.found_nothing();
+            open_write.close();
         }
         Ok(())
     }

@@ -29,6 +29,12 @@ impl SpecCheck {
         self.is_current.get() == Some(&false)
     }
 
+    /// Notes that another request has just shown the spec to be the newest.
+    pub(crate) fn note_that_it_is_current(&self) {
+        // An earlier answer stands.
+        let _ = self.is_current.set(true);
+    }
+
     /// Fails if the spec is outdated. Only the first call sends a request.
     pub(super) async fn confirm(&self) -> Result<(), Error> {
         if *self

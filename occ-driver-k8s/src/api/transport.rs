@@ -2,12 +2,15 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use futures::FutureExt;
 use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use kube::{Client, client::Body, core::Status};
 use occ_driver::{Error, ErrorKind};
-use tokio::time::Instant;
+use tokio::{task::JoinSet, time::Instant};
+use tracing::{Instrument, instrument::WithSubscriber};
 
 use super::{Server, errors};
+use crate::cache::OpenRequest;
 
 /// Whether a request may change something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,18 +30,53 @@ impl Access {
 }
 
 impl Server {
-    /// Gives the body of a successful answer. `what` names the call in errors.
+    /// Gives the body of a successful answer, and lets the cache learn from it. `what` names the call in errors.
     pub(super) async fn send(
         &self,
         what: &str,
         access: Access,
         request: Request<Vec<u8>>,
+        for_the_cache: Option<OpenRequest>,
     ) -> Result<Vec<u8>, Error> {
-        let exchange = Box::pin(self.exchange(what, access, request));
+        let exchange = if self.context.is_some() {
+            self.exchange_in_a_task(what, access, request, for_the_cache)
+                .boxed()
+        } else {
+            self.exchange(what, access, request).boxed()
+        };
         match access {
             Access::Read => self.deadline.read(what, exchange).await,
             Access::Write => self.deadline.write(what, exchange).await,
         }
+    }
+
+    /// Takes the exchange off a reconcile's own thread, to the runtime on which the client runs. It would otherwise switch
+    /// threads several times. And what the cache keeps would lie scattered over the heaps of all those threads, so that
+    /// none of them could shrink.
+    async fn exchange_in_a_task(
+        &self,
+        what: &str,
+        access: Access,
+        request: Request<Vec<u8>>,
+        for_the_cache: Option<OpenRequest>,
+    ) -> Result<Vec<u8>, Error> {
+        let server = self.clone();
+        let name_of_the_call = what.to_owned();
+        let exchange = async move {
+            let answer = server.exchange(&name_of_the_call, access, request).await?;
+            if let Some(open_request) = for_the_cache {
+                open_request.found(&answer);
+            }
+            Ok(answer)
+        };
+        // Dropping the set cancels the task.
+        let mut task = JoinSet::new();
+        task.spawn(exchange.in_current_span().with_current_subscriber());
+        let Some(Ok(answer)) = task.join_next().await else {
+            let message = format!("cannot {what}: the client has stopped");
+            return Err(Error::new(access.in_doubt(), message));
+        };
+        answer
     }
 
     async fn exchange(
@@ -171,7 +209,9 @@ mod tests {
         });
         let server = Server::new(Client::new(answer, "default"));
         (
-            server.send("read", Access::Read, Request::default()).await,
+            server
+                .send("read", Access::Read, Request::default(), None)
+                .await,
             start.elapsed(),
         )
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kube::api::ApiResource;
 
 use super::{
-    ObjectVersion, ReconcileContext, WatchKey, covering,
+    Cache, ObjectVersion, OwnWrites, ReconcileContext, WatchKey, covering,
     entry::{ObjectKey, version_of},
     table::{Epoch, Lookup, Table},
 };
@@ -26,30 +26,40 @@ pub(crate) enum Cached {
     Json(Vec<u8>),
 }
 
-pub(crate) struct KindCache<'a> {
-    context: &'a ReconcileContext,
+#[derive(Clone)]
+pub(crate) struct KindCache {
+    cache: Cache,
+    own_writes: OwnWrites,
     watch: WatchKey,
 }
 
-/// A request that is under way. If it is a write and is dropped without an answer, the object is read from
-/// the server next time.
-pub(crate) struct OpenRequest<'a> {
-    cache: KindCache<'a>,
+/// A request that is under way, and whose answer the cache is to learn from.
+#[derive(Clone)]
+pub(crate) struct OpenRequest {
+    kind: KindCache,
     key: ObjectKey,
+    part: Part,
+    is_write: bool,
     sent_in: Option<Epoch>,
     /// The uid that the cache had for this name when the request was sent.
     known_uid: Option<String>,
-    is_unanswered_write: bool,
 }
 
-impl<'a> KindCache<'a> {
+/// If this is dropped before the cache has learnt what came of the write, the object is read from the server next time.
+pub(crate) struct OpenWrite {
+    pub(crate) request: OpenRequest,
+    is_learnt: bool,
+}
+
+impl KindCache {
     pub(crate) fn new(
-        context: &'a ReconcileContext,
+        context: &ReconcileContext,
         resource: &ApiResource,
         namespace: Option<&str>,
     ) -> Self {
         Self {
-            context,
+            cache: context.cache.clone(),
+            own_writes: context.own_writes.clone(),
             watch: WatchKey::new(resource, namespace),
         }
     }
@@ -62,11 +72,11 @@ impl<'a> KindCache<'a> {
     }
 
     fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> Option<T> {
-        covering(&mut self.context.cache.state().tables, &self.watch).map(work)
+        covering(&mut self.cache.state().tables, &self.watch).map(work)
     }
 
     pub(crate) fn get(&self, name: &str, part: Part) -> Cached {
-        let state = &mut *self.context.cache.state();
+        let state = &mut *self.cache.state();
         let Some(table) = covering(&mut state.tables, &self.watch) else {
             return Cached::Unknown;
         };
@@ -108,7 +118,7 @@ impl<'a> KindCache<'a> {
     }
 
     /// Call it before a read is sent, and give it the answer.
-    pub(crate) fn open_read(self, name: &str) -> OpenRequest<'a> {
+    pub(crate) fn open_read(self, name: &str, part: Part) -> OpenRequest {
         let key = self.key(name);
         let mut sent_in = None;
         let mut known_uid = None;
@@ -117,48 +127,49 @@ impl<'a> KindCache<'a> {
             known_uid = table.uid_at(&key);
         });
         OpenRequest {
-            cache: self,
+            kind: self,
             key,
+            part,
+            is_write: false,
             sent_in,
             known_uid,
-            is_unanswered_write: false,
         }
     }
 
-    /// Call it before a write is sent, and give it the answer.
-    pub(crate) fn open_write(self, name: &str) -> OpenRequest<'a> {
-        let mut request = self.open_read(name);
-        request.is_unanswered_write = true;
-        request
+    /// Call it before a write is sent, and give its request the answer.
+    pub(crate) fn open_write(self, name: &str) -> OpenWrite {
+        let mut request = self.open_read(name, Part::Whole);
+        request.is_write = true;
+        OpenWrite {
+            request,
+            is_learnt: false,
+        }
     }
 
     fn is_watched(&self) -> bool {
-        covering(&mut self.context.cache.state().tables, &self.watch).is_some()
+        covering(&mut self.cache.state().tables, &self.watch).is_some()
     }
 }
 
-impl OpenRequest<'_> {
+impl OpenRequest {
     /// The server has answered with the object.
-    pub(crate) fn found(mut self, json: &[u8], part: Part) {
-        if !self.cache.is_watched() {
+    pub(crate) fn found(&self, json: &[u8]) {
+        if !self.kind.is_watched() {
             return;
         }
         let Ok(metadata) = metadata_in(json) else {
+            self.doubt();
             return;
         };
-        let was_write = std::mem::take(&mut self.is_unanswered_write);
-        if was_write {
-            self.cache
-                .context
-                .own_writes
-                .add(ObjectVersion::of(&metadata));
+        if self.is_write {
+            self.kind.own_writes.add(ObjectVersion::of(&metadata));
         }
-        let state = &mut *self.cache.context.cache.state();
-        let Some(table) = covering(&mut state.tables, &self.cache.watch) else {
+        let state = &mut *self.kind.cache.state();
+        let Some(table) = covering(&mut state.tables, &self.kind.watch) else {
             return;
         };
         table.server_shows(&metadata, self.sent_in);
-        if part == Part::Whole
+        if self.part == Part::Whole
             && let (Some(uid), Some(version)) = (&metadata.uid, version_of(&metadata))
         {
             state.bodies.put(uid, version, json, &table.packers.bodies);
@@ -166,24 +177,33 @@ impl OpenRequest<'_> {
     }
 
     /// The object does not exist, or has been deleted.
-    pub(crate) fn found_nothing(mut self) {
-        let was_write = std::mem::take(&mut self.is_unanswered_write);
-        if was_write && let Some(uid) = &self.known_uid {
-            self.cache
-                .context
-                .own_writes
-                .add(ObjectVersion::of_deleted(uid));
+    pub(crate) fn found_nothing(&self) {
+        let known_uid = self.known_uid.as_deref();
+        if self.is_write
+            && let Some(uid) = known_uid
+        {
+            self.kind.own_writes.add(ObjectVersion::of_deleted(uid));
         }
-        let key = self.key.clone();
-        self.cache
-            .with_table(|table| table.server_lacks(key, self.known_uid.as_deref(), self.sent_in));
+        self.kind
+            .with_table(|table| table.server_lacks(self.key.clone(), known_uid, self.sent_in));
+    }
+
+    fn doubt(&self) {
+        self.kind.with_table(|table| table.doubt(self.key.clone()));
     }
 }
 
-impl Drop for OpenRequest<'_> {
+impl OpenWrite {
+    /// Call it once the request has been given the answer.
+    pub(crate) fn close(mut self) {
+        self.is_learnt = true;
+    }
+}
+
+impl Drop for OpenWrite {
     fn drop(&mut self) {
-        if self.is_unanswered_write {
-            self.cache.with_table(|table| table.doubt(self.key.clone()));
+        if !self.is_learnt {
+            self.request.doubt();
         }
     }
 }

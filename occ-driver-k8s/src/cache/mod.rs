@@ -24,7 +24,7 @@ use table::{Epoch, Lookup, Packers, Presence, Table};
 use crate::object::RawObject;
 
 pub(crate) use entry::{Labels, labels_of};
-pub(crate) use kind_cache::{Cached, KindCache, Part};
+pub(crate) use kind_cache::{Cached, KindCache, OpenRequest, Part};
 pub(crate) use reconcile_context::{ObjectVersion, OwnWrites, PassesSeen, ReconcileContext};
 
 const DEFAULT_BUDGET: usize = 64 << 20;

@@ -1,16 +1,22 @@
 //! The requests for one Configuration's ConfigMap, which share one deadline.
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use std::collections::BTreeMap;
+
+use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use occ_core::{
     management::Version,
     model::{NamespaceName, ObjectName},
 };
 use occ_driver::{Deadline, Error, Marks, configuration::Entry};
+use serde::Deserialize;
 use tokio::time::Instant;
 
 use crate::{
     api::{Objects, Server},
-    object::marks::{marks_of, new_metadata},
+    object::{
+        LeanMetadata,
+        marks::{marks_of, new_metadata},
+    },
 };
 
 /// A ConfigMap as it was read.
@@ -49,6 +55,27 @@ impl From<ConfigMap> for Found {
     }
 }
 
+/// A ConfigMap without its `managedFields`, which take long to parse. A write that sends none leaves the server's.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LeanConfigMap {
+    metadata: LeanMetadata,
+    data: Option<BTreeMap<String, String>>,
+    binary_data: Option<BTreeMap<String, ByteString>>,
+    immutable: Option<bool>,
+}
+
+impl From<LeanConfigMap> for ConfigMap {
+    fn from(object: LeanConfigMap) -> Self {
+        Self {
+            metadata: object.metadata.into(),
+            data: object.data,
+            binary_data: object.binary_data,
+            immutable: object.immutable,
+        }
+    }
+}
+
 pub(super) struct Operation {
     /// Its deadline is that of the whole operation.
     pub(super) server: Server,
@@ -60,7 +87,8 @@ pub(super) struct Operation {
 impl Operation {
     pub(super) async fn get(&self) -> Result<Option<Found>, Error> {
         let objects = self.objects_within(self.time_left());
-        match objects.get(self.name.as_str()).await? {
+        let found: Option<LeanConfigMap> = objects.get_as(self.name.as_str()).await?;
+        match found.map(ConfigMap::from) {
             // An object that only waits for someone's finalizer is gone for our purposes.
             Some(object) if object.metadata.deletion_timestamp.is_none() => Ok(Some(object.into())),
             _ => Ok(None),
@@ -82,8 +110,6 @@ impl Operation {
         };
         object.metadata.labels = Some(entry.marks.labels);
         object.metadata.annotations = Some(entry.marks.annotations);
-        // The server keeps its own copy when none is sent.
-        object.metadata.managed_fields = None;
         object.data = Some(entry.data);
         if !entry.has_binary_data {
             object.binary_data = None;

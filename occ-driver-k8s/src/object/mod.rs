@@ -5,6 +5,8 @@ pub(crate) mod marks;
 mod raw;
 
 pub(crate) use kind::Kind;
+#[cfg(feature = "storage")]
+pub(crate) use raw::LeanMetadata;
 pub(crate) use raw::{RawObject, metadata_in};
 use serde_json::Value;
 

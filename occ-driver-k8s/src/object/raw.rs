@@ -8,8 +8,11 @@ use kube::{
     api::{ApiResource, DynamicObject, ObjectMeta},
     core::DynamicResourceScope,
 };
-use serde::{Deserialize, Deserializer, de};
-use serde_json::{Value, value::RawValue};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned},
+};
+use serde_json::value::RawValue;
 
 /// kubectl copies an object's content into this annotation, even a Secret's.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -27,13 +30,16 @@ impl<const METADATA_ONLY: bool> RawObject<METADATA_ONLY> {
         self.json.get()
     }
 
-    /// The status, or null if it has none or that cannot be read.
-    pub(crate) fn status(&self) -> Value {
+    /// The status, or the default if it has none or that cannot be read.
+    pub(crate) fn status<Status: Default + DeserializeOwned>(&self) -> Status {
         #[derive(Deserialize)]
-        struct WithStatus {
-            status: Value,
+        struct WithStatus<Status> {
+            status: Status,
         }
-        serde_json::from_str(self.json()).map_or(Value::Null, |object: WithStatus| object.status)
+        match serde_json::from_str(self.json()) {
+            Ok(WithStatus { status }) => status,
+            Err(_) => Status::default(),
+        }
     }
 
     #[cfg(feature = "runtime")]
@@ -50,34 +56,19 @@ pub(crate) fn metadata_in(json: &[u8]) -> serde_json::Result<ObjectMeta> {
     #[derive(Deserialize)]
     struct WithMetadata {
         #[serde(default)]
-        metadata: Metadata,
+        metadata: LeanMetadata,
     }
     let WithMetadata { mut metadata } = serde_json::from_slice(json)?;
     if let Some(annotations) = &mut metadata.annotations {
         annotations.remove(LAST_APPLIED);
     }
-    Ok(ObjectMeta {
-        name: metadata.name,
-        generate_name: metadata.generate_name,
-        namespace: metadata.namespace,
-        uid: metadata.uid,
-        resource_version: metadata.resource_version,
-        generation: metadata.generation,
-        creation_timestamp: metadata.creation_timestamp,
-        deletion_timestamp: metadata.deletion_timestamp,
-        deletion_grace_period_seconds: metadata.deletion_grace_period_seconds,
-        labels: metadata.labels,
-        annotations: metadata.annotations,
-        owner_references: metadata.owner_references,
-        finalizers: metadata.finalizers,
-        ..ObjectMeta::default()
-    })
+    Ok(metadata.into())
 }
 
 /// All but `managedFields`, which are nested as deeply as the object itself.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
+pub(crate) struct LeanMetadata {
     name: Option<String>,
     generate_name: Option<String>,
     namespace: Option<String>,
@@ -91,6 +82,27 @@ struct Metadata {
     annotations: Option<BTreeMap<String, String>>,
     owner_references: Option<Vec<OwnerReference>>,
     finalizers: Option<Vec<String>>,
+}
+
+impl From<LeanMetadata> for ObjectMeta {
+    fn from(metadata: LeanMetadata) -> Self {
+        Self {
+            name: metadata.name,
+            generate_name: metadata.generate_name,
+            namespace: metadata.namespace,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            generation: metadata.generation,
+            creation_timestamp: metadata.creation_timestamp,
+            deletion_timestamp: metadata.deletion_timestamp,
+            deletion_grace_period_seconds: metadata.deletion_grace_period_seconds,
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+            owner_references: metadata.owner_references,
+            finalizers: metadata.finalizers,
+            ..Self::default()
+        }
+    }
 }
 
 impl<'de, const METADATA_ONLY: bool> Deserialize<'de> for RawObject<METADATA_ONLY> {

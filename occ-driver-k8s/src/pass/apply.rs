@@ -26,7 +26,7 @@ use super::{
     applied::{AppliedWorkload, ObjectId},
     closing::WHILE_IN_PROGRESS,
     managed_fields,
-    untyped::{digest_of, settable_metadata, typed, untyped},
+    untyped::{digest_of, settable_metadata, typed, untyped, without_managed_fields},
 };
 use crate::{
     Error, Progress,
@@ -57,8 +57,8 @@ impl Pass {
     /// sends no write if the object is as it was last applied. `Ready` waits for each Deployment, StatefulSet, DaemonSet
     /// and Job to roll out. A Job whose content has changed is replaced.
     ///
-    /// A new pod template for an existing workload is only tried here, in a dry run. It is written once your closure has
-    /// ended without an error, and once the owner's other workloads let it have its turn.
+    /// A new pod template for an existing workload is written once your closure has ended without an error, and once
+    /// the owner's other workloads let it have its turn. If more than its files has changed, it is tried here in a dry run.
     ///
     /// While the spec is invalid, an existing object that mounts the last good snapshot is left as it is, so that it
     /// stays in step with its files.
@@ -251,10 +251,16 @@ impl Pass {
                 }
                 desired.metadata.uid = live.uid();
             }
-            // Only the server can say what the template comes to, with its defaults and other people's fields.
-            let tried = objects.try_applying(&desired, manager).await?;
+            let tried = self
+                .try_workload(followed, wanted.as_ref(), &desired, &live)
+                .await?;
             if self.is_for_the_plan(followed, &live, &tried) {
-                self.follow(Some(followed), &live, wanted, Some(tried.clone()))?;
+                self.follow(
+                    Some(followed),
+                    &live,
+                    wanted,
+                    Some(without_managed_fields(&tried)),
+                )?;
                 return Ok(Some(tried));
             }
         }
@@ -304,7 +310,12 @@ impl Pass {
         let tried = objects
             .try_applying(&desired, self.occ.settings.operator.as_str())
             .await?;
-        self.follow(followed, &tried, wanted, Some(tried.clone()))?;
+        self.follow(
+            followed,
+            &tried,
+            wanted,
+            Some(without_managed_fields(&tried)),
+        )?;
         if let Some(workload) = self.applied().workloads.last_mut() {
             workload.is_absent = true;
         }
@@ -337,7 +348,7 @@ impl Pass {
             .retain(|earlier| earlier.kind.id(&earlier.live.name_any()) != kind.id(&name));
         applied.workloads.push(AppliedWorkload {
             kind: kind.clone(),
-            live: live.clone(),
+            live: without_managed_fields(live),
             wanted,
             tried,
             is_absent: false,
@@ -390,7 +401,7 @@ impl Pass {
     }
 
     /// The object as it is sent: with its type, namespace, owner, labels and digest.
-    fn with_marks(&self, kind: &Kind, mut object: DynamicObject) -> DynamicObject {
+    pub(super) fn with_marks(&self, kind: &Kind, mut object: DynamicObject) -> DynamicObject {
         object.types = Some(TypeMeta {
             api_version: kind.resource.api_version.clone(),
             kind: kind.resource.kind.clone(),
@@ -437,7 +448,7 @@ impl Pass {
     }
 
     /// Whether an apply would change nothing, so that the write can be saved.
-    fn is_as_applied(
+    pub(super) fn is_as_applied(
         &self,
         desired: &DynamicObject,
         live: &DynamicObject,

@@ -1,4 +1,4 @@
-//! The end of a pass, however it comes: delivering, retiring, pruning, storing the status, and saying when to look again.
+//! The end of a pass, however it comes: delivering, retiring, storing the status, pruning, and saying when to look again.
 
 use std::{collections::BTreeMap, mem, panic::AssertUnwindSafe, time::Duration};
 
@@ -16,6 +16,7 @@ const CACHE_LAG: Duration = Duration::from_millis(500);
 pub(super) const WHILE_IN_PROGRESS: Duration = Duration::from_secs(30);
 /// How soon to look again after a problem that did not fail the pass.
 pub(super) const AFTER_A_SIDE_PROBLEM: Duration = Duration::from_secs(60);
+const NOT_PRUNED: &str = "old snapshots stay for now";
 /// The status gets this in place of the panic's own message, which may hold a secret.
 pub(crate) const PANIC_MESSAGE: &str = "the operator's code panicked; see the operator's log";
 
@@ -47,18 +48,22 @@ impl Pass {
         if let Err(error) = self.retire_or_report().await {
             self.fail(error);
         }
-        // A rollout that has just begun would hold the old snapshots anyway, and the user waits for the status.
-        if delivered.is_ok() && !self.has_written_a_template {
-            self.prune().await;
-        }
         #[cfg(feature = "metrics")]
         self.measure();
         self.send_events().await;
         if self.has_found_spec_outdated() {
             return Ok(Action::requeue(CACHE_LAG));
         }
-        self.store_verdict().await?;
+        // A rollout that has just begun would hold the old snapshots anyway.
+        if delivered.is_ok() && !self.has_written_a_template {
+            self.store_verdict_and_prune().await?;
+        } else {
+            self.store_verdict().await?;
+        }
         delivered?;
+        if self.has_found_spec_outdated() {
+            return Ok(Action::requeue(CACHE_LAG));
+        }
         // Until the status says which parts are the operator's, the next pass must find that out again.
         if self.has_compared_all && self.owner.is_current() {
             self.occ.fleet.note_seen(&self.owner.id.uid);
@@ -107,7 +112,20 @@ impl Pass {
     /// If the spec has changed meanwhile, the pass is no longer current afterwards.
     pub(super) async fn store_records_ahead(&mut self) -> Result<(), DriverError> {
         let report = self.report(None);
-        self.owner.store(&report).await
+        self.store(&report).await
+    }
+
+    async fn store(&mut self, report: &Report) -> Result<(), DriverError> {
+        let version_before = self.owner.resource_version().cloned();
+        self.owner.store(report).await?;
+        // If that took a write, the answer has shown the newest spec.
+        if self.owner.resource_version() != version_before.as_ref()
+            && self.owner.is_current()
+            && let Some(check) = &self.occ.server.spec_check
+        {
+            check.note_that_it_is_current();
+        }
+        Ok(())
     }
 
     /// Without a verdict the pass has not ended, and the author's conditions and fields are left out.
@@ -151,7 +169,7 @@ impl Pass {
         if error.kind() == ErrorKind::Invalid && has_authors_parts {
             report.own_fields.clear();
             report.own_conditions.clear();
-            self.owner.store(&failed_with(&report, &error)).await?;
+            self.store(&failed_with(&report, &error)).await?;
         }
         Err(error)
     }
@@ -163,31 +181,40 @@ impl Pass {
     async fn store_checking_the_crd(&mut self, report: &Report) -> Result<(), DriverError> {
         let unfit = self.owner.unfit("has no field `status.occ`");
         if self.owner.has_reported(&unfit.to_string()) {
-            self.owner.store(&failed_with(report, &unfit)).await?;
+            self.store(&failed_with(report, &unfit)).await?;
             if self.owner.has_dropped(&report.records) {
                 return Err(unfit);
             }
         }
-        self.owner.store(report).await?;
+        self.store(report).await?;
         if self.owner.has_dropped(&report.records) {
-            self.owner.store(&failed_with(report, &unfit)).await?;
+            self.store(&failed_with(report, &unfit)).await?;
             return Err(unfit);
         }
         Ok(())
     }
 
-    /// A failure is reported, and holds nothing back.
-    async fn prune(&mut self) {
-        if let Err(error) = self.try_pruning().await {
-            let mut draft = self.draft();
-            draft
-                .verdict
-                .remark(format!("old snapshots stay for now: {error}"));
-            draft.look_within(AFTER_A_SIDE_PROBLEM);
+    /// The status goes first, since the user waits for it. A failure to prune is added to it, and holds nothing back.
+    async fn store_verdict_and_prune(&mut self) -> Result<(), DriverError> {
+        // A failure that lasts would otherwise leave the status and come back in every pass.
+        let has_failed_before = self.owner.has_reported(NOT_PRUNED);
+        if !has_failed_before {
+            self.store_verdict().await?;
         }
+        match self.prune().await {
+            Ok(()) if !has_failed_before => return Ok(()),
+            Ok(()) => {}
+            Err(_) if self.has_found_spec_outdated() => return Ok(()),
+            Err(error) => {
+                let mut draft = self.draft();
+                draft.verdict.remark(format!("{NOT_PRUNED}: {error}"));
+                draft.look_within(AFTER_A_SIDE_PROBLEM);
+            }
+        }
+        self.store_verdict().await
     }
 
-    async fn try_pruning(&mut self) -> Result<(), DriverError> {
+    async fn prune(&mut self) -> Result<(), DriverError> {
         // The status must never name an active snapshot that has been deleted.
         if self.has_replaced_a_snapshot() {
             self.store_records_ahead().await?;

@@ -3,7 +3,7 @@
 //! A pass goes through three stages:
 //!
 //! 1. [`Pass::begin`] reads the owner (`owner`), and the records that the previous pass left in its status.
-//! 2. The author's code calls the pass: for files (`sync`, `targets`), for objects (`apply`, `jobs`) and for
+//! 2. The author's code calls the pass: for files (`sync`, `targets`), for objects (`apply`, `trying`, `jobs`) and for
 //!    Secrets (`generate`). These write nothing that a running pod can see.
 //! 3. `closing` takes the files to the pods by one plan (`delivery`), deletes what is no longer wanted (`retire`), and
 //!    turns the `draft` into a status (`report`).
@@ -31,6 +31,7 @@ mod secret_files;
 mod secret_reports;
 mod sync;
 mod targets;
+mod trying;
 mod untyped;
 mod verdict;
 

@@ -116,7 +116,7 @@ impl OwnerState {
         {
             return None;
         }
-        let status = object.status();
+        let status: Value = object.status();
         Some(OnServer {
             records: Records::from_json(&status["occ"]),
             status,
@@ -165,6 +165,10 @@ impl OwnerState {
             Some(namespace) => format!("{kind}/{} --namespace {namespace}", self.id.name),
             None => format!("{kind}/{}", self.id.name),
         }
+    }
+
+    pub(super) fn resource_version(&self) -> Option<&String> {
+        self.stored.as_ref()?.resource_version.as_ref()
     }
 
     pub(super) fn status(&self) -> &Value {

@@ -1,5 +1,5 @@
 //! Objects between their Rust type and kube's dynamic one. Every pass does this for every workload, so nothing here
-//! copies a whole object.
+//! copies more than it must.
 
 use kube::{
     Resource,
@@ -39,6 +39,29 @@ pub(super) fn typed<K: Resource + DeserializeOwned>(mut object: DynamicObject) -
         .map_err(|_| unfit("an applied object cannot be read back"))?;
     typed.meta_mut().managed_fields = managed_fields;
     Ok(typed)
+}
+
+/// A copy that lacks what is mostly the larger half of a workload.
+pub(super) fn without_managed_fields(object: &DynamicObject) -> DynamicObject {
+    let metadata = &object.metadata;
+    DynamicObject {
+        types: object.types.clone(),
+        metadata: ObjectMeta {
+            name: metadata.name.clone(),
+            namespace: metadata.namespace.clone(),
+            uid: metadata.uid.clone(),
+            resource_version: metadata.resource_version.clone(),
+            generation: metadata.generation,
+            creation_timestamp: metadata.creation_timestamp.clone(),
+            deletion_timestamp: metadata.deletion_timestamp.clone(),
+            labels: metadata.labels.clone(),
+            annotations: metadata.annotations.clone(),
+            owner_references: metadata.owner_references.clone(),
+            finalizers: metadata.finalizers.clone(),
+            ..ObjectMeta::default()
+        },
+        data: object.data.clone(),
+    }
 }
 
 /// The digest of the whole object's JSON. The object ends up as it was.

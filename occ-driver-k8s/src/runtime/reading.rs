@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::{Resource, api::ObjectMeta, runtime::reflector::ObjectRef};
 use occ_core::{Finding, format::decode};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
@@ -70,9 +70,16 @@ fn unreadable(field: &str, error: &serde_json::Error) -> Finding {
 
 /// The newest generation that the status, or one of its conditions, reports on.
 pub(super) fn observed_generation(object: &RawObject) -> Option<i64> {
-    let status = object.status();
-    let mut latest = status["observedGeneration"].as_i64();
-    for condition in status["conditions"].as_array().into_iter().flatten() {
+    // Each object is read so before the first reconcile starts, and the rest of a status is far larger.
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Status {
+        observed_generation: Value,
+        conditions: Value,
+    }
+    let status: Status = object.status();
+    let mut latest = status.observed_generation.as_i64();
+    for condition in status.conditions.as_array().into_iter().flatten() {
         latest = latest.max(condition["observedGeneration"].as_i64());
     }
     // `ReadyStatus` starts at -1, before any reconcile.

@@ -39,7 +39,8 @@ impl Serialize for SavedRecords {
     }
 }
 
-/// The schema is open, so that a later release can add to it without a change of the CRD.
+/// The schema is open, so that a later release can add to it without a change of the CRD. It is atomic, or the server
+/// would list each of its fields in `managedFields`, which makes the object half as large again and each write slower.
 #[cfg(feature = "schemars")]
 impl schemars::JsonSchema for SavedRecords {
     fn schema_name() -> std::borrow::Cow<'static, str> {
@@ -47,7 +48,7 @@ impl schemars::JsonSchema for SavedRecords {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"})
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) use self::{
     check_pod::{checking_pod, container_with, outcome_of, secrets_of},
     followed::{FollowedKind, WorkloadView},
     mount::POD_INDEX_VARIABLE,
-    mounted::{is_live_copy, is_of_series, items_under, names_of, objects_in, remount},
+    mounted::{is_live_copy, is_of_series, items_under, mount_like, names_of, objects_in, remount},
     pods::{list_pods, note_annotation, ordinal_of},
     shape::without_files,
 };

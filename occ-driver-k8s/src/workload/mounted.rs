@@ -48,20 +48,16 @@ pub(crate) fn names_of(files: &SnapshotRef) -> Objects {
 /// reference that it has changed.
 pub(crate) fn remount(document: &mut Value, files: &SnapshotRef) -> Vec<String> {
     let mut changed = Vec::new();
-    remount_below(document, files, "", &mut changed);
-    changed
-}
-
-fn remount_below(value: &mut Value, files: &SnapshotRef, path: &str, changed: &mut Vec<String>) {
-    match value {
+    match document {
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                remount_below(item, files, &format!("{path}/{index}"), changed);
+                for path in remount(item, files) {
+                    changed.push(format!("/{index}{path}"));
+                }
             }
         }
         Value::Object(fields) => {
             for (key, field) in fields {
-                let path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
                 let mut part = None;
                 if CONFIG_MAP_FIELDS.contains(&key.as_str()) {
                     part = files.public.as_ref();
@@ -69,14 +65,18 @@ fn remount_below(value: &mut Value, files: &SnapshotRef, path: &str, changed: &m
                     part = files.secret.as_ref();
                 }
                 if part.is_some_and(|part| point_at(field, part, &files.series)) {
-                    changed.push(path);
-                } else {
-                    remount_below(field, files, &path, changed);
+                    changed.push(format!("/{key}"));
+                    continue;
+                }
+                for path in remount(field, files) {
+                    let key = key.replace('~', "~0").replace('/', "~1");
+                    changed.push(format!("/{key}{path}"));
                 }
             }
         }
         _ => {}
     }
+    changed
 }
 
 /// Says whether the reference was to another object of the series.
@@ -98,6 +98,29 @@ fn point_at(reference: &mut Value, part: &SnapshotPart, series: &ObjectName) -> 
         items.retain(|item| part.files.iter().any(|file| item["key"] == file.to_key()));
     }
     true
+}
+
+/// Wherever both documents name an object of the same series at the same place, this gives `document` the name in `model`.
+pub(crate) fn mount_like(document: &mut Value, model: &Value, all_series: &[ObjectName]) {
+    match (document, model) {
+        (Value::Object(fields), _) => {
+            for (key, field) in fields {
+                mount_like(field, &model[key], all_series);
+            }
+        }
+        (Value::Array(items), Value::Array(models)) => {
+            for (item, model) in items.iter_mut().zip(models) {
+                mount_like(item, model, all_series);
+            }
+        }
+        (Value::String(name), Value::String(model)) if name != model => {
+            let has_both = |series| is_of_series(name, series) && is_of_series(model, series);
+            if all_series.iter().any(has_both) {
+                name.clone_from(model);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Each list in the document under this key, such as `volumes`.

@@ -11,6 +11,7 @@ mod own_kinds;
 mod own_values;
 pub(crate) mod pool;
 mod reloads;
+mod requests;
 mod restarts;
 mod secrets;
 mod status;

@@ -105,6 +105,50 @@ async fn with_controllers_a_zero_that_the_server_omits_costs_no_write() {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server and its controllers"]
+async fn with_controllers_apply_foresees_what_the_server_makes_of_other_files() {
+    let world = World::on_server().await;
+    world.pass().await;
+    world.roll_out().await;
+    let sidecar = json!({"spec": {"template": {"spec": {"initContainers": [{"name": "side", "image": "side"}]}}}});
+    world.patch::<Deployment>("g-a", sidecar).await;
+    world.roll_out().await;
+    let before = world.json::<Deployment>("g-a").await;
+
+    world.rotate("another").await;
+    let mut foreseen = Value::Null;
+    let passed = world.pass_with(async |pass, gadget| {
+        let inputs = pass.resolve(&password()).await?;
+        let config = pass.sync("a", gadget.files("a", &inputs)).await?.unwrap();
+        foreseen = json!(pass.apply(gadget.deployment("a", &config)).await?);
+        Ok(())
+    });
+    passed.await;
+
+    let written = world.json::<Deployment>("g-a").await;
+    assert_ne!(written["spec"], before["spec"]);
+    assert_eq!(foreseen["spec"], written["spec"]);
+    assert!(
+        foreseen["metadata"]["generation"].as_i64()
+            > foreseen["status"]["observedGeneration"].as_i64()
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs an API server"]
+async fn the_server_tracks_the_records_as_one_field() {
+    let world = World::on_server().await;
+    world.pass().await;
+    let gadget = world.gadget().await;
+    let mut entries = gadget.managed_fields().iter();
+    let of_the_status = entries.find(|entry| entry.subresource.is_some()).unwrap();
+    assert_eq!(
+        json!(of_the_status.fields_v1)["f:status"]["f:occ"],
+        json!({})
+    );
+}
+
+#[tokio::test]
 #[ignore = "needs an API server"]
 async fn the_fields_of_a_former_manager_are_taken_over() {
     let mut world = World::on_server().await;

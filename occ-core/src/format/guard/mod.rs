@@ -1,12 +1,13 @@
 //! Reading a document through serde, within the limits.
 
+mod path;
 mod visitor;
 
 use std::{cell::OnceCell, collections::BTreeSet};
 
 use serde::de::{self, DeserializeSeed, Deserializer};
 
-use self::visitor::ValueReader;
+use self::{path::Path, visitor::ValueReader};
 use super::{Detail, Parsed, TextLayout, decode::without_values};
 use crate::{Finding, Limits, model::Pointer};
 
@@ -30,20 +31,12 @@ use crate::{Finding, Limits, model::Pointer};
 pub struct Guard<'a> {
     source: &'a str,
     limits: &'a Limits,
-    /// The way to the value that is being read.
-    path: Vec<Step>,
     /// Why the reading was stopped. It is kept here because serde's errors can carry only text.
     refusal: Option<Finding>,
     /// Each key in the order of the text. It is `None` unless the keys were asked for.
     seen_keys: Option<Vec<SeenKey>>,
     /// The source's integers of more than 18 digits, each as the bits of the float that it is rounded to.
     long_integers: OnceCell<BTreeSet<u64>>,
-}
-
-#[derive(Debug)]
-enum Step {
-    Key(String),
-    Index(usize),
 }
 
 #[derive(Debug)]
@@ -59,7 +52,6 @@ impl<'a> Guard<'a> {
         Self {
             source,
             limits,
-            path: Vec::new(),
             refusal: None,
             seen_keys: (detail == Detail::Positions).then(Vec::new),
             long_integers: OnceCell::new(),
@@ -77,7 +69,7 @@ impl<'a> Guard<'a> {
         deserializer: D,
         line_of: impl FnOnce(&D::Error) -> Option<usize>,
     ) -> Result<Parsed, Finding> {
-        let error = match ValueReader::new(&mut self).deserialize(deserializer) {
+        let error = match ValueReader::new(&mut self, Path::ROOT).deserialize(deserializer) {
             Ok(document) => {
                 let layout = self.layout_of(&document);
                 return Ok(Parsed::new(document, layout));
@@ -122,34 +114,25 @@ impl<'a> Guard<'a> {
         long_integers.contains(&float.to_bits())
     }
 
-    /// Steps into a map key, which starts at `offset` in the source.
-    fn enter_key(&mut self, key: String, offset: Option<usize>) {
-        self.path.push(Step::Key(key));
+    /// Notes the map key at the end of `path`, which starts at `offset` in the source.
+    fn note_key(&mut self, path: &Path<'_>, offset: Option<usize>) {
         if let Some(seen_keys) = &mut self.seen_keys {
-            let place = place_of(&self.path);
+            let place = path.to_pointer();
             seen_keys.push(SeenKey { place, offset });
         }
     }
 
-    /// Steps out of the key that was entered last, and gives it back.
-    fn leave_key(&mut self) -> String {
-        match self.path.pop() {
-            Some(Step::Key(key)) => key,
-            _ => String::new(),
-        }
-    }
-
     /// Keeps the finding for [`read`](Self::read), and gives an error that stops the deserializer.
-    fn refuse<E: de::Error>(&mut self, finding: Finding) -> E {
-        self.refusal = Some(finding.at(place_of(&self.path)));
+    fn refuse<E: de::Error>(&mut self, path: &Path<'_>, finding: Finding) -> E {
+        self.refusal = Some(finding.at(path.to_pointer()));
         E::custom("refused")
     }
 
-    /// Refuses a map or a list at the current path if that is too deep.
-    fn check_depth<E: de::Error>(&mut self) -> Result<(), E> {
+    /// Refuses a map or a list at this path if that is too deep.
+    fn check_depth<E: de::Error>(&mut self, path: &Path<'_>) -> Result<(), E> {
         self.limits
-            .check_level(self.path.len() + 1)
-            .map_err(|finding| self.refuse(finding))
+            .check_level(path.length + 1)
+            .map_err(|finding| self.refuse(path, finding))
     }
 }
 
@@ -162,15 +145,4 @@ fn long_integers_in(source: &str) -> BTreeSet<u64> {
         }
     }
     rounded
-}
-
-fn place_of(path: &[Step]) -> Pointer {
-    let mut place = Pointer::root();
-    for step in path {
-        match step {
-            Step::Key(key) => place.push(key),
-            Step::Index(index) => place.push(&index.to_string()),
-        }
-    }
-    place
 }

@@ -3,9 +3,15 @@
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Number, Value};
+use serde_json::{
+    Map, Number, Value,
+    map::{Entry, VacantEntry},
+};
 
-use super::{Guard, Step};
+use super::{
+    Guard,
+    path::{Path, Step},
+};
 use crate::Finding;
 
 /// If some crate in the build enables `arbitrary_precision`, serde_json hands a number over as a map with this key.
@@ -14,11 +20,12 @@ const NUMBER_TOKEN: &str = "$serde_json::private::Number";
 /// Reads one value, with all that is below it.
 pub(super) struct ValueReader<'g, 'a> {
     guard: &'g mut Guard<'a>,
+    path: Path<'g>,
 }
 
 impl<'g, 'a> ValueReader<'g, 'a> {
-    pub(super) fn new(guard: &'g mut Guard<'a>) -> Self {
-        Self { guard }
+    pub(super) fn new(guard: &'g mut Guard<'a>, path: Path<'g>) -> Self {
+        Self { guard, path }
     }
 
     /// `number` is `None` if a document cannot hold what the text has.
@@ -26,14 +33,9 @@ impl<'g, 'a> ValueReader<'g, 'a> {
         let Some(number) = number else {
             let message = "the number is not finite, or too large to hold exactly";
             let finding = Finding::error("invalid-number", message, "quote it to make it text");
-            return Err(self.guard.refuse(finding));
+            return Err(self.guard.refuse(&self.path, finding));
         };
         Ok(Value::Number(number))
-    }
-
-    /// A key of the same name in the text has an offset, and so is not mistaken for the token.
-    fn is_number_token(&self, key: &Key) -> bool {
-        key.text == NUMBER_TOKEN && key.offset.is_none()
     }
 }
 
@@ -94,17 +96,15 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
         let message = "a value that starts with `!` is a YAML tag";
         let finding = Finding::error("syntax", message, "put the value in double quotes");
-        Err(self.guard.refuse(finding))
+        Err(self.guard.refuse(&self.path, finding))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        self.guard.check_depth()?;
+        self.guard.check_depth(&self.path)?;
         let mut items = Vec::new();
         loop {
-            self.guard.path.push(Step::Index(items.len()));
-            let item = access.next_element_seed(ValueReader::new(self.guard))?;
-            self.guard.path.pop();
-            match item {
+            let path = self.path.then(Step::Index(items.len()));
+            match access.next_element_seed(ValueReader::new(self.guard, path))? {
                 Some(item) => items.push(item),
                 None => return Ok(Value::Array(items)),
             }
@@ -116,67 +116,75 @@ impl<'de> Visitor<'de> for ValueReader<'_, '_> {
         loop {
             let key_reader = KeyReader {
                 guard: self.guard,
-                siblings: &map,
+                path: &self.path,
+                siblings: &mut map,
             };
             let Some(key) = access.next_key_seed(key_reader)? else {
                 break;
             };
-            if self.is_number_token(&key) {
+            if key.is_number_token() {
                 let number = access.next_value::<String>()?.parse();
                 return self.visit_f64(number.unwrap_or(f64::NAN));
             }
             // Only the first key shows that this is a map and no number, so the depth cannot be checked earlier.
-            self.guard.check_depth()?;
+            self.guard.check_depth(&self.path)?;
 
-            self.guard.enter_key(key.text, key.offset);
-            let value = access.next_value_seed(ValueReader::new(self.guard))?;
-            let name = self.guard.leave_key();
-            map.insert(name, value);
+            let path = self.path.then(Step::Key(key.entry.key()));
+            self.guard.note_key(&path, key.offset);
+            let value = access.next_value_seed(ValueReader::new(self.guard, path))?;
+            key.entry.insert(value);
         }
         // An empty map has not been checked yet.
-        self.guard.check_depth()?;
+        self.guard.check_depth(&self.path)?;
 
         Ok(Value::Object(map))
     }
 }
 
-struct Key {
-    text: String,
+struct Key<'m> {
+    /// Its place in the map, which has no value yet.
+    entry: VacantEntry<'m>,
     /// Where the key starts in the source. This is unknown for a key with escapes in it.
     offset: Option<usize>,
 }
 
-/// Refuses a duplicate while the deserializer is still at the key, so that the error has its line.
-struct KeyReader<'g, 'a> {
-    guard: &'g mut Guard<'a>,
-    siblings: &'g Map<String, Value>,
+impl Key<'_> {
+    /// A key of the same name in the text has an offset, and so is not mistaken for the token.
+    fn is_number_token(&self) -> bool {
+        self.offset.is_none() && self.entry.key() == NUMBER_TOKEN
+    }
 }
 
-impl<'de> DeserializeSeed<'de> for KeyReader<'_, '_> {
-    type Value = Key;
+/// Refuses a duplicate while the deserializer is still at the key, so that the error has its line.
+struct KeyReader<'g, 'a, 'm> {
+    guard: &'g mut Guard<'a>,
+    /// The way to the map.
+    path: &'g Path<'g>,
+    siblings: &'m mut Map<String, Value>,
+}
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key, D::Error> {
+impl<'de, 'm> DeserializeSeed<'de> for KeyReader<'_, '_, 'm> {
+    type Value = Key<'m>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key<'m>, D::Error> {
         deserializer.deserialize_str(self)
     }
 }
 
-impl Visitor<'_> for KeyReader<'_, '_> {
-    type Value = Key;
+impl<'m> Visitor<'_> for KeyReader<'_, '_, 'm> {
+    type Value = Key<'m>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("text as the key")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Key, E> {
-        if self.siblings.contains_key(text) {
-            self.guard.path.push(Step::Key(text.to_owned()));
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Key<'m>, E> {
+        let Entry::Vacant(entry) = self.siblings.entry(text) else {
             let finding = Finding::error("duplicate-key", "the key is given twice", "keep one");
-            return Err(self.guard.refuse(finding));
-        }
-        Ok(Key {
-            text: text.to_owned(),
-            offset: offset_within(self.guard.source, text),
-        })
+            return Err(self.guard.refuse(&self.path.then(Step::Key(text)), finding));
+        };
+        let offset = offset_within(self.guard.source, text);
+        Ok(Key { entry, offset })
     }
 }
 

@@ -122,7 +122,8 @@ impl Pass {
         if !is_ours || Backup::on(&found.metadata).is_some_and(|old| old.says_the_same_as(backup)) {
             return Ok(());
         }
-        let objects = self.objects::<K>();
+        // The copy undoes nothing that a user has done, so it is right even if the spec has just changed.
+        let objects = self.objects::<K>().without_spec_check();
         if let Some(mut object) = objects.get(name).await? {
             let text = json!(backup).to_string();
             object

@@ -214,7 +214,7 @@ impl Pass {
         Ok(Some(news))
     }
 
-    fn all_series(&self) -> Vec<ObjectName> {
+    pub(in crate::pass) fn all_series(&self) -> Vec<ObjectName> {
         self.records
             .targets
             .keys()

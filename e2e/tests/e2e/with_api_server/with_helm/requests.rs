@@ -119,7 +119,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
     let operator = Operator::start(&home, "default", &kubeconfig).await;
     keystone.reports("Applied").await;
     assert_at_most(
-        16,
+        14,
         "the first convergence",
         &meter.take_when_quiet(&operator).await,
     );
@@ -167,7 +167,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
     assert_at_most(0, "somebody's own sidecar", &requests);
 
     keystone.change(quota(1), "Applied").await;
-    assert_at_most(18, "one change", &meter.take_when_quiet(&operator).await);
+    assert_at_most(12, "one change", &meter.take_when_quiet(&operator).await);
 
     assert!(operator.process.terminate().unwrap().success());
     let operator = Operator::start(&home, "default", &kubeconfig).await;
@@ -203,7 +203,7 @@ async fn with_controllers_a_keystone_stays_within_its_numbers_of_requests() {
 
     keystone.change(quota(7), "Applied").await;
     assert_at_most(
-        27,
+        20,
         "a change that prunes",
         &meter.take_when_quiet(&operator).await,
     );
