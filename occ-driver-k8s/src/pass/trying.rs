@@ -1,6 +1,6 @@
 //! Learning what a workload would come to if it were applied, without writing it.
 
-use kube::api::DynamicObject;
+use kube::{ResourceExt, api::DynamicObject};
 use occ_driver::Error;
 
 use super::Pass;
@@ -19,13 +19,16 @@ impl Pass {
         desired: &DynamicObject,
         live: &DynamicObject,
     ) -> Result<DynamicObject, Error> {
-        if let Some(wanted) = wanted
+        let objects: Objects<DynamicObject> = self.objects_of_kind(&kind.kind);
+        // While the server refuses the write, a dry run keeps each pass from planning it and storing that plan.
+        let refusal = format!("cannot apply {}:", objects.describe(&live.name_any()));
+        if !self.owner.has_reported(&refusal)
+            && let Some(wanted) = wanted
             && let Some(foreseen) = self.with_only_other_files(kind, wanted, live)?
         {
             return Ok(foreseen);
         }
         // Only the server can say what the template comes to, with its defaults and other people's fields.
-        let objects: Objects<DynamicObject> = self.objects_of_kind(&kind.kind);
         objects
             .try_applying(desired, self.occ.settings.operator.as_str())
             .await

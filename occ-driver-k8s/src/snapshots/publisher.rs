@@ -21,6 +21,17 @@ pub(crate) struct SnapshotLog {
 }
 
 impl SnapshotLog {
+    pub(crate) fn new(active: SnapshotRef, earlier: Vec<Vec<ObjectName>>) -> Self {
+        Self {
+            active: Some(active),
+            earlier,
+        }
+    }
+
+    pub(crate) fn earlier(&self) -> &[Vec<ObjectName>] {
+        &self.earlier
+    }
+
     /// The last good snapshot: the one that pods should mount.
     pub(crate) fn active(&self) -> Option<&SnapshotRef> {
         self.active.as_ref()
@@ -38,16 +49,6 @@ impl SnapshotLog {
         }
         self.earlier.retain(|earlier| *earlier != current);
         self.earlier.truncate(earlier_kept);
-    }
-}
-
-/// The log of a series that has had only this snapshot.
-impl From<SnapshotRef> for SnapshotLog {
-    fn from(active: SnapshotRef) -> Self {
-        Self {
-            active: Some(active),
-            earlier: Vec::new(),
-        }
     }
 }
 

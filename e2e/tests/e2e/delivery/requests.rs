@@ -82,6 +82,9 @@ async fn bad_files_that_the_server_first_refuses_to_mount_still_cost_one_pod() {
     assert_eq!(pools.fewest_ready_during(60).await, 6);
     pools.expect("ConfigApplied", "False", &["frozen"]);
     pools.expect("Ready", "False", &["frozen"]);
+    pools.cluster.take_calls();
+    pools.run(60).await;
+    assert!(pools.cluster.take_calls().iter().all(|call| !call.is_write));
 
     pools.cluster.inject(|_| None);
     assert_eq!(pools.fewest_ready_during(120).await, 5);
@@ -114,4 +117,15 @@ async fn a_lasting_failure_to_prune_is_reported_once_and_ends_with_its_cause() {
     assert!(pools.cluster.list::<ConfigMap>().len() < config_maps);
     let applied = pools.cluster.condition::<Pool>("p", "ConfigApplied");
     assert!(!applied.unwrap().message.contains("old snapshots"));
+}
+
+#[tokio::test]
+async fn a_wiped_status_costs_no_snapshot_that_pruning_should_keep() {
+    let pools = two_groups_that_restart().await;
+    pools.set("size", "large");
+    pools.run(90).await;
+    let config_maps = pools.cluster.list::<ConfigMap>();
+    pools.wipe_status();
+    pools.run(90).await;
+    assert_eq!(pools.cluster.list::<ConfigMap>().len(), config_maps.len());
 }

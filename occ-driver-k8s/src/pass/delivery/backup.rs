@@ -6,7 +6,11 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use occ_core::{
-    delivery::Duty, format::decode, jiff::Timestamp, management::ManagementPolicy, model::FileName,
+    delivery::Duty,
+    format::decode,
+    jiff::Timestamp,
+    management::ManagementPolicy,
+    model::{FileName, ObjectName},
 };
 use occ_driver::{
     Error,
@@ -19,7 +23,7 @@ use crate::{
     Pass, clock,
     object::marks::{annotation, marks_of, selector_of},
     pass::closing::AFTER_A_SIDE_PROBLEM,
-    snapshots::StoredFiles,
+    snapshots::{SnapshotLog, StoredFiles},
     status::{
         SecretSources,
         records::{DeliveryRecord, LiveCopy, TargetRecord},
@@ -35,6 +39,9 @@ struct Backup {
     /// Earlier snapshots keep their copies, so the latest one counts.
     written: Timestamp,
     active: SnapshotRef,
+    /// The objects of the snapshots before it that pruning keeps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<Vec<ObjectName>>,
     delivery: DeliveryRecord,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     secret_sources: Option<SecretSources>,
@@ -68,6 +75,7 @@ impl Backup {
         Some(Self {
             written: clock::now(),
             active: record.snapshots.active()?.clone(),
+            earlier: record.snapshots.earlier().to_vec(),
             workloads: workloads.clone(),
             delivery,
             secret_sources,
@@ -146,7 +154,7 @@ impl Pass {
         if let Some(backup) = backups.max_by_key(|backup| backup.written) {
             self.records.pass.workloads.extend(backup.workloads);
             let record = self.records.target_mut(name);
-            record.snapshots = backup.active.into();
+            record.snapshots = SnapshotLog::new(backup.active, backup.earlier);
             record.delivery = Some(Box::new(backup.delivery));
             record.secret_sources = backup.secret_sources;
             return Ok(());
@@ -163,7 +171,7 @@ impl Pass {
             secret: secrets.pop().and_then(|object| object.name),
         };
         if let Some(snapshot) = self.reference_to(name, &only).await? {
-            self.records.target_mut(name).snapshots = snapshot.into();
+            self.records.target_mut(name).snapshots = SnapshotLog::new(snapshot, Vec::new());
         }
         Ok(())
     }
