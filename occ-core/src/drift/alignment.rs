@@ -3,18 +3,22 @@
 //! An *index* counts all items of a list. A *position* counts only those that are compared.
 
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::{
     in_force::InForce,
-    pairing::{Agree, Item, Pairing, pair},
+    pairing::{Agree, Item, Pairing, SHORT_LIST, pair},
 };
+
+/// Most lists are short, and a document may have thousands of them.
+type Items<'a> = SmallVec<[Item<'a>; SHORT_LIST]>;
 
 /// To find out who changed an item, the base's list takes the place of either side.
 pub(super) struct Alignment<'a> {
     /// The desired items that are compared.
-    pub(super) desired: Vec<Item<'a>>,
+    pub(super) desired: Items<'a>,
     /// The live items that are compared.
-    pub(super) live: Vec<Item<'a>>,
+    pub(super) live: Items<'a>,
     pairing: Pairing,
 }
 
@@ -51,6 +55,10 @@ impl<'a> Alignment<'a> {
         partners
     }
 
+    pub(super) fn has_unpaired_live_items(&self) -> bool {
+        self.pairing.partners.iter().flatten().count() < self.live.len()
+    }
+
     /// Whether the paired items are in the same order on both sides.
     pub(super) fn is_in_order(&self) -> bool {
         self.pairing.partners.iter().flatten().is_sorted()
@@ -67,8 +75,8 @@ impl<'a> Alignment<'a> {
 }
 
 /// Leaves out the items that are ignored wherever they stand, so that they shift no other item.
-fn compared_items<'a>(list: &'a [Value], rules: &InForce<'_>) -> Vec<Item<'a>> {
-    let mut items: Vec<Item<'a>> = list
+fn compared_items<'a>(list: &'a [Value], rules: &InForce<'_>) -> Items<'a> {
+    let mut items: Items<'a> = list
         .iter()
         .enumerate()
         .map(|(index, value)| Item { index, value })

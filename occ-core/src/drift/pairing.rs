@@ -10,7 +10,7 @@ use super::{in_force::InForce, matching::pair_as_many_as_possible, rule::Effect}
 use crate::model::{Pointer, value::Identity};
 
 /// Up to this length, comparing keys one by one is quicker than hashing them.
-const SHORT_LIST: usize = 4;
+pub(super) const SHORT_LIST: usize = 4;
 
 /// An item that is compared, with its index in the whole list.
 #[derive(Clone, Copy)]

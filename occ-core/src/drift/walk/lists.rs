@@ -124,6 +124,9 @@ impl Walk {
     fn find_unexpected_items(&mut self, lists: &Lists<'_>, at: &Place<'_, '_>) -> Vec<usize> {
         let alignment = &lists.desired_to_live;
         let mut to_remove = Vec::new();
+        if !alignment.has_unpaired_live_items() {
+            return to_remove;
+        }
         let mut base_items = None;
         for (position, partner) in alignment.partners_of_live().into_iter().enumerate() {
             if partner.is_some() {
