@@ -125,11 +125,8 @@ impl<K> Objects<K> {
         request: BuiltRequest,
     ) -> Result<T, Error> {
         let what = format!("{verb} {}", self.describe(name));
-        parse(
-            &self.send(access, &what, request, None).await?,
-            &what,
-            access,
-        )
+        let answer = self.send(access, &what, request, None).await?;
+        parse(&answer, &what, access)
     }
 
     pub(super) async fn confirm_spec(&self) -> Result<(), Error> {
@@ -191,7 +188,9 @@ impl<K: Resource + DeserializeOwned> Objects<K> {
         let open_request = self.cache().map(|cache| cache.open_read(name, part));
         let sending = self.send(Access::Read, &what, request, open_request.clone());
         let answer = absent_as_none(sending.await)?;
-        if let (None, Some(open_request)) = (&answer, open_request) {
+        if answer.is_none()
+            && let Some(open_request) = open_request
+        {
             open_request.found_nothing();
         }
         answer

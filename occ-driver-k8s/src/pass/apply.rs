@@ -255,12 +255,7 @@ impl Pass {
                 .try_workload(followed, wanted.as_ref(), &desired, &live)
                 .await?;
             if self.is_for_the_plan(followed, &live, &tried) {
-                self.follow(
-                    Some(followed),
-                    &live,
-                    wanted,
-                    Some(without_managed_fields(&tried)),
-                )?;
+                self.follow(Some(followed), &live, wanted, Some(&tried))?;
                 return Ok(Some(tried));
             }
         }
@@ -310,12 +305,7 @@ impl Pass {
         let tried = objects
             .try_applying(&desired, self.occ.settings.operator.as_str())
             .await?;
-        self.follow(
-            followed,
-            &tried,
-            wanted,
-            Some(without_managed_fields(&tried)),
-        )?;
+        self.follow(followed, &tried, wanted, Some(&tried))?;
         if let Some(workload) = self.applied().workloads.last_mut() {
             workload.is_absent = true;
         }
@@ -328,7 +318,7 @@ impl Pass {
         kind: Option<&FollowedKind>,
         live: &DynamicObject,
         wanted: Option<DynamicObject>,
-        tried: Option<DynamicObject>,
+        tried: Option<&DynamicObject>,
     ) -> Result<(), DriverError> {
         let Some(kind) = kind.filter(|_| live.metadata.deletion_timestamp.is_none()) else {
             return Ok(());
@@ -350,7 +340,7 @@ impl Pass {
             kind: kind.clone(),
             live: without_managed_fields(live),
             wanted,
-            tried,
+            tried: tried.map(without_managed_fields),
             is_absent: false,
         });
         Ok(())

@@ -20,7 +20,8 @@ impl Pass {
         live: &DynamicObject,
     ) -> Result<DynamicObject, Error> {
         let objects: Objects<DynamicObject> = self.objects_of_kind(&kind.kind);
-        // While the server refuses the write, a dry run keeps each pass from planning it and storing that plan.
+        // After a failed write the server is asked first. Otherwise each pass would plan that write again, and store the
+        // new plan in the status.
         let refusal = format!("cannot apply {}:", objects.describe(&live.name_any()));
         if !self.owner.has_reported(&refusal)
             && let Some(wanted) = wanted

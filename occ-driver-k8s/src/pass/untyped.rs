@@ -41,7 +41,7 @@ pub(super) fn typed<K: Resource + DeserializeOwned>(mut object: DynamicObject) -
     Ok(typed)
 }
 
-/// A copy that lacks what is mostly the larger half of a workload.
+/// A copy for the plan, which never reads `managedFields`. They are often larger than all the rest.
 pub(super) fn without_managed_fields(object: &DynamicObject) -> DynamicObject {
     let metadata = &object.metadata;
     DynamicObject {

@@ -70,7 +70,7 @@ fn unreadable(field: &str, error: &serde_json::Error) -> Finding {
 
 /// The newest generation that the status, or one of its conditions, reports on.
 pub(super) fn observed_generation(object: &RawObject) -> Option<i64> {
-    // Each object is read so before the first reconcile starts, and the rest of a status is far larger.
+    // This runs for every object before the first reconcile starts, so the rest of the status is not parsed.
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Status {

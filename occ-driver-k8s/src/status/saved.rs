@@ -40,7 +40,7 @@ impl Serialize for SavedRecords {
 }
 
 /// The schema is open, so that a later release can add to it without a change of the CRD. It is atomic, or the server
-/// would list each of its fields in `managedFields`, which makes the object half as large again and each write slower.
+/// would list each of its fields in `managedFields`, which makes the object larger and each write slower.
 #[cfg(feature = "schemars")]
 impl schemars::JsonSchema for SavedRecords {
     fn schema_name() -> std::borrow::Cow<'static, str> {
